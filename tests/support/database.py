@@ -1,0 +1,60 @@
+"""A client of one Postgres database, wherever its server runs."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import psycopg2
+from psycopg2 import sql
+
+
+@dataclass(frozen=True)
+class Database:
+    port: int
+    name: str = "postgres"
+    user: str = "postgres"
+    password: str = "local-tests-only"
+    host: str = "127.0.0.1"
+
+    def url(self, scheme: str = "postgresql") -> str:
+        return f"{scheme}://{self.user}:{self.password}@{self.host}:{self.port}/{self.name}"
+
+    def as_connection(self, **extra: Any) -> dict[str, Any]:
+        """The fields of an Airflow Connection to this database."""
+        return {
+            "conn_type": "postgres",
+            "host": self.host,
+            "port": self.port,
+            "schema": self.name,
+            "login": self.user,
+            "password": self.password,
+            "extra": extra,
+        }
+
+    def connect(self) -> psycopg2.extensions.connection:
+        connection = psycopg2.connect(self.url(), connect_timeout=10, options="-c timezone=UTC")
+        connection.autocommit = True
+        return connection
+
+    def execute(self, statement: str | sql.Composable, *parameters: Any) -> list[tuple[Any, ...]]:
+        """Run and commit a statement with ``%s`` placeholders, and return its rows, if any."""
+        # A connection a statement, so that a restart of the server leaves nothing stale.
+        with closing(self.connect()) as connection, connection.cursor() as cursor:
+            cursor.execute(statement, parameters or None)
+            return cursor.fetchall() if cursor.description else []
+
+    def column(self, statement: str, *parameters: Any) -> list[Any]:
+        return [row[0] for row in self.execute(statement, *parameters)]
+
+    def answers(self) -> bool:
+        try:
+            return bool(self.execute("SELECT 1"))
+        except psycopg2.OperationalError:
+            return False
+
+    def create_database(self, name: str) -> Database:
+        """Make another, empty database on the same server."""
+        self.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
+        return replace(self, name=name)

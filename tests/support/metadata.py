@@ -1,0 +1,88 @@
+"""What an Airflow has planned and done, read from its metadata database. The same on 2.11 and 3."""
+
+from __future__ import annotations
+
+import hashlib
+from datetime import datetime
+from typing import NamedTuple
+
+from tests.support.airflow_processes import AIRFLOW_3
+from tests.support.database import Database
+
+LOGICAL_DATE = "logical_date" if AIRFLOW_3 else "execution_date"
+
+
+class Run(NamedTuple):
+    run_id: str
+    run_type: str
+    state: str
+    logical_date: datetime | None
+    interval_start: datetime | None
+    interval_end: datetime | None
+    queued_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+class DagRecord(NamedTuple):
+    paused: bool
+    active: bool
+    next_run: datetime | None
+    parsed_at: datetime
+    description: str
+    file: str
+
+
+class Metadata:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def dag(self, dag_id: str) -> DagRecord | None:
+        active, file = ("NOT is_stale", "relative_fileloc") if AIRFLOW_3 else ("is_active", "fileloc")
+        rows = self.database.execute(
+            f"SELECT is_paused, {active}, next_dagrun, last_parsed_time, timetable_description, {file}"
+            " FROM dag JOIN (SELECT DISTINCT dag_id FROM serialized_dag) stored USING (dag_id)"
+            " WHERE dag_id = %s",
+            dag_id,
+        )
+        return DagRecord(*rows[0]) if rows else None
+
+    def runs(self, dag_id: str) -> list[Run]:
+        """In the order of their creation."""
+        rows = self.database.execute(
+            f"SELECT run_id, run_type, state, {LOGICAL_DATE}, data_interval_start, data_interval_end,"
+            " queued_at, start_date, end_date FROM dag_run WHERE dag_id = %s ORDER BY id",
+            dag_id,
+        )
+        return [Run(*row) for row in rows]
+
+    def task_states(self, dag_id: str, run_id: str) -> dict[str, str | None]:
+        query = "SELECT task_id, state FROM task_instance WHERE dag_id = %s AND run_id = %s"
+        return dict(self.database.execute(query, dag_id, run_id))
+
+    def import_errors(self) -> dict[str, str]:
+        """Messages by the DAG file's base name."""
+        rows = self.database.execute("SELECT filename, stacktrace FROM import_error")
+        return {path.rpartition("/")[2]: message for path, message in rows}
+
+    def dag_versions(self, dag_id: str) -> list[tuple[str, datetime]]:
+        """Hash and time of writing of each stored version. 2.11 keeps only the newest."""
+        query = "SELECT dag_hash, last_updated FROM serialized_dag WHERE dag_id = %s ORDER BY last_updated"
+        return self.database.execute(query, dag_id)
+
+    def job_started_since(self, job_type: str, moment: datetime) -> bool:
+        query = "SELECT 1 FROM job WHERE job_type = %s AND state = 'running' AND start_date >= %s"
+        return bool(self.database.execute(query, job_type, moment))
+
+    def set_paused(self, dag_id: str, paused: bool) -> None:
+        self.database.execute("UPDATE dag SET is_paused = %s WHERE dag_id = %s", paused, dag_id)
+
+    def request_parse(self, file: str) -> None:
+        """What the UI's "Reparse" button does. ``file`` is as in ``DagRecord.file``."""
+        columns = "bundle_name, relative_fileloc" if AIRFLOW_3 else "fileloc"
+        values = ("dags-folder", file) if AIRFLOW_3 else (file,)
+        key = hashlib.md5(":".join(values).encode(), usedforsecurity=False).hexdigest()
+        self.database.execute(
+            f"INSERT INTO dag_priority_parsing_request (id, {columns}) VALUES %s ON CONFLICT DO NOTHING",
+            (key, *values),
+        )

@@ -1,0 +1,33 @@
+"""Polling with a deadline."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from datetime import datetime, timedelta, timezone
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def wait_until(check: Callable[[], T | None], what: str, timeout: float = 120, poll: float = 0.25) -> T:
+    """Return the first true result of ``check``. The timeout is a guard against hanging, not a target."""
+    deadline = time.monotonic() + timeout
+    while not (result := check()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Waited {timeout:.0f} s in vain for {what}.")
+        time.sleep(poll)
+    return result
+
+
+def now() -> datetime:
+    return datetime.now(timezone.utc)
+
+
+def from_now(seconds: float) -> datetime:
+    """A moment on a whole second, which keeps failure messages easy to read."""
+    return (now() + timedelta(seconds=seconds)).replace(microsecond=0)
+
+
+def sleep_until(moment: datetime) -> None:
+    time.sleep(max(0.0, (moment - now()).total_seconds()))
