@@ -46,6 +46,11 @@ class BackgroundProcess:
         # Not Popen.poll(): until it is reaped, the process's id still names its session for us.
         return _alive(psutil.Process(self.pid))
 
+    @property
+    def exit_code(self) -> int | None:
+        """Known after ``end`` or ``kill_all``."""
+        return self._popen.returncode if self._popen else None
+
     def start(self) -> None:
         assert not self.running, f"{self.command} is already running"
         self._reap()

@@ -59,7 +59,7 @@ class RunningAirflow(ABC):
         draft.replace(self.dags_folder / file_name)
         self.request_parse(file_name)
 
-    def deploy(self, file_name: str, source: str, *dag_ids: str) -> None:
+    def deploy(self, file_name: str, source: str, *dag_ids: str, paused: bool = False) -> None:
         """Write a DAG file, wait for ``dag_ids`` and unpause them."""
 
         def parsed() -> bool:
@@ -70,7 +70,7 @@ class RunningAirflow(ABC):
         self.write_dag_file(file_name, source)
         wait_until(parsed, f"{file_name} to give {dag_ids}")
         for dag_id in dag_ids:
-            self.metadata.set_paused(dag_id, False)
+            self.metadata.set_paused(dag_id, paused)
 
     def remove_dag_file(self, file_name: str, *dag_ids: str) -> None:
         """Pause ``dag_ids`` and delete their file, so that they cost later tests nothing."""
@@ -97,6 +97,16 @@ class RunningAirflow(ABC):
         finally:
             done.set()
             thread.join()
+
+    def wait_for_parse(self, dag_id: str) -> None:
+        """Have a DAG's file parsed from start to end after this call, so that it sees earlier edits."""
+        # The first result may come from a parse that was already under way.
+        for _ in range(2):
+            before = self.dag(dag_id)
+            self.metadata.request_parse(before.file)
+            wait_until(
+                lambda last=before.parsed_at: self.dag(dag_id).parsed_at > last, f"a parse of {dag_id}"
+            )
 
     def dag(self, dag_id: str) -> DagRecord:
         record = self.metadata.dag(dag_id)

@@ -1,0 +1,77 @@
+"""The Docker back end: the services of docker-compose.yml, once pytest-docker has started them."""
+
+from __future__ import annotations
+
+import subprocess
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from tests.support.database import Database
+from tests.support.metadata import Metadata
+from tests.support.process import free_port
+from tests.support.running_airflow import RunningAirflow
+from tests.support.waiting import wait_until
+
+COMPOSE_FILE = Path(__file__).resolve().parents[2] / "docker-compose.yml"
+
+
+def compose_variables(dags_folder: Path) -> dict[str, str]:
+    """Ports are chosen here, because one that Docker picks changes when its container restarts."""
+    ports = {f"TIMETABLES_{name}_PORT": str(free_port()) for name in ("METADATA", "SCHEDULES", "UI")}
+    return {"AIRFLOW_VERSION": version("apache-airflow"), "TIMETABLES_DAGS": str(dags_folder), **ports}
+
+
+class ComposeProject:
+    def __init__(self, name: str, variables: Mapping[str, str]) -> None:
+        self.name = name
+        self.variables = variables
+
+    def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        command = ["docker", "compose", "--file", str(COMPOSE_FILE), "--project-name", self.name, *arguments]
+        return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+
+
+class ComposePostgres:
+    """The service ``schedules``, with the controls of ``LocalPostgres``."""
+
+    def __init__(self, project: ComposeProject) -> None:
+        self._project = project
+        self.database = Database(int(project.variables["TIMETABLES_SCHEDULES_PORT"]))
+
+    def start(self) -> None:
+        self._control("start")
+        wait_until(self.database.answers, "Postgres to start")
+
+    def stop(self) -> None:
+        self._control("stop")
+
+    def freeze(self) -> None:
+        self._control("pause")
+
+    def thaw(self) -> None:
+        self._control("unpause")
+
+    def _control(self, verb: str) -> None:
+        self._project.run(verb, "schedules").check_returncode()
+
+
+class ComposeAirflow(RunningAirflow):
+    def __init__(self, project: ComposeProject) -> None:
+        self._project = project
+        self.dags_folder = Path(project.variables["TIMETABLES_DAGS"])
+        self.metadata = Metadata(Database(int(project.variables["TIMETABLES_METADATA_PORT"])))
+
+    def run(self, program: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+        return self._project.run("exec", "-T", "dag-processor", program, *arguments)
+
+    def log_tails(self) -> str:
+        return self._project.run("logs", "--no-color", "--tail", "40").stdout
+
+    def path_of(self, file_name: str) -> str:
+        return f"/opt/airflow/dags/{file_name}"
+
+    def connection_to(self, database: Database) -> dict[str, Any]:
+        return replace(database, host="schedules", port=5432).as_connection()
