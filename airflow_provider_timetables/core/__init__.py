@@ -1,0 +1,1 @@
+"""Date arithmetic: immutable values, time passed in, no Airflow and no database."""

@@ -1,0 +1,43 @@
+"""Times and days in plain English, for descriptions and explanations."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import tzinfo
+
+from .instants import Instant, Wall, to_naive
+from .values import EVERY_DAY, WEEKDAY_NAMES, Weekdays
+from .zones import to_wall
+
+
+def wall_time(wall: Wall) -> str:
+    """As in "2027-04-05 08:07", with seconds only where there are some."""
+    value = to_naive(wall)
+    return value.isoformat(" ", "auto" if value.second or value.microsecond else "minutes")
+
+
+def local_time(instant: Instant, zone: tzinfo) -> str:
+    return wall_time(to_wall(instant, zone))
+
+
+def time_of_day(since_midnight: int) -> str:
+    return wall_time(since_midnight).partition(" ")[2]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(items: Sequence[str], most: int = 8) -> str:
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def weekdays(days: Weekdays) -> str:
+    if days == EVERY_DAY:
+        return "every day"
+    numbers = [number for number in range(7) if days >> number & 1]
+    if len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1:
+        return f"{WEEKDAY_NAMES[numbers[0]]} to {WEEKDAY_NAMES[numbers[-1]]}"
+    return "on " + listing([f"{WEEKDAY_NAMES[number]}s" for number in numbers])

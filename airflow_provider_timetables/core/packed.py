@@ -1,0 +1,77 @@
+"""A sorted set of integers as short text that is searched without unpacking it.
+
+The set is cut into blocks, each written `first.unit.width.gaps`: its first value as 16 hex digits, then the
+gaps to the following values, in multiples of `unit`, `width` bits each, lowest bits first, in base64. Text
+order is value order, so a search bisects the text and unpacks one block.
+"""
+
+from __future__ import annotations
+
+from base64 import b64decode, b64encode
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from math import gcd
+from operator import sub
+
+from .instants import Instant
+from .moments import FORWARD, Moments
+
+# Longer blocks save few bytes and make each search unpack more.
+BLOCK_VALUES = 128
+# Keeps values from before 1970 positive, so that they too sort as text.
+_BIAS = 1 << 62
+
+
+def pack(values: Iterable[int]) -> list[str]:
+    ordered = sorted(set(values))
+    return [_pack_block(ordered[at : at + BLOCK_VALUES]) for at in range(0, len(ordered), BLOCK_VALUES)]
+
+
+def _pack_block(values: list[int]) -> str:
+    gaps = list(map(sub, values[1:], values))
+    unit = gcd(*gaps) or 1
+    width = (max(gaps, default=0) // unit).bit_length()
+    bits = 0
+    for gap in reversed(gaps):
+        bits = bits << width | gap // unit
+    text = b64encode(bits.to_bytes((bits.bit_length() + 7) // 8, "little")).decode()
+    return f"{values[0] + _BIAS:016x}.{unit}.{width}.{text}"
+
+
+def _first_of(block: str) -> int:
+    return int(block[:16], 16) - _BIAS
+
+
+@lru_cache(maxsize=64)
+def _unpack_block(block: str) -> list[int]:
+    _, unit_text, width_text, text = block.split(".")
+    unit, width = int(unit_text), int(width_text)
+    bits, mask = int.from_bytes(b64decode(text), "little"), (1 << width) - 1
+    value = _first_of(block)
+    values = [value]
+    while bits:
+        value += (bits & mask) * unit
+        values.append(value)
+        bits >>= width
+    return values
+
+
+@dataclass(frozen=True)
+class Packed(Moments):
+    blocks: Sequence[str]
+
+    def seek(self, start: Instant, direction: int = FORWARD) -> Instant | None:
+        # "~" sorts after ".", so a block that begins exactly at `start` counts as begun.
+        begun = bisect_right(self.blocks, f"{start + _BIAS:016x}~")
+        values = _unpack_block(self.blocks[begun - 1]) if begun else []
+        if direction != FORWARD:
+            return values[bisect_right(values, start) - 1] if values else None
+        if (at := bisect_left(values, start)) < len(values):
+            return values[at]
+        return _first_of(self.blocks[begun]) if begun < len(self.blocks) else None
+
+    def __iter__(self) -> Iterator[int]:
+        for block in self.blocks:
+            yield from _unpack_block(block)

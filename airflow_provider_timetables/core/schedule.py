@@ -1,0 +1,57 @@
+"""Which run comes next: the one answer that the scheduler, the watcher and every report share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .instants import LATEST, Instant
+from .intervals import Intervals, Span
+from .moments import Moments
+from .part import Part
+
+
+class Bounds(NamedTuple):
+    """What a DAG allows: logical dates from `earliest` to `latest`, both included."""
+
+    earliest: Instant | None = None
+    latest: Instant | None = None
+    catchup: bool = True
+
+
+class Run(NamedTuple):
+    due: Instant
+    span: Span
+
+
+@dataclass(frozen=True)
+class Schedule:
+    parts: Sequence[Part]
+    moments: Moments
+    """The moments of all parts."""
+    intervals: Intervals
+
+    @property
+    def grace(self) -> int:
+        return max(part.grace for part in self.parts)
+
+    def next_run(self, last: Span | None, bounds: Bounds, now: Instant) -> Run | None:
+        first = self.intervals.first_due(last, bounds.earliest)
+        final = LATEST if bounds.latest is None else self.intervals.last_due(bounds.latest)
+        clock = None if bounds.catchup else now
+        dues = [due for part in self.parts if (due := part.next_due(first, final, clock)) is not None]
+        return self.run_at(min(dues), last, bounds) if dues else None
+
+    def run_at(self, due: Instant, last: Span | None, bounds: Bounds) -> Run | None:
+        """The run for one of the moments, or None where the DAG's dates or the run before rule it out."""
+        if due < self.intervals.first_due(last, bounds.earliest):
+            return None
+        span = self.intervals.span(due, last, bounds.earliest)
+        return None if bounds.latest is not None and span.start > bounds.latest else Run(due, span)
+
+    def runs(self, last: Span | None, bounds: Bounds, now: Instant) -> Iterator[Run]:
+        """Every run to come, in order."""
+        while run := self.next_run(last, bounds, now):
+            yield run
+            last = run.span
