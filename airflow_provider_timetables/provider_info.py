@@ -1,2 +1,36 @@
-def get_provider_info() -> dict:
-    return {"package-name": "airflow-provider-timetables", "name": "Timetables", "description": "Timetables"}
+"""What Airflow learns about this provider. It is imported early, so it imports nothing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+SECTION = "timetables"
+
+
+def _option(kind: str, default: str, description: str) -> dict[str, Any]:
+    return {
+        "type": kind,
+        "default": default,
+        "description": description,
+        "version_added": None,
+        "example": None,
+    }
+
+
+OPTIONS = {
+    "grace": _option("float", "3600", "With catchup=False, the seconds for which a due run stays due."),
+    "cache_ttl": _option("float", "30", "Seconds for which parses reuse the rows that were last read."),
+    "max_stale": _option("float", "86400", "Seconds for which the last good rows outlive an outage."),
+    "timeout": _option("float", "10", "Seconds that a source has to connect and answer."),
+    "cache_dir": _option("string", "", "Where rows are cached. Default: $AIRFLOW_HOME/timetables-cache."),
+    "watch": _option("boolean", "True", "Whether the DAG processor starts the watcher."),
+}
+
+
+def get_provider_info() -> dict[str, Any]:
+    return {
+        "package-name": "airflow-provider-timetables",
+        "name": "Timetables",
+        "description": "Timetables driven by SQL rows, business calendars and blackouts.",
+        "config": {SECTION: {"description": "Site-wide defaults of the timetables.", "options": OPTIONS}},
+    }

@@ -1,0 +1,1 @@
+"""Everything that a timetable reads from outside, and the cache that carries it through an outage."""

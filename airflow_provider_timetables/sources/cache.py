@@ -1,0 +1,76 @@
+"""JSON files that parse processes share. A file that is missing, torn or altered reads as absent."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+log = logging.getLogger(__name__)
+
+# Part of every checksum, so that files in another layout read as absent.
+_LAYOUT = 1
+
+
+def _checksum(name: str, body: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(body, zlib.crc32(name.encode(), _LAYOUT))
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def load(self, name: str) -> Any:
+        try:
+            with open(self.folder / name, "rb") as file:
+                # Whoever can write the rows can start runs.
+                if os.fstat(file.fileno()).st_uid != os.geteuid():
+                    return None
+                checksum, _, body = file.read().partition(b"\n")
+        except OSError:
+            return None
+        return json.loads(body) if checksum == _checksum(name, body) else None
+
+    def store(self, name: str, value: Any) -> None:
+        body = json.dumps(value, separators=(",", ":"), sort_keys=True).encode()
+        try:
+            self._make_folder()
+            with tempfile.NamedTemporaryFile(dir=self.folder, suffix=".tmp", delete=False) as file:
+                try:
+                    file.write(_checksum(name, body) + b"\n" + body)
+                    file.flush()
+                    os.replace(file.name, self.folder / name)
+                except OSError:
+                    os.unlink(file.name)
+                    raise
+        except OSError as error:
+            log.warning(
+                "Cannot write the timetables' cache in %s (%s), so rows will not outlive an outage. "
+                "Set [timetables] cache_dir to a folder that Airflow may write.",
+                self.folder,
+                error.strerror,
+            )
+
+    def discard(self, name: str) -> None:
+        with suppress(OSError):
+            (self.folder / name).unlink()
+
+    @contextmanager
+    def turn(self, name: str, patience: float) -> Iterator[None]:
+        """Lets one process at a time refresh an entry. It only saves work, so a long wait ends it."""
+        from filelock import FileLock
+
+        with ExitStack() as stack:
+            with suppress(OSError):
+                self._make_folder()
+                stack.enter_context(FileLock(self.folder / f"{name}.lock", timeout=patience, mode=0o600))
+            yield
+
+    def _make_folder(self) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,0 +1,145 @@
+"""When to ask a source, and what to do when it does not answer."""
+
+from __future__ import annotations
+
+import logging
+import time
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .. import metrics, settings
+from ..errors import SourceError, SourceUnavailable, SourceUnreachable
+from .cache import Cache
+from .deadline import NoAnswer, within
+from .source import Fetched, Rows, Source, digest
+
+log = logging.getLogger(__name__)
+
+# A failure that took this long is remembered for cache_ttl, so that other parses do not wait for it too.
+SLOW_FAILURE_SECONDS = 1.0
+
+
+class Reading(NamedTuple):
+    rows: Rows
+    read_at: float
+    """When the read began, in seconds since 1970."""
+    place: str
+    outage: str | None = None
+    """Why these rows are older than they should be."""
+
+    @property
+    def age(self) -> float:
+        return time.time() - self.read_at
+
+
+@dataclass(frozen=True)
+class Reader:
+    """One source, as one DAG sees it."""
+
+    source: Source
+    dag_id: str | None
+    scope: str = ""
+    team: str | None = None
+
+    @property
+    def owner(self) -> str | None:
+        """The DAG whose rows count."""
+        return self.source.dag_id or self.dag_id
+
+    def cached(self) -> Reading | None:
+        """The last good rows, however old. Asks nothing but the disk."""
+        readings = []
+        for name in (self._shared_name, self._own_name):
+            entry = self._cache.load(name)
+            if entry and (rows := Fetched(*entry["fetched"]).rows_for(self.owner)) is not None:
+                readings.append(Reading(rows, entry["read_at"], entry["place"]))
+        return max(readings, key=lambda reading: reading.read_at, default=None)
+
+    def read(self, max_age: float | None = None) -> Reading:
+        """Rows no older than `max_age` (default: cache_ttl), or the last good ones during an outage."""
+        max_age = self.source.cache_ttl if max_age is None else min(max_age, self.source.cache_ttl)
+        asked_at = time.time()
+        # A reading from the future means that the clock was set back.
+        if (last := self.cached()) and 0 <= last.age < max_age:
+            return last
+        with self._cache.turn(self._shared_name, self.source.timeout + 1):
+            if (last := self.cached()) and asked_at - max_age < last.read_at <= time.time():
+                return last
+            try:
+                reading = self._refresh(last)
+            except SourceError as error:
+                metrics.count("read_failures", kind=self.source.kind)
+                reading = self._fall_back(self.source.failure(error))
+        metrics.dag_gauge("rows_age", self.dag_id, round(reading.age, 3))
+        metrics.dag_gauge("unreadable_rows", self.dag_id, reading.rows.get("unreadable", 0))
+        return reading
+
+    def remember(self, fetched: Fetched, read_at: float, place: str) -> Reading:
+        rows = fetched.rows_for(self.owner)
+        assert rows is not None
+        name = self._own_name if fetched.others is None else self._shared_name
+        self._cache.store(name, {"fetched": fetched, "read_at": read_at, "place": place})
+        return Reading(rows, read_at, place)
+
+    def _refresh(self, last: Reading | None) -> Reading:
+        source = self.source
+        access = within(source.timeout, lambda: source.open(self.team))
+        if last and last.place != access.place:
+            self._cache.discard(self._shared_name)
+            self._cache.discard(self._own_name)
+        server_down, source_down = (
+            f"{digest(access.place)}.down",
+            f"{digest([self._own_name, access.place])}.down",
+        )
+        for name in (server_down, source_down):
+            if (failure := self._cache.load(name)) and 0 <= time.time() - failure["at"] < source.cache_ttl:
+                raise SourceUnavailable(failure["cause"])
+
+        started = time.time()
+        try:
+            fetched = within(source.timeout, lambda: self._fetch(access))
+        except SourceUnavailable as error:
+            if time.time() - started >= min(SLOW_FAILURE_SECONDS, source.timeout):
+                never_connected = isinstance(error, NoAnswer) and not access.connected
+                whole_server = never_connected or isinstance(error, SourceUnreachable)
+                self._cache.store(
+                    server_down if whole_server else source_down, {"at": time.time(), "cause": str(error)}
+                )
+            raise
+        metrics.count("reads", kind=source.kind)
+        return self.remember(fetched, started, access.place)
+
+    def _fetch(self, access: Any) -> Fetched:
+        try:
+            return self.source.fetch(access, self.owner)
+        finally:
+            access.close()
+
+    def _fall_back(self, error: SourceError) -> Reading:
+        if not isinstance(error, SourceUnavailable):
+            raise error from None
+        last = self.cached()
+        if last is None:
+            raise SourceUnavailable(f"{error} There are no earlier rows to use meanwhile.") from None
+        since = datetime.fromtimestamp(last.read_at, timezone.utc).strftime("%Y-%m-%d %H:%M:%S UTC")
+        if last.age > self.source.max_stale:
+            raise SourceUnavailable(
+                f"{error} The last good rows, from {since}, are past max_stale ({self.source.max_stale:g} s)."
+            ) from None
+        log.warning("%s Scheduling goes on with the rows read at %s.", error, since)
+        return last._replace(outage=str(error))
+
+    @cached_property
+    def _cache(self) -> Cache:
+        return Cache(settings.cache_dir())
+
+    @cached_property
+    def _shared_name(self) -> str:
+        # A reader with no DAG must reach the source, which alone knows whether it needs one.
+        return digest([self.scope, self.source.identity, self.owner is None])
+
+    @cached_property
+    def _own_name(self) -> str:
+        return f"{self._shared_name}-{digest(self.owner)}"

@@ -1,0 +1,41 @@
+"""A table with one row for each time of day."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..core.daily import DailyTime, pack_times
+from ..core.stamps import is_unset, parse_stamp, parse_time
+from ..core.values import EVERY_DAY, parse_weekdays
+from ..errors import InvalidValue
+from .source import Rows
+from .table import Record, TableSource, is_enabled
+
+
+def daily_time_of(record: Record) -> DailyTime | None:
+    """The row's time, or None while it has none. Raises `InvalidValue` if it cannot be read."""
+    if is_unset(record["run_time"]):
+        return None
+    days, first, last = (record.get(name) for name in ("days", "valid_from", "valid_until"))
+    return DailyTime(
+        parse_time(record["run_time"]),
+        EVERY_DAY if is_unset(days) else parse_weekdays(days),
+        None if is_unset(first) else parse_stamp(first),
+        None if is_unset(last) else parse_stamp(last),
+    )
+
+
+class DailyTimeTable(TableSource):
+    kind = "times"
+    required = ("run_time",)
+    optional = ("dag_id", "enabled", "days", "valid_from", "valid_until")
+
+    def condense(self, records: Iterable[Record]) -> Rows:
+        entries, unreadable = [], 0
+        for record in records:
+            try:
+                if is_enabled(record) and (entry := daily_time_of(record)):
+                    entries.append(entry)
+            except InvalidValue:
+                unreadable += 1
+        return pack_times(entries) | ({"unreadable": unreadable} if unreadable else {})

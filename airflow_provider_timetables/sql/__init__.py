@@ -1,0 +1,1 @@
+"""Talking to a user's database. Nothing here knows about scheduling."""

@@ -1,0 +1,120 @@
+"""A table, view or query as it really is: which columns it has, and how to select from it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.sql import quoted_name
+
+from ..core.instants import DAY, Instant, to_datetime
+from ..errors import SourceError, SourceUnavailable
+from .database import Database
+from .dialects import ColumnKind
+
+_NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|([^.]+)')
+
+
+class Column(NamedTuple):
+    sql: Any
+    kind: ColumnKind
+
+
+def table_clause(name: str) -> Any:
+    """Takes "name" or "schema.name", where either part may be in quotes."""
+    parts = [
+        bare.strip() or quoted_name(double.replace('""', '"') or back, quote=True)
+        for double, back, bare in _NAME_PART.findall(name)
+    ]
+    if len(parts) > 2:
+        # A catalog and a schema go in as one name, which SQLAlchemy must not quote again.
+        if not all(re.fullmatch(r"\w+", part) for part in parts[:-1]):
+            raise SourceError(f"the name {name!r} has too many parts to quote. Use sql= instead.")
+        parts = [quoted_name(".".join(parts[:-1]), quote=False), parts[-1]]
+    return sa.table(parts[-1], schema=parts[0] if len(parts) == 2 else None)
+
+
+def _query_clause(sql: str) -> Any:
+    # A colon would start a parameter, and a comment on the last line would swallow the closing bracket.
+    body = re.sub(r";\s*(--[^\n']*\s*)*\Z", "", sql).replace(":", r"\:")
+    return sa.text(f"(\n{body}\n) source_rows")
+
+
+class Relation:
+    def __init__(self, database: Database, table: str, sql: str | None, where: Mapping[str, Any]) -> None:
+        self.database = database
+        self.dialect = database.dialect
+        try:
+            self._probe(_query_clause(sql) if sql else table_clause(table))
+        except SourceUnavailable:
+            raise
+        except SourceError as error:
+            # Postgres folds a name that was not quoted in CREATE TABLE to lower case.
+            if sql or table == table.lower() or '"' in table:
+                raise
+            try:
+                self._probe(table_clause(table.lower()))
+            except SourceError:
+                raise error from None
+        self._filters = [self._matches(self.require(name), value) for name, value in where.items()]
+
+    def _probe(self, clause: Any) -> None:
+        found = self.database.columns(sa.select(sa.text("*")).select_from(clause).where(sa.text("1 = 0")))
+        self._from = clause
+        self.columns = {name: Column(sa.column(quoted_name(name, quote=True)), kind) for name, kind in found}
+
+    def find(self, name: str) -> Column | None:
+        """The column of that name, in any letter case."""
+        if name in self.columns:
+            return self.columns[name]
+        wanted = name.strip('"').lower()
+        matches = [actual for actual in self.columns if actual.strip().lower() == wanted]
+        if len(matches) > 1:
+            raise SourceError(f"the columns {matches} could each be {name!r}. Rename one, or use sql=.")
+        return self.columns[matches[0]] if matches else None
+
+    def require(self, name: str) -> Column:
+        if column := self.find(name):
+            return column
+        raise SourceError(f"there is no column {name!r}. Name one of {', '.join(map(repr, self.columns))}.")
+
+    def count(self, conditions: Sequence[Any], most: int) -> int:
+        """The number of rows, counted no further than `most`."""
+        rows = self._select([sa.literal_column("1").label("one")], conditions).limit(most).subquery()
+        [[(count,)]] = self.database.batches(sa.select(sa.func.count()).select_from(rows))
+        return count
+
+    def batches(self, values: Sequence[Any], conditions: Sequence[Any]) -> Iterator[Sequence[Sequence[Any]]]:
+        return self.database.batches(self._select(values, conditions))
+
+    def one_of(self, column: Column, values: Collection[Any]) -> Any:
+        return column.sql.in_([_untyped(value) for value in values])
+
+    def around(self, column: Column, first: Instant, last: Instant) -> Any:
+        """A condition that holds for every row in that stretch of time, and for few others."""
+        if not self.dialect.first_class:
+            return sa.text("1 = 1")
+        if column.kind == "exact" and self.dialect.name == "postgresql":
+            return column.sql.between(*(_untyped(to_datetime(end).isoformat()) for end in (first, last)))
+        # Any zone, and any time of day given to a date, moves a value by less than two days.
+        low, high = to_datetime(first - 2 * DAY).date(), to_datetime(last + 2 * DAY).date() + timedelta(1)
+        value = self.dialect.as_text(column.sql) if column.kind == "other" else column.sql
+        inside = value.between(_untyped(low.isoformat()), _untyped(high.isoformat()))
+        # Only ISO text sorts by date; other spellings have to be read to be placed.
+        return sa.or_(inside, value.not_like(_untyped("____-__-__%"))) if column.kind == "other" else inside
+
+    def _select(self, values: Sequence[Any], conditions: Sequence[Any]) -> Any:
+        return sa.select(*values).select_from(self._from).where(*self._filters, *conditions)
+
+    def _matches(self, column: Column, value: Any) -> Any:
+        values = value if isinstance(value, list) else [value]
+        options = [column.sql.is_(None) if one is None else column.sql == _untyped(one) for one in values]
+        return sa.or_(*options)
+
+
+def _untyped(value: Any) -> Any:
+    """A bound value that the database converts to the column's type, as it would a literal."""
+    return sa.bindparam(None, value, type_=sa.types.NullType())

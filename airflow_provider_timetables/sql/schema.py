@@ -1,0 +1,139 @@
+"""The standard tables."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql, postgresql
+from sqlalchemy.schema import CreateIndex, CreateTable
+
+from ..errors import TimetablesError
+
+SCHEMA_VERSION = 1
+DIALECTS = ("postgresql", "mysql", "sqlite")
+
+metadata = sa.MetaData()
+
+
+def _typed(common: Any, **variants: Any) -> Any:
+    for dialect, variant in variants.items():
+        common = common.with_variant(variant, dialect)
+    return common
+
+
+# Only TIMESTAMP is an instant on MySQL, so only it makes `now()` right in any session's zone.
+MOMENT = _typed(sa.DateTime(timezone=True), mysql=mysql.TIMESTAMP(fsp=6), sqlite=sa.Text())
+DATE = _typed(sa.Date(), sqlite=sa.Text())
+# DAG ids are case-sensitive, and MySQL's default collation is not.
+NAME = _typed(sa.String(250), mysql=mysql.VARCHAR(250, charset="utf8mb4", collation="utf8mb4_bin"))
+
+
+def _id() -> Any:
+    return sa.Column("id", _typed(sa.BigInteger(), sqlite=sa.Integer()), sa.Identity(), primary_key=True)
+
+
+def _moment(name: str) -> Any:
+    return sa.Column(name, MOMENT, nullable=False)
+
+
+def _enabled() -> Any:
+    return sa.Column("enabled", sa.Boolean, nullable=False, server_default=sa.true())
+
+
+def _tidy_dag_id(table: str) -> Any:
+    """A stray space would make a row that no DAG ever sees."""
+    return sa.CheckConstraint(
+        "length(dag_id) > 0 AND length(dag_id) = length(trim(dag_id))", name=f"{table}_dag_id"
+    )
+
+
+events = sa.Table(
+    "timetable_events",
+    metadata,
+    _id(),
+    sa.Column("dag_id", NAME, nullable=False),
+    _moment("run_at"),
+    _enabled(),
+    sa.Column("label", sa.Text),
+    sa.Column("conf", _typed(sa.JSON(none_as_null=True), postgresql=postgresql.JSONB(none_as_null=True))),
+    _tidy_dag_id("timetable_events"),
+    sa.Index("timetable_events_dag_id_run_at", "dag_id", "run_at"),
+    sa.Index("timetable_events_run_at", "run_at"),
+)
+
+times = sa.Table(
+    "timetable_times",
+    metadata,
+    _id(),
+    sa.Column("dag_id", NAME, nullable=False),
+    sa.Column("run_time", _typed(sa.Time(), sqlite=sa.Text()), nullable=False),
+    _enabled(),
+    sa.Column("days", sa.String(100)),
+    sa.Column("valid_from", DATE),
+    sa.Column("valid_until", DATE),
+    _tidy_dag_id("timetable_times"),
+    sa.CheckConstraint("valid_from <= valid_until", name="timetable_times_validity"),
+    sa.Index("timetable_times_dag_id_run_time", "dag_id", "run_time"),
+)
+
+holidays = sa.Table(
+    "timetable_holidays",
+    metadata,
+    _id(),
+    sa.Column("day", DATE, nullable=False),
+    sa.Column("calendar", NAME),
+    sa.Column("label", sa.Text),
+    sa.Column("working", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Index("timetable_holidays_calendar_day", "calendar", "day"),
+)
+
+blackouts = sa.Table(
+    "timetable_blackouts",
+    metadata,
+    _id(),
+    _moment("starts_at"),
+    _moment("ends_at"),
+    sa.Column("dag_id", NAME),
+    _enabled(),
+    sa.Column("label", sa.Text),
+    _tidy_dag_id("timetable_blackouts"),
+    sa.CheckConstraint("starts_at < ends_at", name="timetable_blackouts_order"),
+    sa.Index("timetable_blackouts_ends_at", "ends_at"),
+)
+
+versions = sa.Table(
+    "timetable_schema", metadata, sa.Column("version", sa.Integer, primary_key=True, autoincrement=False)
+)
+
+
+def create_tables(engine: Any) -> list[str]:
+    """Creates the tables that are missing, and gives their names."""
+    with engine.begin() as connection:
+        present = sa.inspect(connection).has_table
+        found = (
+            connection.scalar(sa.select(sa.func.max(versions.c.version))) if present(versions.name) else None
+        )
+        if found is not None and found > SCHEMA_VERSION:
+            raise TimetablesError(
+                f"The tables have schema version {found}, and this release knows {SCHEMA_VERSION}. "
+                "Upgrade airflow-provider-timetables."
+            )
+        missing = [table for table in metadata.tables.values() if not present(table.name)]
+        metadata.create_all(connection, missing, checkfirst=False)
+        if found is None:
+            connection.execute(versions.insert().values(version=SCHEMA_VERSION))
+    return [table.name for table in missing]
+
+
+def ddl(dialect_name: str) -> str:
+    dialect = sa.dialects.registry.load(dialect_name)()
+    statements: list[Any] = []
+    for table in metadata.tables.values():
+        statements += [
+            CreateTable(table),
+            *map(CreateIndex, sorted(table.indexes, key=lambda i: str(i.name))),
+        ]
+    statements.append(versions.insert().values(version=sa.literal_column(str(SCHEMA_VERSION))))
+    texts = (str(statement.compile(dialect=dialect)).strip().replace(" \n", "\n") for statement in statements)
+    return "\n\n".join(f"{text};" for text in texts)
