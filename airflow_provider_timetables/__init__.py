@@ -1,1 +1,36 @@
+"""Airflow timetables driven by SQL rows, business calendars and blackouts."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from .timetables.assets import asset_or_time as asset_or_time
+    from .timetables.assets import dataset_or_time as dataset_or_time
+    from .timetables.dates import MultiDateTimetable as MultiDateTimetable
+    from .timetables.events import EventsFromTableTimetable as EventsFromTableTimetable
+    from .timetables.times import MultiTimeTimetable as MultiTimeTimetable
+
+# Airflow imports this package while it is itself being imported, so names load on first use.
+_MODULES = {
+    "EventsFromTableTimetable": "timetables.events",
+    "MultiDateTimetable": "timetables.dates",
+    "MultiTimeTimetable": "timetables.times",
+    "asset_or_time": "timetables.assets",
+    "dataset_or_time": "timetables.assets",
+}
+
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_MODULES]

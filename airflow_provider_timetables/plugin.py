@@ -1,5 +1,16 @@
+"""Registers the timetables with Airflow."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
 from airflow.plugins_manager import AirflowPlugin
+
+from .timetables.dates import MultiDateTimetable
+from .timetables.events import EventsFromTableTimetable
+from .timetables.times import MultiTimeTimetable
 
 
 class TimetablesPlugin(AirflowPlugin):
     name = "timetables"
+    timetables: ClassVar[list[Any]] = [EventsFromTableTimetable, MultiDateTimetable, MultiTimeTimetable]

@@ -1,0 +1,45 @@
+from __future__ import annotations
+
+from datetime import time
+from typing import Any
+
+from ..compat.assets import Asset, BaseAsset, asset_or_time_schedule
+from ..core.values import one_or_many
+from ..errors import InvalidValue
+from .times import MultiTimeTimetable
+
+
+def asset_or_time(assets: Any, timetable: Any) -> Any:
+    """Airflow's own schedule that runs on asset events and at a timetable's moments.
+
+    :param assets: a URI, an `Asset` or `Dataset`, an `&`/`|` expression, or a list that must all be updated.
+    :param timetable: a timetable, a cron string, or a list of times of day.
+    """
+    return asset_or_time_schedule(_condition(assets), _timetable(timetable))
+
+
+def dataset_or_time(datasets: Any, timetable: Any) -> Any:
+    """`asset_or_time` under Airflow 2's name. Both work on every version."""
+    return asset_or_time(datasets, timetable)
+
+
+def _condition(assets: Any) -> Any:
+    if isinstance(assets, BaseAsset):
+        return assets
+    several = list(one_or_many(assets))
+    if not several or not all(isinstance(asset, BaseAsset | str) and asset != "" for asset in several):
+        raise InvalidValue(
+            f"assets={assets!r} is not valid. Give a URI, an Asset or Dataset, or a list of one or more."
+        )
+    return [Asset(asset) if isinstance(asset, str) else asset for asset in several]
+
+
+def _timetable(timetable: Any) -> Any:
+    if isinstance(timetable, list | tuple | set | str | time):
+        return MultiTimeTimetable(timetable)
+    if hasattr(timetable, "timetable") or not hasattr(timetable, "can_be_scheduled"):
+        raise InvalidValue(
+            f"timetable={timetable!r} is not valid. Give a timetable that is not itself asset-or-time, "
+            "a cron string, or a list of times of day."
+        )
+    return timetable

@@ -1,0 +1,42 @@
+"""Airflow's values to the core's, and back."""
+
+from __future__ import annotations
+
+import time
+from datetime import datetime
+from typing import Any
+
+import pendulum
+from airflow.timetables.base import DataInterval
+
+from ..core.instants import Instant, from_datetime, to_naive
+from ..core.intervals import Span
+from ..core.schedule import Bounds
+
+
+def now() -> Instant:
+    return time.time_ns() // 1000
+
+
+def to_pendulum(instant: Instant) -> pendulum.DateTime:
+    at = to_naive(instant)
+    return pendulum.DateTime(
+        at.year, at.month, at.day, at.hour, at.minute, at.second, at.microsecond, pendulum.UTC
+    )
+
+
+def maybe_instant(value: datetime | None) -> Instant | None:
+    return None if value is None else from_datetime(value)
+
+
+def to_bounds(restriction: Any) -> Bounds:
+    return Bounds(maybe_instant(restriction.earliest), maybe_instant(restriction.latest), restriction.catchup)
+
+
+def to_span(interval: Any) -> Span:
+    return Span(from_datetime(interval[0]), from_datetime(interval[1]))
+
+
+def to_data_interval(span: Span) -> DataInterval:
+    end = to_pendulum(span.end)
+    return DataInterval(end if span.start == span.end else to_pendulum(span.start), end)

@@ -1,0 +1,49 @@
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import date
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from ..core import english
+from ..core.listed import pack_stamps
+from ..core.stamps import Stamp, parse_stamp
+from ..core.values import one_or_many
+from ..errors import InvalidValue
+from ..sources.table import MAX_ROWS
+from .base import BaseTimetable
+from .definition import ZONE, Options, define
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_DATES_NAMED = 4
+
+
+class MultiDateTimetable(BaseTimetable):
+    """Runs at these moments: strings, dates or datetimes. A date alone means its midnight."""
+
+    def __init__(self, dates: Iterable[str | date] | str | date, **options: Unpack[Options]) -> None:
+        values = list(islice(one_or_many(dates), MAX_ROWS + 1))
+        if len(values) > MAX_ROWS:
+            raise InvalidValue(
+                f"There are more than {MAX_ROWS:,} dates for one timetable. Leave old ones out."
+            )
+        stamps = {stamp for stamp in map(parse_stamp, values) if stamp.finite}
+        self.definition = define(
+            {"kind": "listed", **pack_stamps(stamps)}, f"{_phrase(stamps)} ({ZONE})", options
+        )
+
+
+def _phrase(stamps: set[Stamp]) -> str:
+    def order(stamp: Stamp) -> tuple[int, str]:
+        return stamp.value, stamp.kind
+
+    if len(stamps) > _DATES_NAMED:
+        first, last = min(stamps, key=order), max(stamps, key=order)
+        return f"{english.counted(len(stamps), 'date')} from {_written(first)} to {_written(last)}"
+    return english.listing([_written(stamp) for stamp in sorted(stamps, key=order)]) if stamps else "No dates"
+
+
+def _written(stamp: Stamp) -> str:
+    return english.wall_time(stamp.value) + (" UTC" if stamp.kind == "exact" else "")

@@ -1,0 +1,35 @@
+"""What Airflow's UI says about a timetable. The same rows always give the same words."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .definition import ZONE, Definition
+
+# The width of Airflow's column; a longer text would fail the whole parse.
+DESCRIPTION_CHARACTERS = 1000
+SUMMARY_CHARACTERS = 80
+
+
+def _shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def summarize(definition: Definition) -> str:
+    """Depends on neither DAG nor rows, because Airflow 2 checks that it never changes."""
+    text = definition.description or "; ".join(part.phrase for part in definition.parts)
+    return _shorten(text.replace(f" ({ZONE})", "").replace(f" {ZONE}", ""), SUMMARY_CHARACTERS)
+
+
+def describe(definition: Definition, dag_zone: str, rows: Mapping[str, Any]) -> str:
+    zones = [part.zone or dag_zone for part in definition.parts]
+    phrases = (part.phrase.replace(ZONE, zone) for part, zone in zip(definition.parts, zones, strict=True))
+    text = definition.description or "; also ".join(phrases)
+    notes = (source.note(rows[key]) for key, source in definition.sources.items() if key in rows)
+    tail = "".join(f"; {note}" for note in dict.fromkeys(notes) if note)
+    # The zones and the notes matter most, so a long text gives way to them.
+    text = _shorten(text, DESCRIPTION_CHARACTERS * 2 // 3)
+    if unsaid := [zone for zone in dict.fromkeys(zones) if zone not in text]:
+        text += f" ({', '.join(unsaid)})"
+    return _shorten(text + tail, DESCRIPTION_CHARACTERS)

@@ -1,0 +1,63 @@
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from datetime import time
+from typing import TYPE_CHECKING, Any
+
+from ..core import english
+from ..core.daily import DailyTime, pack_times
+from ..core.stamps import TimeOfDay, parse_local_time
+from ..core.values import EVERY_DAY, one_or_many, parse_weekdays
+from ..errors import InvalidValue
+from ..sources.times import DailyTimeTable
+from .base import BaseTimetable
+from .definition import ZONE, Options, TableOptions, define, take_source_options
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def parse_times(times: object) -> list[int]:
+    """One time of day or several, sorted."""
+    parsed = sorted(set(map(parse_local_time, one_or_many(times))))
+    if not parsed:
+        raise InvalidValue(f"times={times!r} is empty. Give at least one time of day, as in ['06:15'].")
+    return parsed
+
+
+class MultiTimeTimetable(BaseTimetable):
+    """Runs at these local times, every day or on `days` ("mon-fri", "wed,fri" or a list)."""
+
+    def __init__(
+        self,
+        times: Iterable[str | time] | str | time,
+        *,
+        days: str | Iterable[str] | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        parsed = parse_times(times)
+        weekdays = EVERY_DAY if days is None else parse_weekdays(days)
+        rule = {"kind": "daily", **pack_times(DailyTime(TimeOfDay(at), weekdays) for at in parsed)}
+        listing = english.listing([english.time_of_day(at) for at in parsed])
+        self.definition = define(rule, f"{listing} {ZONE} {english.weekdays(weekdays)}", options)
+
+    @classmethod
+    def from_table(
+        cls,
+        conn_id: str,
+        table: str = "timetable_times",
+        *,
+        column: str = "run_time",
+        where: Mapping[str, Any] | None = None,
+        sql: str | None = None,
+        **options: Unpack[TableOptions],
+    ) -> MultiTimeTimetable:
+        """Takes the times from rows, which may also have `days`, `valid_from` and `valid_until`."""
+        reading, own = take_source_options(options)
+        source = DailyTimeTable.define(
+            conn_id, table, columns={"run_time": column}, where=where, sql=sql, options=reading
+        )
+        phrase = f"Times of day from {source.name} in {conn_id} ({ZONE})"
+        return cls.from_definition(
+            define({"kind": "daily", "source": source.key}, phrase, own, sources=(source,))
+        )

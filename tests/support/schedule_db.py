@@ -1,0 +1,67 @@
+"""A schedule database of any kind behind the Connection "schedules", for tests without a running Airflow."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+from airflow_provider_timetables.sql.database import Database
+from airflow_provider_timetables.sql.schema import create_tables
+
+CONN_ID = "schedules"
+
+
+class ScheduleDb:
+    kind = ""
+
+    def __init__(self, fields, monkeypatch):
+        self.fields = fields
+        self._monkeypatch = monkeypatch
+        self.point()
+
+    def point(self, **changes):
+        """Sets the Connection to this database, with these fields changed."""
+        self._monkeypatch.setenv(f"AIRFLOW_CONN_{CONN_ID.upper()}", json.dumps({**self.fields, **changes}))
+
+    def init(self):
+        engine = Database(CONN_ID, timeout=10).engine()
+        create_tables(engine)
+        engine.dispose()
+        return self
+
+    def execute(self, statement, *parameters):
+        """Runs and commits a statement with %s placeholders, and returns its rows."""
+        raise NotImplementedError
+
+    def insert(self, table, **values):
+        marks = ", ".join(["%s"] * len(values))
+        self.execute(f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks})", *values.values())
+
+    def moment(self, text):
+        """A UTC time such as "2027-04-05 08:07", as this database takes it for a standard table."""
+        return f"{text}+00"
+
+    def add_event(self, dag_id, at, **more):
+        self.insert("timetable_events", dag_id=dag_id, run_at=self.moment(at), **more)
+
+
+class PostgresScheduleDb(ScheduleDb):
+    kind = "postgres"
+
+    def __init__(self, database, monkeypatch):
+        self.database = database
+        super().__init__(database.as_connection(), monkeypatch)
+
+    def execute(self, statement, *parameters):
+        return self.database.execute(statement, *parameters)
+
+
+class SqliteScheduleDb(ScheduleDb):
+    kind = "sqlite"
+
+    def __init__(self, path, monkeypatch):
+        self.path = path
+        super().__init__({"conn_type": "sqlite", "host": str(path)}, monkeypatch)
+
+    def execute(self, statement, *parameters):
+        with closing(sqlite3.connect(self.path)) as connection, connection:
+            return connection.execute(statement.replace("%s", "?"), parameters).fetchall()

@@ -1,0 +1,175 @@
+"""The cache spares the database and carries a schedule through an outage."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import time
+
+import pytest
+import time_machine
+
+from airflow_provider_timetables import EventsFromTableTimetable
+from airflow_provider_timetables.errors import SourceError, SourceUnavailable
+from airflow_provider_timetables.sources.cache import Cache
+from tests.support.planning import run_times, stored, utc
+from tests.support.process import free_port
+
+FIRST, SECOND = "2037-01-01 08:00", "2037-01-02 08:00"
+
+
+def events(**options):
+    return EventsFromTableTimetable("schedules", **options)
+
+
+def later(seconds):
+    return time_machine.travel(time.time() + seconds)
+
+
+@pytest.fixture
+def rows(postgres):
+    postgres.init().add_event("demo", FIRST)
+    return postgres
+
+
+@pytest.fixture
+def stop(postgres_server):
+    yield postgres_server.stop
+    if not postgres_server.database.answers():
+        postgres_server.start()
+
+
+def test_one_read_serves_every_dag_until_cache_ttl(db):
+    db.add_event("other", FIRST)
+    assert run_times(events()) == []
+    db.add_event("demo", SECOND)
+    db.add_event("other", SECOND)
+    assert run_times(events()) == []
+    assert run_times(events(), dag_id="other") == [FIRST]
+    with later(31):
+        assert run_times(events()) == [SECOND]
+
+
+def test_a_cached_row_is_read_again_before_it_is_planned_as_due(db):
+    due = utc(FIRST).timestamp()
+    db.add_event("demo", FIRST)
+    with time_machine.travel(due - 20):
+        assert run_times(events())
+    db.execute("DELETE FROM timetable_events")
+    with time_machine.travel(due - 10):
+        assert run_times(events())
+    with time_machine.travel(due + 1):
+        assert run_times(events()) == []
+
+
+def test_an_outage_changes_nothing_until_max_stale(rows, stop, caplog):
+    before = stored(events())
+    stop()
+    with later(3600), caplog.at_level(logging.WARNING):
+        assert stored(events()) == before
+    assert "Scheduling goes on" in caplog.text
+    with later(86_401), pytest.raises(SourceUnavailable, match=r"'timetable_events'.*'schedules'.*max_stale"):
+        stored(events())
+
+
+def test_an_outage_with_no_earlier_rows_is_an_error(rows, stop):
+    stop()
+    with pytest.raises(SourceUnavailable, match=r"cannot connect.*no earlier rows"):
+        stored(events())
+
+
+def test_a_frozen_server_is_waited_for_once(rows, postgres_server):
+    before = stored(events(timeout=1))
+    postgres_server.freeze()
+    try:
+        with later(60):
+            assert stored(events(timeout=1)) == before
+            # It gets the first one's verdict, and does not sit out its own timeout.
+            with pytest.raises(SourceUnavailable, match="no answer within 1 s"):
+                stored(events(table="timetable_times", timeout=20))
+    finally:
+        postgres_server.thaw()
+
+
+def test_a_refused_password_is_an_outage_and_stays_secret(rows, caplog, cache_dir):
+    before = stored(events(cache_ttl=0))
+    rows.point(password="wrong s3cret", extra={"sslmode": "wrong s3cret"})
+    assert stored(events(cache_ttl=0)) == before
+    with pytest.raises(SourceUnavailable, match="sslmode") as error:
+        stored(events(table="timetable_times"))
+    written = "".join(file.read_text() for file in cache_dir.iterdir())
+    assert "s3cret" not in f"{error.getrepr(chain=True, style='line')}{error.value}{caplog.text}{written}"
+    assert rows.fields["password"] not in written
+
+
+def test_tls_settings_are_honoured(rows):
+    rows.point(extra={"sslmode": "require"})
+    with pytest.raises(SourceUnavailable, match="SSL"):
+        stored(events())
+
+
+def test_another_database_never_gets_the_old_ones_rows(rows):
+    assert run_times(events(cache_ttl=0)) == [FIRST]
+    rows.point(port=free_port())
+    with pytest.raises(SourceUnavailable, match="no earlier rows"):
+        stored(events(cache_ttl=0))
+
+
+def test_a_missing_table_is_no_outage(db):
+    stored(events(cache_ttl=0))
+    db.execute("DROP TABLE timetable_events")
+    with pytest.raises(SourceError, match="timetable_events"):
+        stored(events(cache_ttl=0))
+
+
+def test_an_undefined_connection_says_how_to_define_it():
+    with pytest.raises(SourceError, match="airflow connections add schedules"):
+        stored(events())
+
+
+def test_a_missing_sqlite_file_is_not_created(sqlite):
+    with pytest.raises(SourceError, match="unable to open"):
+        stored(events())
+    assert not sqlite.path.exists()
+
+
+@pytest.mark.parametrize("spoil", [lambda b: b"", lambda b: b[:-9], lambda b: b.replace(b"exact", b"wall")])
+def test_a_corrupt_cache_is_rebuilt(rows, cache_dir, spoil):
+    stored(events())
+    for file in cache_dir.iterdir():
+        file.write_bytes(spoil(file.read_bytes()))
+    rows.add_event("demo", SECOND)
+    assert run_times(events()) == [FIRST, SECOND]
+
+
+def test_the_cache_is_private(rows, cache_dir):
+    stored(events())
+    assert {path.stat().st_mode & 0o077 for path in [cache_dir, *cache_dir.iterdir()]} == {0}
+
+
+def test_a_cache_that_cannot_be_written_only_warns(rows, cache_dir, caplog):
+    cache_dir.write_text("not a folder")
+    assert run_times(events()) == [FIRST]
+    assert "cache_dir" in caplog.text
+
+
+def write_for_ever(cache, letter):
+    while True:
+        cache.store("entry", letter * 200_000)
+
+
+def test_killed_and_concurrent_writers_leave_a_whole_entry(cache_dir):
+    cache = Cache(cache_dir)
+    cache.store("entry", "a" * 200_000)
+    fork = multiprocessing.get_context("fork")
+    for _ in range(5):
+        writers = [fork.Process(target=write_for_ever, args=(cache, letter)) for letter in "bc"]
+        for writer in writers:
+            writer.start()
+        try:
+            seen = {cache.load("entry") for _ in range(50)}
+        finally:
+            for writer in writers:
+                os.kill(writer.pid, signal.SIGKILL)
+                writer.join()
+        assert seen | {cache.load("entry")} <= {letter * 200_000 for letter in "abc"}
