@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from typing import NamedTuple
 
-from .instants import Instant
+from .instants import Day, Instant
 from .moments import BACKWARD, Moments
 
 
@@ -40,6 +40,24 @@ class Part:
     def origins(self, due: Instant) -> list[Instant]:
         """The nominal moments that run at `due`, in order."""
         return [due] if due in self.nominal else []
+
+    @property
+    def displaces(self) -> bool:
+        """Whether a roll or a deferral can make a moment run at another time than the one written."""
+        return False
+
+    @property
+    def known_until(self) -> Day | None:
+        """The last day that the part's calendar knows, if it ends."""
+        return None
+
+    def day_off(self, day: Day) -> str | None:
+        """Why `day` is no working day in the part's calendar, or None if it is one."""
+        return None
+
+    def blackouts_between(self, first: Instant, last: Instant) -> list[tuple[Instant, Instant, str]]:
+        """Start, end and description of each blackout that overlaps `first` to `last`, in order."""
+        return []
 
     def next_due(self, first: Instant, last: Instant, now: Instant | None) -> Instant | None:
         """The moment to run next. With `now`, as under catchup=False, late ones are passed over."""
