@@ -32,5 +32,6 @@ def get_provider_info() -> dict[str, Any]:
         "package-name": "airflow-provider-timetables",
         "name": "Timetables",
         "description": "Timetables driven by SQL rows, business calendars and blackouts.",
+        "cli": ["airflow_provider_timetables.cli.airflow_group.get_cli_commands"],
         "config": {SECTION: {"description": "Site-wide defaults of the timetables.", "options": OPTIONS}},
     }

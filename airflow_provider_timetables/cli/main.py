@@ -1,42 +1,27 @@
+"""The `airflow-timetables` program."""
+
 from __future__ import annotations
 
 import argparse
-import sys
 from collections.abc import Sequence
 
-import sqlalchemy as sa
+from .. import __version__
+from .declarations import COMMANDS
+from .runner import run
 
-from ..errors import TimetablesError
-from ..sql import schema
-
-
-def _init(args: argparse.Namespace) -> None:
-    from ..sql.database import Database
-
-    database = Database(args.conn_id, timeout=10)
-    engine = database.engine()
-    try:
-        created = schema.create_tables(engine)
-    except sa.exc.DBAPIError as error:
-        raise TimetablesError(f"Cannot create the tables: {database.cause(error)}.") from None
-    finally:
-        engine.dispose()
-    print(f"Created {', '.join(created)}." if created else "The tables are already there.")
+PROGRAM = "airflow-timetables"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="airflow-timetables")
-    commands = parser.add_subparsers(required=True)
-    init = commands.add_parser("init", help="Create the standard tables")
-    init.add_argument("--conn-id", required=True)
-    init.set_defaults(run=_init)
-    ddl = commands.add_parser("schema", help="Print the DDL of the standard tables")
-    ddl.add_argument("--dialect", required=True, choices=schema.DIALECTS)
-    ddl.set_defaults(run=lambda args: print(schema.ddl(args.dialect)))
+    parser = argparse.ArgumentParser(prog=PROGRAM, description="See and manage schedules.")
+    parser.add_argument("--version", action="version", version=__version__)
+    choices = parser.add_subparsers(required=True, metavar="COMMAND", title="commands")
+    for command in COMMANDS:
+        choice = choices.add_parser(
+            command.name, help=command.help, description=command.help, epilog=command.epilog(PROGRAM)
+        )
+        for option in command.options:
+            choice.add_argument(*option.flags, **option.settings)
+        choice.set_defaults(chosen_command=command)
     args = parser.parse_args(argv)
-    try:
-        args.run(args)
-    except TimetablesError as error:
-        print(error, file=sys.stderr)
-        return 1
-    return 0
+    return run(args.chosen_command, args)

@@ -1,0 +1,30 @@
+"""Changing a user's database, which only commands do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from ..errors import SourceError
+from .database import Database
+
+TIMEOUT_SECONDS = 10
+
+
+@contextmanager
+def writing(conn_id: str, purpose: str) -> Iterator[Any]:
+    """An engine whose errors are fit to show. `purpose` completes "Cannot ..."."""
+    try:
+        database = Database(conn_id, TIMEOUT_SECONDS)
+        engine = database.engine()
+        try:
+            yield engine
+        except sa.exc.DBAPIError as error:
+            raise SourceError(f"{database.cause(error)}. Check the user's rights there.") from None
+        finally:
+            engine.dispose()
+    except SourceError as error:
+        raise type(error)(f"Cannot {purpose} through Connection {conn_id!r}: {error}") from None
