@@ -9,8 +9,13 @@ from airflow.plugins_manager import AirflowPlugin
 from .timetables.dates import MultiDateTimetable
 from .timetables.events import EventsFromTableTimetable
 from .timetables.times import MultiTimeTimetable
+from .watcher import supervisor
 
 
 class TimetablesPlugin(AirflowPlugin):
     name = "timetables"
     timetables: ClassVar[list[Any]] = [EventsFromTableTimetable, MultiDateTimetable, MultiTimeTimetable]
+
+    @classmethod
+    def on_load(cls, *args: Any, **kwargs: Any) -> None:
+        supervisor.install()

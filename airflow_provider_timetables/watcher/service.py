@@ -1,0 +1,63 @@
+"""The watcher as a process: how it starts, and every way in which it ends."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from typing import NoReturn
+
+from . import STAND_DOWN
+
+log = logging.getLogger(__name__)
+
+# A round that takes this long hangs on the metadata database, and a new process gets a new connection.
+HUNG_SECONDS = 120
+
+
+class Lifeline:
+    """Ends the process when its parent is gone, even after `kill -9`, or when the rounds have stopped."""
+
+    def __init__(self, parent: int | None) -> None:
+        self._parent = parent
+        self.pull()
+        threading.Thread(target=self._guard, name="timetables-lifeline", daemon=True).start()
+
+    def pull(self) -> None:
+        self._pulled_at = time.monotonic()
+
+    def _guard(self) -> None:
+        while self._parent is None or os.getppid() == self._parent:
+            if time.monotonic() - self._pulled_at > HUNG_SECONDS:
+                print(f"The timetables' watcher has hung for {HUNG_SECONDS} s, and ends.", file=sys.stderr)
+                os._exit(1)
+            time.sleep(0.5)
+        os._exit(0)
+
+
+def main(parent: int | None = None) -> NoReturn:
+    """Runs until it is stopped. It holds nothing that needs putting away, so it ends at once."""
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: os._exit(0))
+    lifeline = Lifeline(parent)
+    # Airflow 3 shows stored Connections only to its server processes.
+    os.environ["_AIRFLOW_PROCESS_CONTEXT"] = "server"
+    from ..compat.jobs import is_understood
+
+    try:
+        if is_understood():
+            from .rounds import Watcher
+
+            Watcher().run(lifeline.pull)
+        cause = "it is a newer major version"
+    except (ImportError, AttributeError) as error:
+        cause = repr(error)
+    log.warning(
+        "The timetables' watcher does not understand this Airflow (%s) and stands down. Edits take effect "
+        "when DAG files are parsed. Upgrade airflow-provider-timetables.",
+        cause,
+    )
+    sys.exit(STAND_DOWN)

@@ -1,0 +1,34 @@
+"""What Airflow's plan should be. Pure, like the core."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..core.history import History
+from ..core.instants import Instant
+from ..core.intervals import Span
+from ..core.schedule import Run
+
+
+class Verdict(NamedTuple):
+    run: Run | None
+    """The run to plan. None means that there is nothing to run."""
+
+
+def judge(
+    history: History, remembered: History, planned: Span | None, window: tuple[Instant, Instant], now: Instant
+) -> Verdict | None:
+    """None leaves the plan to Airflow: outside `window`, a parse may have newer rows than the watcher.
+
+    `remembered` also holds runs that were seen and have since been deleted, so that they are not made again.
+    """
+    if late := next(remembered.passed_over(now), None):
+        return Verdict(late)
+    wanted = history.following(now)
+    dues = [wanted.due] if wanted else []
+    if planned:
+        dues.append(history.schedule.intervals.due_of(planned))
+    first, last = window
+    if not dues or min(dues) > last or (min(dues) < first and history.bounds.catchup):
+        return None
+    return Verdict(wanted)
