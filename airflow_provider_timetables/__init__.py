@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from .tasks.confirm import ConfirmEventOperator as ConfirmEventOperator
+    from .tasks.current import current_event as current_event
     from .timetables.assets import asset_or_time as asset_or_time
     from .timetables.assets import dataset_or_time as dataset_or_time
     from .timetables.dates import MultiDateTimetable as MultiDateTimetable
@@ -16,10 +18,12 @@ if TYPE_CHECKING:
 
 # Airflow imports this package while it is itself being imported, so names load on first use.
 _MODULES = {
+    "ConfirmEventOperator": "tasks.confirm",
     "EventsFromTableTimetable": "timetables.events",
     "MultiDateTimetable": "timetables.dates",
     "MultiTimeTimetable": "timetables.times",
     "asset_or_time": "timetables.assets",
+    "current_event": "tasks.current",
     "dataset_or_time": "timetables.assets",
 }
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from airflow.plugins_manager import AirflowPlugin
 
+from .tasks.macros import current_event
 from .timetables.dates import MultiDateTimetable
 from .timetables.events import EventsFromTableTimetable
 from .timetables.times import MultiTimeTimetable
@@ -15,6 +16,7 @@ from .watcher import supervisor
 class TimetablesPlugin(AirflowPlugin):
     name = "timetables"
     timetables: ClassVar[list[Any]] = [EventsFromTableTimetable, MultiDateTimetable, MultiTimeTimetable]
+    macros: ClassVar[list[Any]] = [current_event]
 
     @classmethod
     def on_load(cls, *args: Any, **kwargs: Any) -> None:

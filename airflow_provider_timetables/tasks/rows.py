@@ -1,0 +1,119 @@
+"""A run's own rows, read afresh. Neither the cache nor the serialized DAG holds `label` or `conf`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ..compat.dags import inner_timetable
+from ..core.instants import DAY, Instant, from_datetime, to_datetime
+from ..core.intervals import Span
+from ..core.payload import build_schedule
+from ..core.schedule import Schedule
+from ..core.stamps import as_text, is_unset
+from ..errors import InvalidValue, SourceError, TimetablesError
+from ..sources.deadline import within
+from ..sources.reader import Reader
+from ..sources.table import Record, TableSource, Window
+from ..timetables.base import BaseTimetable
+from ..timetables.snapshot import Owner, take_snapshot
+
+Row = dict[str, Any]
+
+# How far from its run a row can lie, where a roll or a deferral has moved it.
+DISPLACEMENT = 366 * DAY
+
+
+def span_of(dag_run: Any) -> Span | None:
+    """None for a run that stands for no moment of the schedule: an asset run, or most manual ones."""
+    start, end = dag_run.data_interval_start, dag_run.data_interval_end
+    if start is None or dag_run.logical_date != start or run_type(dag_run).endswith("_triggered"):
+        return None
+    return Span(from_datetime(start), from_datetime(end))
+
+
+def run_type(dag_run: Any) -> str:
+    return getattr(dag_run.run_type, "value", dag_run.run_type)
+
+
+def timetable_of(dag: Any) -> BaseTimetable:
+    timetable = inner_timetable(dag)
+    if not isinstance(timetable, BaseTimetable):
+        raise TimetablesError(
+            f"DAG {dag.dag_id!r} is scheduled by {type(timetable).__name__}, so its runs have no rows. "
+            "Give it a timetable of airflow_provider_timetables, such as EventsFromTableTimetable."
+        )
+    return timetable
+
+
+class FreshSchedule:
+    """A DAG's schedule around one run, as its sources have it now. A table that does not answer is an error."""
+
+    def __init__(self, dag: Any, span: Span) -> None:
+        definition, owner = timetable_of(dag).definition, Owner.of(dag)
+        assert definition is not None
+        self._payload = take_snapshot(definition, owner, offline=True)
+        self._tables = {key: s for key, s in definition.sources.items() if isinstance(s, TableSource)}
+        slack = DISPLACEMENT if any(part.displaces for part in build_schedule(self._payload).parts) else 0
+        window = span.end - slack, span.end + slack
+        self._records = {key: _read(table, dag.dag_id, window) for key, table in self._tables.items()}
+        self._rows = {
+            key: source.condense(self._records[key])
+            if isinstance(source, TableSource)
+            else Reader(source, dag.dag_id, owner.scope).read().rows
+            for key, source in definition.sources.items()
+        }
+        self.schedule = self._with({})
+        self.due: Instant = self.schedule.intervals.due_of(span)
+
+    def rows(self) -> list[Row]:
+        """Each row that by itself would give this run."""
+        found: dict[tuple[str, int], Record] = {}
+        for at, part in enumerate(self.schedule.parts):
+            if part.source in self._tables:
+                for number, record in enumerate(self._records[part.source]):
+                    alone = self._with({part.source: self._tables[part.source].condense([record])})
+                    if self.due in alone.parts[at].moments:
+                        found[part.source, number] = record
+        records = sorted(found.values(), key=lambda r: (len(str(r.get("id"))), str(r.get("id")), str(r)))
+        return [self._row(record) for record in records]
+
+    def _with(self, rows: Mapping[str, Any]) -> Schedule:
+        return build_schedule({**self._payload, "rows": {**self._rows, **rows}})
+
+    def _row(self, record: Record) -> Row:
+        row_id, label, conf = (record.get(name) for name in ("id", "label", "conf"))
+        run_at = to_datetime(self.due).isoformat()
+        if isinstance(conf, str | bytes) and not is_unset(conf):
+            try:
+                conf = json.loads(conf)
+            except ValueError as error:
+                raise InvalidValue(
+                    f"The conf of the row for {run_at} is not JSON ({error}). Correct it."
+                ) from None
+        return {
+            "id": row_id if isinstance(row_id, int | None) else as_text(row_id),
+            "run_at": run_at,
+            "label": label if isinstance(label, str | None) else as_text(label),
+            "conf": {} if is_unset(conf) else conf,
+        }
+
+
+def _read(table: TableSource, dag_id: str, window: Window) -> list[Record]:
+    owner = table.dag_id or dag_id
+
+    def read() -> list[Record]:
+        database = table.open()
+        try:
+            records = table.records(table.relation(database), [owner], window, extra=("id", "label", "conf"))
+            # The database may compare without regard to letter case.
+            owners = (owner, None) if table.unowned_rows_apply else (owner,)
+            return [record for record in records if record.get("dag_id", owner) in owners]
+        finally:
+            database.close()
+
+    try:
+        return within(table.timeout, read)
+    except SourceError as error:
+        raise table.failure(error) from None
