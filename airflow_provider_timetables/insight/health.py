@@ -1,0 +1,81 @@
+"""A DAG's sources: how fresh they are, and what is wrong or about to be."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..compat import metadata
+from ..compat.dags import cache_scope
+from ..core.english import counted, local_time
+from ..core.instants import DAY, LATEST, SECOND, Instant, from_datetime, to_date
+from ..core.moments import BACKWARD
+from ..sources.reader import Reader
+from ..sources.source import Source
+from .dag import DagInsight
+from .verdicts import duration
+
+# Six heartbeats.
+WATCHER_SILENCE = 60 * SECOND
+RUNNING_OUT_DAYS = 30
+
+
+class SourceReport(NamedTuple):
+    source: Source
+    read_at: Instant | None
+    """When a parse or the watcher last read it. None on a host that does not share their cache."""
+    in_step: bool
+    """Whether Airflow's stored copy has the rows that the source has now, as far as is known."""
+    problems: list[str]
+
+
+def source_reports(dag: DagInsight) -> list[SourceReport]:
+    return [_report(dag, key, source) for key, source in dag.sources.items()]
+
+
+def _report(dag: DagInsight, key: str, source: Source) -> SourceReport:
+    rows = dag.payload["rows"].get(key, {})
+    problems = [dag.tables.failures[key]] if key in dag.tables.failures else []
+    if unreadable := rows.get("unreadable"):
+        problems.append(
+            f"{counted(unreadable, 'row')} of {source.label} cannot be read. "
+            f"`airflow-timetables status {dag.dag_id}` lists the values to correct."
+        )
+    cached = Reader(source, dag.dag_id, cache_scope(dag.state.fileloc)).cached()
+    read_at = round(cached.read_at * SECOND) if cached else None
+    # A parse refreshes rows that are older than cache_ttl, so older ones at the last parse mean a failure.
+    allowed = round((source.cache_ttl + 2 * source.timeout) * SECOND) + WATCHER_SILENCE
+    if read_at and dag.state.parsed_at and from_datetime(dag.state.parsed_at) - read_at > allowed:
+        problems.append(
+            f"The rows in use from {source.label} are {duration(dag.now - read_at)} old, and stop scheduling "
+            f"at {duration(round(source.max_stale * SECOND))}. The DAG processor's log has the cause."
+        )
+    return SourceReport(source, read_at, rows == dag.stored.timetable.payload["rows"].get(key, {}), problems)
+
+
+def running_out(dag: DagInsight, days: int = RUNNING_OUT_DAYS) -> list[str]:
+    """Calendars and schedules that end within so many days, unless the DAG itself ends by then."""
+    horizon, latest = dag.now + days * DAY, dag.stored.bounds.latest
+    if latest is not None and latest <= horizon:
+        return []
+    ends = {part.known_until for part in dag.schedule.parts} - {None}
+    problems = [
+        f"The calendar knows no day after {to_date(end)}, so nothing runs later. Extend its source."
+        for end in sorted(filter(None, ends))
+        if end < dag.day_of(horizon)
+    ]
+    if not problems and dag.schedule.moments.seek(horizon) is None:
+        last = dag.schedule.moments.seek(min(horizon, LATEST), BACKWARD)
+        end = "has no runs" if last is None else f"has no run after {local_time(last, dag.zone)}"
+        problems.append(f"The schedule {end}. Add more, or give the DAG an end_date.")
+    return problems
+
+
+def watcher_problem(now: Instant) -> str | None:
+    beat = metadata.last_beat()
+    if beat is not None and now - beat <= WATCHER_SILENCE:
+        return None
+    silence = "has ever reported" if beat is None else f"has reported for {duration(now - beat)}"
+    return (
+        f"No watcher {silence}, so edits wait for a parse. "
+        "Check the DAG processor (the scheduler on Airflow 2), or run `airflow-timetables watch`."
+    )
