@@ -50,9 +50,15 @@ def _results_only() -> Iterator[TextIO]:
 
 @contextmanager
 def _quiet(wanted: bool) -> Iterator[None]:
-    before = logging.root.manager.disable
+    before, warnings = logging.root.manager.disable, logging.getLogger("py.warnings")
     logging.disable(logging.INFO if wanted else before)
+    warnings.addFilter(_is_for_users)
     try:
         yield
     finally:
         logging.disable(before)
+        warnings.removeFilter(_is_for_users)
+
+
+def _is_for_users(record: logging.LogRecord) -> bool:
+    return "deprecat" not in record.getMessage().lower()

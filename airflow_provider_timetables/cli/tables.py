@@ -13,7 +13,7 @@ def init(args: Namespace, terminal: Terminal) -> None:
     from ..sql.schema import create_tables
     from ..sql.writing import writing
 
-    with writing(args.conn_id, "create the tables") as engine:
+    with writing(args.conn_id, "create the tables") as (engine, _):
         created = create_tables(engine)
     terminal.say(f"Created {', '.join(created)}." if created else "The tables are already there.")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -45,26 +45,32 @@ class EventTable(TableSource):
     ) -> Fetched:
         """Typed columns need no judging row by row, so the server filters and converts them."""
         run_at, enabled = self.column(relation, "run_at"), relation.find("enabled")
-        instant = relation.dialect.microseconds(run_at.sql, run_at.kind)
+        dialect = relation.dialect
+        instant = dialect.microseconds(run_at.sql, run_at.kind)
         if instant is None or (enabled and enabled.kind != "flag"):
             return super().select(relation, dag_ids, window)
 
-        conditions = [*self._conditions(relation, dag_ids, window), run_at.sql.is_not(None)]
-        conditions += [enabled.sql] if enabled else []
+        conditions = [*self._conditions(relation, dag_ids, window), dialect.is_set(run_at.sql)]
+        conditions += [dialect.is_true(enabled.sql)] if enabled else []
         owner = self._owner_column(relation)
-        values = [instant, relation.dialect.as_text(owner.sql)] if owner else [instant]
+        values = [instant, dialect.as_text(owner.sql)] if owner else [instant]
         grouped: dict[str | None, list[int]] = defaultdict(list)
+        unreadable: Counter[str | None] = Counter()
         for batch in self._batches(relation, values, conditions):
             for row in batch:
-                if EARLIEST <= row[0] <= LATEST:
+                if row[0] is None:
+                    # MySQL can hold a date that does not exist.
+                    unreadable[row[1] if owner else None] += 1
+                elif EARLIEST <= row[0] <= LATEST:
                     grouped[row[1] if owner else None].append(row[0])
 
         def rows(dag_id: str | None) -> Rows:
-            return {run_at.kind: pack(grouped[dag_id])} if grouped.get(dag_id) else {}
+            packed: Rows = {run_at.kind: pack(grouped[dag_id])} if grouped.get(dag_id) else {}
+            return packed | ({"unreadable": unreadable[dag_id]} if unreadable[dag_id] else {})
 
         if not owner:
             return Fetched({}, rows(None))
-        wanted = [dag_id for dag_id in grouped if dag_id] if dag_ids is None else dag_ids
+        wanted = [dag_id for dag_id in [*grouped, *unreadable] if dag_id] if dag_ids is None else dag_ids
         return Fetched({dag_id: rows(dag_id) for dag_id in wanted}, {} if dag_ids is None else None)
 
     def _conditions(

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date, time
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from uuid import UUID
 
-from ..core.instants import Instant, to_datetime, to_naive
+from ..core.instants import Instant, to_datetime
 from ..core.stamps import is_unset
 from ..core.values import parse_flag
 from ..errors import InvalidValue, SourceError
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 MAX_ROWS = 1_000_000
 # Up to this size one parse reads the rows of all DAGs, so that the others need no connection.
 SHARED_ROWS = 200_000
+_FLAGS = ("enabled", "working")
 
 Record = dict[str, Any]
 """One row, by the standard names of the columns that it has."""
@@ -130,14 +131,18 @@ class TableSource(Source):
         """The rows as they are, disabled ones too. `extra` names more columns to give where present."""
         columns = {name: self.column(relation, name) for name in self.required}
         columns |= {name: found for name in (*self.optional, *extra) if (found := relation.find(name))}
-        dialect, values, converters = relation.dialect, [], {}
+        dialect, values = relation.dialect, []
+        converters: dict[str, Callable[[Any], Any]] = {}
         for name, column in columns.items():
             if name == "dag_id":
                 values.append(dialect.as_text(column.sql))
-                converters[name] = lambda owner: (owner if dialect.first_class else owner.rstrip()) or None
-            elif (count := dialect.microseconds(column.sql, column.kind)) is not None:
-                values.append(count)
-                converters[name] = to_datetime if column.kind == "exact" else to_naive
+                converters[name] = _owner if dialect.first_class else _padded_owner
+            elif column.kind == "exact":
+                values.append(dialect.microseconds(column.sql, column.kind))
+                converters[name] = to_datetime
+            elif column.kind == "flag" and name in _FLAGS:
+                values.append(dialect.is_true(column.sql))
+                converters[name] = bool
             else:
                 values.append(dialect.loadable(column.sql, column.kind))
         for batch in self._batches(relation, values, self._conditions(relation, dag_ids, window)):
@@ -189,6 +194,14 @@ def too_many_rows() -> SourceError:
         f"it has more than {MAX_ROWS:,} rows for one timetable. "
         "Delete old rows, or narrow them with where= or sql=."
     )
+
+
+def _owner(value: str) -> str | None:
+    return value or None
+
+
+def _padded_owner(value: object) -> str | None:
+    return str(value).rstrip() or None
 
 
 def _where(where: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -125,8 +125,8 @@ class Database:
     def _cursor(self, statement: Any) -> Iterator[Any]:
         if self._raw is None:
             hook = self._hook()
-            self._compiler = self.dialect.compiler(hook)
             self._raw = self._connect(hook, write=False)
+            self._compiler = self.dialect.compiler(hook, self._raw)
         compiled = statement.compile(dialect=self._compiler, compile_kwargs={"render_postcompile": True})
         values = compiled.params
         parameters = tuple(values[name] for name in compiled.positiontup) if compiled.positional else values

@@ -5,12 +5,17 @@ from __future__ import annotations
 import math
 import sqlite3
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, ClassVar, Literal
 
 import sqlalchemy as sa
 from sqlalchemy.engine.default import DefaultDialect
 
+from ..core.instants import EARLIEST, LATEST, SECOND, Instant, from_datetime, to_datetime, to_naive
+
 ColumnKind = Literal["exact", "wall", "day", "flag", "other"]
+
+_TEMPORAL = ("exact", "wall", "day")
 
 
 class Dialect:
@@ -19,12 +24,14 @@ class Dialect:
     name = "other"
     first_class = False
     """Whether it has LIMIT and typed columns that we know, and costs nothing to keep awake."""
+    storable = (EARLIEST, LATEST)
+    """The first and the last moment that the standard tables can hold."""
     _kinds: ClassVar[Mapping[Any, ColumnKind]] = {}
 
     def connect(self, hook: Any, timeout: float, *, write: bool) -> Any:
         return hook.get_conn()
 
-    def compiler(self, hook: Any) -> Any:
+    def compiler(self, hook: Any, raw: Any) -> Any:
         """The SQLAlchemy dialect that quotes names and marks parameters."""
         name = self.name if self.first_class else hook.dialect_name
         paramstyle: Any = "named" if name == "oracle" else "qmark" if hook.placeholder == "?" else "format"
@@ -40,6 +47,14 @@ class Dialect:
     def begin_reading(self, timeout: float) -> list[str]:
         return []
 
+    def begin_editing(self) -> list[str]:
+        """Makes edits wait for each other, so that two at once cannot both add the same row."""
+        return []
+
+    def written(self, instant: Instant) -> str:
+        """A moment as a standard table takes it over a connection that may write."""
+        return to_datetime(instant).isoformat()
+
     def column_kind(self, type_code: Any) -> ColumnKind:
         return self._kinds.get(type_code, "other") if self.first_class else "other"
 
@@ -51,8 +66,16 @@ class Dialect:
         """An expression that gives a timestamp as microseconds since 1970, where the server can."""
         return None
 
-    def as_text(self, column: Any) -> Any:
+    def is_set(self, column: Any) -> Any:
+        """A condition on a timestamp column."""
+        return column.is_not(None)
+
+    def is_true(self, column: Any) -> Any:
+        """A condition on a flag column."""
         return column
+
+    def as_text(self, column: Any) -> Any:
+        return sa.cast(column, sa.Text) if self.first_class else column
 
     def is_fault_of_query(self, error: Exception) -> bool:
         """Whether the database is well and the table, a column, a right or the SQL is wrong."""
@@ -82,8 +105,15 @@ class Postgres(Dialect):
         # Both end with the transaction, so they do not leak through a pooler.
         return [f"SET TRANSACTION READ ONLY; SET LOCAL statement_timeout = {math.ceil(timeout * 1000)}"]
 
+    def begin_editing(self) -> list[str]:
+        return [
+            "SET LOCAL DateStyle = ISO",
+            "SET LOCAL TimeZone = UTC",
+            "SELECT pg_advisory_xact_lock(hashtext('airflow-timetables'))",
+        ]
+
     def loadable(self, column: Any, kind: ColumnKind) -> Any:
-        if kind not in ("exact", "wall", "day"):
+        if kind not in _TEMPORAL:
             return column
         # Python has no datetime for infinity or for years past 9999. Dates this far out mean the same to us.
         low, high = sa.text("'1000-01-01'"), sa.text("'9999-06-01'")
@@ -95,31 +125,86 @@ class Postgres(Dialect):
         seconds = sa.extract("epoch", self.loadable(column, kind))
         return sa.cast(seconds * sa.literal_column("1000000"), sa.BigInteger)
 
-    def as_text(self, column: Any) -> Any:
-        return sa.cast(column, sa.Text)
-
     def is_fault_of_query(self, error: Exception) -> bool:
         return super().is_fault_of_query(error) or type(error).__name__ == "ReadOnlySqlTransaction"
 
 
 class MySQL(Dialect):
+    """MariaDB too, through either driver that Airflow's hook offers."""
+
     name = "mysql"
     first_class = True
-    _kinds: ClassVar[Mapping[Any, ColumnKind]] = {7: "exact", 12: "wall", 10: "day"}
-    # Unknown database or column, missing right, invalid view, and a write in a read-only transaction.
-    _QUERY_FAULTS = frozenset({1044, 1049, 1054, 1142, 1143, 1356, 1792})
+    storable = (SECOND, from_datetime(datetime(2038, 1, 19, 3, 14, 7)))
+    _kinds: ClassVar[Mapping[Any, ColumnKind]] = {7: "exact", 12: "wall", 10: "day", 1: "flag", 16: "flag"}
+    # Drivers report these as operational errors: a missing database, column, function or right, an
+    # ambiguous or repeated column, collations that clash, an invalid view, and an attempt to write.
+    _QUERY_FAULTS = frozenset({1044, 1046, 1049, 1052, 1054, 1060, 1142, 1143, 1267, 1305, 1356, 1370, 1792})
+
+    def connect(self, hook: Any, timeout: float, *, write: bool) -> Any:
+        raw = hook.get_conn()
+        if self._driver(raw) == "mysqldb":
+            from MySQLdb.cursors import Cursor
+
+            raw.cursorclass = Cursor
+            raw.set_character_set("utf8mb4")
+        if write:
+            # Outside strict mode a value that does not fit is stored as another one.
+            settings = "time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES'"
+        else:
+            # Each server runs only its own comment. The zone stays the one that users' queries expect.
+            seconds, milliseconds = f"{timeout:f}", math.ceil(timeout * 1000)
+            settings = f"/*M! max_statement_time = {seconds}, */"
+            settings += f" /*!50708 max_execution_time = {milliseconds}, */ autocommit = 0"
+        cursor = raw.cursor()
+        cursor.execute(f"SET {settings}")
+        cursor.close()
+        return raw
+
+    def compiler(self, hook: Any, raw: Any) -> Any:
+        # mysql-connector would take a %s inside a user's query for a positional parameter.
+        return sa.dialects.registry.load(f"mysql.{self._driver(raw)}")(paramstyle="pyformat")
+
+    def engine_url(self, raw: Any) -> str:
+        return f"mysql+{self._driver(raw)}://"
 
     def begin_reading(self, timeout: float) -> list[str]:
         return ["START TRANSACTION READ ONLY"]
 
+    def begin_editing(self) -> list[str]:
+        # The lock ends with the connection.
+        return ["DO GET_LOCK(CONCAT('airflow-timetables ', CRC32(DATABASE())), 86400)"]
+
+    def written(self, instant: Instant) -> str:
+        return to_naive(instant).isoformat(" ")
+
+    def loadable(self, column: Any, kind: ColumnKind) -> Any:
+        if kind not in ("wall", "day"):
+            return column
+        # Drivers load a date such as 2027-02-00 as None, which would pass it off as not set.
+        return sa.case((self.is_set(column), self.as_text(column)))
+
     def microseconds(self, column: Any, kind: ColumnKind) -> Any | None:
-        # The driver would give a TIMESTAMP without a zone, in the session's.
+        if kind == "wall":
+            return sa.func.timestampdiff(sa.text("MICROSECOND"), sa.text("'1970-01-01'"), column)
         if kind != "exact":
             return None
-        return sa.cast(sa.func.unix_timestamp(column) * sa.literal_column("1000000"), sa.BigInteger)
+        # The driver would give a TIMESTAMP without a zone, in the session's.
+        seconds = sa.func.nullif(sa.func.unix_timestamp(column), sa.literal_column("0"))
+        return sa.cast(seconds * sa.literal_column("1000000"), sa.BigInteger)
+
+    def is_set(self, column: Any) -> Any:
+        # 0000-00-00 is this database's other way to say NULL.
+        return sa.func.year(column) > sa.literal_column("0")
+
+    def is_true(self, column: Any) -> Any:
+        return column != sa.literal_column("0")
 
     def is_fault_of_query(self, error: Exception) -> bool:
         return super().is_fault_of_query(error) or next(iter(error.args), None) in self._QUERY_FAULTS
+
+    @staticmethod
+    def _driver(raw: Any) -> str:
+        return "mysqldb" if type(raw).__module__.startswith("MySQLdb") else "mysqlconnector"
 
 
 class SQLite(Dialect):
@@ -136,8 +221,12 @@ class SQLite(Dialect):
     def engine_url(self, raw: Any) -> str:
         return "sqlite://"
 
+    def begin_editing(self) -> list[str]:
+        return ["BEGIN IMMEDIATE"]
+
     def is_fault_of_query(self, error: Exception) -> bool:
-        return not any(word in str(error) for word in ("locked", "busy", "disk", "unable to open"))
+        # By the message's start, since the rest may be a name such as "blocked_runs".
+        return not str(error).startswith(("database ", "disk I/O", "unable to open", "locking protocol"))
 
 
 _BY_CONN_TYPE = {"postgres": Postgres(), "postgresql": Postgres(), "mysql": MySQL(), "sqlite": SQLite()}

@@ -101,10 +101,18 @@ class Relation:
             return column.sql.between(*(_untyped(to_datetime(end).isoformat()) for end in (first, last)))
         # Any zone, and any time of day given to a date, moves a value by less than two days.
         low, high = to_datetime(first - 2 * DAY).date(), to_datetime(last + 2 * DAY).date() + timedelta(1)
-        value = self.dialect.as_text(column.sql) if column.kind == "other" else column.sql
-        inside = value.between(_untyped(low.isoformat()), _untyped(high.isoformat()))
-        # Only ISO text sorts by date; other spellings have to be read to be placed.
-        return sa.or_(inside, value.not_like(_untyped("____-__-__%"))) if column.kind == "other" else inside
+        days = _untyped(low.isoformat()), _untyped(high.isoformat())
+        if column.kind == "exact":
+            # Dates in the session's zone find the stretch of the index, and the count trims it.
+            count: Any = self.dialect.microseconds(column.sql, column.kind)
+            return column.sql.between(*days) & count.between(_untyped(first), _untyped(last))
+        if column.kind in ("wall", "day"):
+            return column.sql.between(*days)
+        # Only ISO text sorts by date; other spellings, such as "2027-01-5 08:00", have to be read.
+        text = self.dialect.as_text(column.sql)
+        tenth = sa.func.substr(text, sa.literal_column("10"), sa.literal_column("1"))
+        is_iso = text.like(sa.text("'____-__-__%'")) & tenth.between(sa.text("'0'"), sa.text("'9'"))
+        return text.between(*days) | ~is_iso
 
     def _select(self, values: Sequence[Any], conditions: Sequence[Any]) -> Any:
         return sa.select(*values).select_from(self._from).where(*self._filters, *conditions)

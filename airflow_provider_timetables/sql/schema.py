@@ -11,7 +11,6 @@ from sqlalchemy.schema import CreateIndex, CreateTable
 from ..errors import TimetablesError
 
 SCHEMA_VERSION = 1
-DIALECTS = ("postgresql", "mysql", "sqlite")
 
 metadata = sa.MetaData()
 
@@ -73,7 +72,6 @@ times = sa.Table(
     sa.Column("valid_from", DATE),
     sa.Column("valid_until", DATE),
     _tidy_dag_id("timetable_times"),
-    sa.CheckConstraint("valid_from <= valid_until", name="timetable_times_validity"),
     sa.Index("timetable_times_dag_id_run_time", "dag_id", "run_time"),
 )
 
@@ -98,13 +96,48 @@ blackouts = sa.Table(
     _enabled(),
     sa.Column("label", sa.Text),
     _tidy_dag_id("timetable_blackouts"),
-    sa.CheckConstraint("starts_at < ends_at", name="timetable_blackouts_order"),
     sa.Index("timetable_blackouts_ends_at", "ends_at"),
 )
 
 versions = sa.Table(
     "timetable_schema", metadata, sa.Column("version", sa.Integer, primary_key=True, autoincrement=False)
 )
+
+
+_ORDERED = {
+    "timetable_times": ("timetable_times_validity", "valid_from", "<=", "valid_until"),
+    "timetable_blackouts": ("timetable_blackouts_order", "starts_at", "<", "ends_at"),
+}
+
+
+def _tables_for(dialect_name: str) -> list[sa.Table]:
+    """Copies of the tables, with the definitions that have to differ between databases."""
+    copies = sa.MetaData()
+    tables = [table.to_metadata(copies) for table in metadata.tables.values()]
+    for table in tables:
+        if table.name in _ORDERED:
+            name, first, comparison, last = _ORDERED[table.name]
+            if dialect_name == "sqlite":
+                # As text, "10:00+02:00" would come after "09:00Z". What SQLite cannot read passes.
+                first, last = f"julianday({first})", f"julianday({last})"
+            table.append_constraint(sa.CheckConstraint(f"{first} {comparison} {last}", name=name))
+        if dialect_name == "mysql":
+            _adapt_to_mysql(table)
+    return tables
+
+
+def _adapt_to_mysql(table: sa.Table) -> None:
+    table.dialect_kwargs.update(mysql_engine="InnoDB", mysql_charset="utf8mb4")
+    for column in table.columns:
+        if column.nullable or metadata.tables[table.name].c[column.name].type is not MOMENT:
+            continue
+        # A bare TIMESTAMP NOT NULL may take the present time for a NULL, and again on every UPDATE.
+        if column.primary_key:
+            column.server_default = sa.DefaultClause(sa.text("CURRENT_TIMESTAMP(6)"))
+        else:
+            column.nullable = True
+            is_set = f"coalesce(year({column.name}), 0) > 0"
+            table.append_constraint(sa.CheckConstraint(is_set, name=f"{table.name}_{column.name}_is_set"))
 
 
 def create_tables(engine: Any) -> list[str]:
@@ -119,8 +152,9 @@ def create_tables(engine: Any) -> list[str]:
                 f"The tables have schema version {found}, and this release knows {SCHEMA_VERSION}. "
                 "Upgrade airflow-provider-timetables."
             )
-        missing = [table for table in metadata.tables.values() if not present(table.name)]
-        metadata.create_all(connection, missing, checkfirst=False)
+        missing = [table for table in _tables_for(engine.dialect.name) if not present(table.name)]
+        for table in missing:
+            table.create(connection)
         if found is None:
             connection.execute(versions.insert().values(version=SCHEMA_VERSION))
     return [table.name for table in missing]
@@ -129,7 +163,7 @@ def create_tables(engine: Any) -> list[str]:
 def ddl(dialect_name: str) -> str:
     dialect = sa.dialects.registry.load(dialect_name)()
     statements: list[Any] = []
-    for table in metadata.tables.values():
+    for table in _tables_for(dialect_name):
         statements += [
             CreateTable(table),
             *map(CreateIndex, sorted(table.indexes, key=lambda i: str(i.name))),

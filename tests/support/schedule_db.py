@@ -55,6 +55,21 @@ class PostgresScheduleDb(ScheduleDb):
         return self.database.execute(statement, *parameters)
 
 
+class MariaDbScheduleDb(ScheduleDb):
+    kind = "mariadb"
+
+    def __init__(self, database, monkeypatch):
+        self.database = database
+        super().__init__(database.as_connection(), monkeypatch)
+
+    def execute(self, statement, *parameters):
+        return self.database.execute(statement, *parameters)
+
+    def moment(self, text):
+        # The tests' own sessions are in UTC, unlike the server's default, which the package gets.
+        return text
+
+
 class SqliteScheduleDb(ScheduleDb):
     kind = "sqlite"
 

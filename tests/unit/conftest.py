@@ -3,8 +3,9 @@ from uuid import uuid4
 import pytest
 
 from tests.support.backend import require_local_postgres
+from tests.support.mariadb import LocalMariaDb, require_mariadb
 from tests.support.postgres import LocalPostgres
-from tests.support.schedule_db import PostgresScheduleDb, SqliteScheduleDb
+from tests.support.schedule_db import MariaDbScheduleDb, PostgresScheduleDb, SqliteScheduleDb
 
 
 @pytest.fixture(autouse=True)
@@ -27,12 +28,31 @@ def postgres(postgres_server, monkeypatch):
     return PostgresScheduleDb(postgres_server.database.create_database(f"db_{uuid4().hex}"), monkeypatch)
 
 
+@pytest.fixture(scope="session")
+def mariadb_server():
+    require_mariadb()
+    with LocalMariaDb() as server:
+        yield server
+
+
+@pytest.fixture
+def mariadb(mariadb_server, monkeypatch):
+    """An empty database behind the Connection "schedules", on a server in New York's time zone."""
+    return MariaDbScheduleDb(mariadb_server.database.create_database(f"db_{uuid4().hex}"), monkeypatch)
+
+
 @pytest.fixture
 def sqlite(tmp_path, monkeypatch):
     return SqliteScheduleDb(tmp_path / "schedules.db", monkeypatch)
 
 
-@pytest.fixture(params=["postgres", "sqlite"])
+@pytest.fixture(params=["postgres", "mariadb", "sqlite"])
+def empty_db(request):
+    """Each kind of database in turn."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["postgres", "mariadb", "sqlite"])
 def db(request):
     """Each kind of database in turn, with the standard tables."""
     return request.getfixturevalue(request.param).init()
