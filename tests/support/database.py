@@ -30,7 +30,8 @@ class Database:
             "schema": self.name,
             "login": self.user,
             "password": self.password,
-            "extra": extra,
+            # Airflow 3.1 refuses an empty dictionary here.
+            **({"extra": extra} if extra else {}),
         }
 
     def connect(self) -> psycopg2.extensions.connection:
