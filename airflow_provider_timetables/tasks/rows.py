@@ -48,7 +48,7 @@ def timetable_of(dag: Any) -> BaseTimetable:
 
 
 class FreshSchedule:
-    """A DAG's schedule around one run, as its sources have it now. A table that does not answer is an error."""
+    """A DAG's schedule around one run, as its sources have it now. Every table must answer."""
 
     def __init__(self, dag: Any, span: Span) -> None:
         definition, owner = timetable_of(dag).definition, Owner.of(dag)

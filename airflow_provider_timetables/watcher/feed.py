@@ -60,7 +60,7 @@ class Sighting(NamedTuple):
 @dataclass
 class _Pace:
     next_at: float = 0.0
-    failures: int = 0
+    failing_since: float | None = None
     query_seconds: float = 0.0
 
 
@@ -118,19 +118,21 @@ class Feed:
             fetched = self._line.call(source.timeout, look)
         except Exception as error:
             metrics.count("read_failures", kind=source.kind)
-            if not pace.failures:
+            if pace.failing_since is None:
+                pace.failing_since = started
                 self._report(source, error)
-            pace.failures += 1
-            pace.next_at = time.monotonic() + min(2 ** min(pace.failures - 1, 8), LONGEST_RETRY_SECONDS)
+            # After a short outage the table is seen again at once; a long one is left in peace.
+            retry = POLL_SECONDS + (time.monotonic() - pace.failing_since) / PAUSE_PER_QUERY_SECOND
+            pace.next_at = started + min(retry, LONGEST_RETRY_SECONDS)
             return
-        if pace.failures:
+        if pace.failing_since is not None:
             log.info("The watcher reads %s again.", source.label)
         before, finished = self.sightings.get(topic), time.monotonic()
         self.sightings[topic] = fetched and Sighting(fetched, window, finished)
         # One slow answer, as when connecting or on a busy host, is no reason to look away.
         usual, pace.query_seconds = min(pace.query_seconds, finished - started), finished - started
         pause = min(max(POLL_SECONDS, usual * PAUSE_PER_QUERY_SECOND), LONGEST_PAUSE_SECONDS)
-        pace.next_at, pace.failures = started + pause, 0
+        pace.next_at, pace.failing_since = started + pause, None
         if fetched and (before is None or before.fetched != fetched):
             self._on_news()
 
