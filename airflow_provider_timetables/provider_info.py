@@ -24,6 +24,7 @@ OPTIONS = {
     "timeout": _option("float", "10", "Seconds that a source has to connect and answer."),
     "cache_dir": _option("string", "", "Where rows are cached. Default: $AIRFLOW_HOME/timetables-cache."),
     "watch": _option("boolean", "True", "Whether the DAG processor starts the watcher."),
+    "deployment": _option("string", "", "This Airflow's name in the status table. Default: a generated one."),
 }
 
 

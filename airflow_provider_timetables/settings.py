@@ -31,5 +31,9 @@ def watcher_enabled() -> bool:
     return parse_flag(_text("watch"))
 
 
+def deployment() -> str:
+    return _text("deployment")
+
+
 def cache_dir() -> Path:
     return Path(_text("cache_dir") or Path(AIRFLOW_HOME, "timetables-cache")).expanduser()

@@ -14,6 +14,7 @@ from airflow.models.dag import DagModel
 from airflow.models.dagbag import DagPriorityParsingRequest
 from airflow.models.dagrun import DagRun
 from airflow.models.serialized_dag import SerializedDagModel
+from airflow.models.tasklog import LogTemplate
 from airflow.utils.session import create_session
 
 from ..core.history import PastRun
@@ -219,3 +220,77 @@ def last_beat() -> Instant | None:
     return next(
         (from_datetime(at) for (at,) in _rows(query.order_by(Job.latest_heartbeat.desc()).limit(1))), None
     )
+
+
+def origin() -> str:
+    """What tells this metadata database from others, and is the same on every host that uses it."""
+    with _session() as session:
+        # The first template is written when the database is created, and `db clean` leaves it alone.
+        created = session.scalar(sa.select(LogTemplate.created_at).order_by(LogTemplate.id).limit(1))
+        return f"{session.get_bind().url.database} {_instant(created)}"
+
+
+def touched_runs(dag_ids: Collection[str], since: Instant) -> set[tuple[str, Instant, Instant, str]]:
+    """DAG, logical date, end of interval and state of each run that was written to since then."""
+    query = sa.select(DagRun.dag_id, _LOGICAL_DATE, DagRun.data_interval_end, DagRun.state)
+    rows = _rows(query.where(DagRun.dag_id.in_(list(dag_ids)), DagRun.updated_at >= to_datetime(since)))
+    return {
+        (dag_id, from_datetime(date), from_datetime(end or date), str(state))
+        for dag_id, date, end, state in rows
+        if date
+    }
+
+
+def create_run(stored: StoredDag, run: Run) -> str | None:
+    """Queues a scheduled run and gives its id. None if its logical date has a run already."""
+    import pendulum
+    from airflow.timetables.base import DataInterval
+    from airflow.utils import types
+    from airflow.utils.state import DagRunState
+
+    start, end, due = (pendulum.instance(to_datetime(at)) for at in (*run.span, run.due))
+    kind = {"run_type": types.DagRunType.SCHEDULED, "data_interval": DataInterval(start, end)}
+    dates = {"execution_date": start, "external_trigger": False, "dag_hash": stored.dag_hash}
+    if AIRFLOW >= (3, 0):
+        run_id = stored.dag.timetable.generate_run_id(run_after=due, **kind)
+        by = types.DagRunTriggeredByType.CLI
+        dates = {"run_id": run_id, "logical_date": start, "run_after": due, "triggered_by": by}
+    try:
+        with create_session() as session:
+            return stored.dag.create_dagrun(state=DagRunState.QUEUED, session=session, **kind, **dates).run_id
+    except sa.exc.IntegrityError:
+        return None
+
+
+def _run_time() -> Any:
+    """When a run was due: at its interval's end if the schedule made it, and otherwise when it was asked for."""
+    asked_for = sa.func.coalesce(_LOGICAL_DATE, DagRun.run_after) if AIRFLOW >= (3, 0) else _LOGICAL_DATE
+    planned = DagRun.run_type.in_(_AUTOMATED) & DagRun.data_interval_end.is_not(None)
+    return sa.case((planned, DagRun.data_interval_end), else_=asked_for)
+
+
+def runs_due(dag_id: str, first: Instant, last: Instant, most: int) -> list[tuple[Instant, str, str, str]]:
+    """Time, id, type and state of the first runs of every type that were due in that stretch."""
+    at = _run_time()
+    query = sa.select(at, DagRun.run_id, DagRun.run_type, DagRun.state).where(DagRun.dag_id == dag_id)
+    rows = _rows(query.where(at.between(to_datetime(first), to_datetime(last))).order_by(at).limit(most))
+    return [(from_datetime(due), *(getattr(text, "value", text) for text in texts)) for due, *texts in rows]
+
+
+def count_runs(dag_id: str, edges: list[Instant]) -> list[tuple[int, str, int]]:
+    """Index, state and number of the runs that were due from each edge to just before the next."""
+    runs = sa.select(_run_time().label("due"), DagRun.state.label("state")).where(DagRun.dag_id == dag_id)
+    # A limit keeps the planner from working the time out again for each comparison.
+    due, state = runs.limit(2**31 - 1).subquery().c
+
+    def index(low: int, high: int) -> Any:
+        """A binary search, since databases share no way to find a local day."""
+        middle = (low + high) // 2
+        if middle == low:
+            return sa.literal_column(str(low))
+        return sa.case((due < to_datetime(edges[middle]), index(low, middle)), else_=index(middle, high))
+
+    inside = due >= to_datetime(edges[0]), due < to_datetime(edges[-1])
+    placed = sa.select(index(0, len(edges) - 1).label("place"), state).where(*inside).subquery()
+    rows = _rows(sa.select(*placed.c, sa.func.count()).group_by(*placed.c))
+    return [(place, getattr(name, "value", name), count) for place, name, count in rows]

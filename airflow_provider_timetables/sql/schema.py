@@ -99,6 +99,25 @@ blackouts = sa.Table(
     sa.Index("timetable_blackouts_ends_at", "ends_at"),
 )
 
+event_status = sa.Table(
+    "timetable_event_status",
+    metadata,
+    sa.Column("dag_id", NAME, nullable=False),
+    sa.Column("run_at", MOMENT),
+    sa.Column("state", sa.String(20), nullable=False),
+    sa.Column("reason", sa.Text),
+    sa.Column("due_at", MOMENT),
+    sa.Column("run_id", NAME),
+    sa.Column("event_table", NAME, nullable=False),
+    sa.Column("event_id", sa.BigInteger),
+    sa.Column("deployment", NAME),
+    sa.Column("updated_at", MOMENT),
+    sa.Column("source_key", sa.String(24), nullable=False),
+    sa.Column("status_key", sa.String(24), primary_key=True),
+    sa.Index("timetable_event_status_dag_id_run_at", "dag_id", "run_at"),
+    sa.Index("timetable_event_status_event_id", "event_id"),
+)
+
 versions = sa.Table(
     "timetable_schema", metadata, sa.Column("version", sa.Integer, primary_key=True, autoincrement=False)
 )
