@@ -8,18 +8,32 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from .calendars.blackout import Blackout as Blackout
+    from .calendars.business import BusinessCalendar as BusinessCalendar
+    from .calendars.fiscal import FiscalCalendar as FiscalCalendar
     from .tasks.confirm import ConfirmEventOperator as ConfirmEventOperator
     from .tasks.current import current_event as current_event
     from .timetables.assets import asset_or_time as asset_or_time
     from .timetables.assets import dataset_or_time as dataset_or_time
+    from .timetables.business import BusinessDayTimetable as BusinessDayTimetable
+    from .timetables.cron import CronTimetable as CronTimetable
     from .timetables.dates import MultiDateTimetable as MultiDateTimetable
     from .timetables.events import EventsFromTableTimetable as EventsFromTableTimetable
+    from .timetables.fiscal import FiscalTimetable as FiscalTimetable
+    from .timetables.market import MarketTimetable as MarketTimetable
     from .timetables.times import MultiTimeTimetable as MultiTimeTimetable
 
 # Airflow imports this package while it is itself being imported, so names load on first use.
 _MODULES = {
+    "Blackout": "calendars.blackout",
+    "BusinessCalendar": "calendars.business",
+    "BusinessDayTimetable": "timetables.business",
     "ConfirmEventOperator": "tasks.confirm",
+    "CronTimetable": "timetables.cron",
     "EventsFromTableTimetable": "timetables.events",
+    "FiscalCalendar": "calendars.fiscal",
+    "FiscalTimetable": "timetables.fiscal",
+    "MarketTimetable": "timetables.market",
     "MultiDateTimetable": "timetables.dates",
     "MultiTimeTimetable": "timetables.times",
     "asset_or_time": "timetables.assets",

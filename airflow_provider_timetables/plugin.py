@@ -6,17 +6,32 @@ from typing import Any, ClassVar
 
 from airflow.plugins_manager import AirflowPlugin
 
+from .macros.calendars import CALENDAR_MACROS
 from .tasks.macros import current_event
+from .timetables.business import BusinessDayTimetable
+from .timetables.cron import CronTimetable
 from .timetables.dates import MultiDateTimetable
 from .timetables.events import EventsFromTableTimetable
+from .timetables.fiscal import FiscalTimetable
+from .timetables.market import MarketTimetable
 from .timetables.times import MultiTimeTimetable
+from .timetables.union import UnionTimetable
 from .watcher import supervisor
 
 
 class TimetablesPlugin(AirflowPlugin):
     name = "timetables"
-    timetables: ClassVar[list[Any]] = [EventsFromTableTimetable, MultiDateTimetable, MultiTimeTimetable]
-    macros: ClassVar[list[Any]] = [current_event]
+    timetables: ClassVar[list[Any]] = [
+        BusinessDayTimetable,
+        CronTimetable,
+        EventsFromTableTimetable,
+        FiscalTimetable,
+        MarketTimetable,
+        MultiDateTimetable,
+        MultiTimeTimetable,
+        UnionTimetable,
+    ]
+    macros: ClassVar[list[Any]] = [*CALENDAR_MACROS, current_event]
 
     @classmethod
     def on_load(cls, *args: Any, **kwargs: Any) -> None:

@@ -1,8 +1,9 @@
-"""Looking up Connections in any kind of process."""
+"""Looking up Connections and Variables in any kind of process."""
 
 from __future__ import annotations
 
 import sys
+import warnings
 from typing import Any
 
 
@@ -24,7 +25,27 @@ def get_connection(conn_id: str, team: str | None = None) -> Any:
 
 
 def get_hook(connection: Any) -> Any:
+    # Airflow 3.3 warns about its own code here, which users can do nothing about.
+    warnings.filterwarnings("ignore", "ProvidersManager.hooks is deprecated")
     hook = connection.get_hook()
     # Hooks look their Connection up again, and on Airflow 3 find no stored one outside a parse or a task.
     hook.get_connection = lambda conn_id: connection
     return hook
+
+
+def get_variable(key: str, team: str | None = None) -> Any:
+    """None if it is not set. Like `get_connection`, call it on a thread of its own."""
+    from airflow.configuration import get_custom_secret_backend
+
+    if is_supervised():
+        from airflow.sdk import Variable as SupervisedVariable
+
+        value = SupervisedVariable.get(key, default=None)
+    else:
+        from airflow.models import Variable
+
+        value = Variable.get_variable_from_secrets(key, **({"team_name": team} if team else {}))
+    # Airflow reports a secrets backend that is down as a Variable that is not set. Asked directly, it raises.
+    if value is None and (backend := get_custom_secret_backend()):
+        return backend.get_variable(key=key)
+    return value

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from .instants import Instant, Wall, to_naive
+from .instants import HOUR, MINUTE, SECOND, Instant, Wall, to_naive
+from .stamps import Stamp
 from .values import EVERY_DAY, WEEKDAY_NAMES, Weekdays
 from .zones import to_wall
 
@@ -14,6 +15,10 @@ def wall_time(wall: Wall) -> str:
     """As in "2027-04-05 08:07", with seconds only where there are some."""
     value = to_naive(wall)
     return value.isoformat(" ", "auto" if value.second or value.microsecond else "minutes")
+
+
+def stamp(value: Stamp) -> str:
+    return wall_time(value.value) + (" UTC" if value.kind == "exact" else "")
 
 
 def local_time(instant: Instant, zone: tzinfo) -> str:
@@ -26,6 +31,21 @@ def time_of_day(since_midnight: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def ordinal(nth: int) -> str:
+    """As in "3rd", and for a negative number "last" or "2nd to last"."""
+    if nth < 0:
+        return "last" if nth == -1 else f"{ordinal(-nth)} to last"
+    suffix = "th" if nth % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(nth % 10, "th")
+    return f"{nth}{suffix}"
+
+
+def duration(length: int) -> str:
+    """As in "1 hour 30 minutes"."""
+    hours, minutes, seconds = length // HOUR, length % HOUR // MINUTE, length % MINUTE / SECOND
+    amounts = {"hour": hours, "minute": minutes, "second": seconds}
+    return " ".join(f"{amount:g} {unit}{'s' * (amount != 1)}" for unit, amount in amounts.items() if amount)
 
 
 def listing(items: Sequence[str], most: int = 8) -> str:

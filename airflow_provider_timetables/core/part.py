@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import NamedTuple
 
+from .blackouts import Ban
 from .instants import Day, Instant
-from .moments import BACKWARD, Moments
+from .moments import BACKWARD, Merged, Moments
+from .sieve import Fate, Stage, backwards
+from .workdays import LAST_DAY, Workdays
 
-
-class Fate(NamedTuple):
-    """What becomes of a nominal moment: when it runs, if at all, and why where that is not as written."""
-
-    due: Instant | None
-    reason: str = ""
+__all__ = ["Fate", "Part"]
 
 
 @dataclass(frozen=True)
@@ -28,36 +26,71 @@ class Part:
     """The key of the source that names the nominal moments, if they come from outside."""
     at: int = 0
     """The time of day for values that are only a date."""
+    stages: Sequence[Stage] = ()
+    """The calendar's and the blackouts' work, each on the moments that the one before leaves."""
+    workdays: Workdays | None = None
+    bans: Sequence[Ban] = ()
+    halted: str | None = None
+    """Why nothing runs for now."""
+
+    @property
+    def planned(self) -> Moments:
+        """The moments that run unless the part is halted."""
+        return self.stages[-1] if self.stages else self.nominal
 
     @property
     def moments(self) -> Moments:
         """The moments that really run."""
-        return self.nominal
+        return Merged() if self.halted else self.planned
 
     def fate(self, nominal: Instant) -> Fate:
-        return Fate(nominal)
+        if self.halted:
+            return Fate(None, self.halted)
+        due: Instant | None = nominal
+        reasons = []
+        for stage in self.stages:
+            if due is not None:
+                due, reason = stage.fate(due)
+                reasons.append(reason)
+        return Fate(due, "; then ".join(filter(None, reasons)))
 
     def origins(self, due: Instant) -> list[Instant]:
         """The nominal moments that run at `due`, in order."""
-        return [due] if due in self.nominal else []
+        return [] if self.halted else list(self.trace(due))[::-1]
+
+    def trace(self, due: Instant, stages: Sequence[Stage] | None = None) -> Iterator[Instant]:
+        """Like `origins`, but latest first, one at a time, and as if the part were not halted."""
+        stages = self.stages if stages is None else stages
+        if not stages:
+            return backwards(self.nominal, due, due)
+        if len(stages) == 1:
+            return stages[0].origins(due)
+        return (origin for moment in stages[-1].origins(due) for origin in self.trace(moment, stages[:-1]))
+
+    def moved_from(self, due: Instant) -> Instant | None:
+        """Where the latest of the moments that run at `due` would run had it not been postponed."""
+        if not self.displaces:
+            return None
+        places = [next(self.trace(due), due), next(self.stages[-1].origins(due), due)]
+        return min(places) if min(places) < due else None
 
     @property
     def displaces(self) -> bool:
         """Whether a roll or a deferral can make a moment run at another time than the one written."""
-        return False
+        return any(stage.displaces for stage in self.stages)
 
     @property
     def known_until(self) -> Day | None:
         """The last day that the part's calendar knows, if it ends."""
-        return None
+        return self.workdays.last if self.workdays and self.workdays.last < LAST_DAY else None
 
     def day_off(self, day: Day) -> str | None:
         """Why `day` is no working day in the part's calendar, or None if it is one."""
-        return None
+        return self.workdays.day_off(day) if self.workdays else None
 
     def blackouts_between(self, first: Instant, last: Instant) -> list[tuple[Instant, Instant, str]]:
         """Start, end and description of each blackout that overlaps `first` to `last`, in order."""
-        return []
+        return sorted((*span, ban.name) for ban in self.bans for span in ban.windows.between(first, last))
 
     def next_due(self, first: Instant, last: Instant, now: Instant | None) -> Instant | None:
         """The moment to run next. With `now`, as under catchup=False, late ones are passed over."""

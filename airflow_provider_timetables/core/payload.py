@@ -1,8 +1,9 @@
 """The serialized timetable: what the DAG's author wrote, plus the rows that were read for it.
 
     {"format": 1, "description": ..., "summary": ...,
-     "interval": microseconds or "since_previous",
-     "parts": [{"rule": {"kind": ...}, "zone": ..., "grace": microseconds, "missed": ...}],
+     "interval": microseconds, "since_previous" or "period",
+     "parts": [{"rule": {"kind": ...}, "zone": ..., "grace": microseconds, "missed": ...,
+                and where given "calendar", "roll", "blackouts" and "only_if"}],
      "sources": {key: how to read it}, "rows": {key: what it gave}}
 
 A rule holds its rows itself or names a source by key, so newer rows can be put in without the DAG file.
@@ -16,13 +17,23 @@ from datetime import tzinfo
 from typing import Any
 
 from ..errors import TimetablesError
+from .blackouts import Ban, OutsideBlackouts
+from .business import OnDays, business_walls
+from .closings import Periods
+from .cron import cron_moments
 from .daily import daily_moments
 from .intervals import Intervals, SincePrevious, Trailing
 from .listed import listed_moments
 from .moments import Moments, merge
 from .part import Part
+from .periods import PeriodStarts, build_years
+from .rolls import LocalDays, OnWorkdays, Rolled
 from .schedule import Schedule
-from .zones import get_zone
+from .sessions import market_moments
+from .sieve import Stage
+from .windows import build_windows
+from .workdays import Workdays, build_workdays
+from .zones import get_zone, localize
 
 FORMAT = 1
 
@@ -34,9 +45,19 @@ def rows_of(node: Json, rows: Json) -> Json:
     return rows.get(node["source"], {}) if "source" in node else node
 
 
+def _period_starts(rule: Json, zone: tzinfo, at: int = 0) -> Moments:
+    return localize(OnDays(PeriodStarts(build_years(rule["years"]), rule["every"]), [at]), zone)
+
+
 _RULES: dict[str, Callable[[Json, Json, tzinfo], Moments]] = {
     "listed": lambda rule, rows, zone: listed_moments(rows_of(rule, rows), zone, rule.get("at", 0)),
     "daily": lambda rule, rows, zone: daily_moments(rows_of(rule, rows), zone),
+    "cron": lambda rule, rows, zone: cron_moments(rule, zone),
+    "business": lambda rule, rows, zone: localize(
+        business_walls(rule, build_workdays(rule["days"], rows)), zone
+    ),
+    "fiscal": lambda rule, rows, zone: _period_starts(rule, zone, rule["at"]),
+    "market": lambda rule, rows, zone: market_moments(rule, rows),
 }
 
 
@@ -47,15 +68,58 @@ def build_schedule(payload: Json) -> Schedule:
             "Install the same release of airflow-provider-timetables on every Airflow component."
         )
     parts = [_build_part(part, payload["rows"]) for part in payload["parts"]]
-    moments = merge([part.moments for part in parts])
-    return Schedule(parts, moments, _build_intervals(payload["interval"], moments))
+    return Schedule(parts, merge([part.moments for part in parts]), _build_intervals(payload, parts))
+
+
+def workdays_of(part: Json, rows: Json) -> Workdays | None:
+    """The days on which a stored part can run: its rule's own, and those of its `calendar`."""
+    rule = part["rule"]
+    nodes = [node for node in (rule.get("days"), rule.get("sessions"), part.get("calendar")) if node]
+    if not nodes:
+        return None
+    return build_workdays(nodes[0] if len(nodes) == 1 else {"kind": "all", "of": nodes}, rows)
 
 
 def _build_part(part: Json, rows: Json) -> Part:
     rule, zone = part["rule"], get_zone(part["zone"])
     nominal = _RULES[rule["kind"]](rule, rows, zone)
-    return Part(nominal, zone, part["grace"], part["missed"] == "all", rule.get("source"), rule.get("at", 0))
+    bans = [
+        Ban(build_windows(node, rows, zone), node["then"] == "defer", node["name"], "source" in node)
+        for node in part.get("blackouts", ())
+    ]
+    stages, workdays = _build_stages(part, rows, nominal, bans, zone), workdays_of(part, rows)
+    switch, halted = part.get("only_if"), None
+    if switch and not rows_of(switch, rows).get("on"):
+        halted = f"the Variable {switch['name']!r} is not true"
+    lateness = part["grace"], part["missed"] == "all"
+    return Part(
+        nominal, zone, *lateness, rule.get("source"), rule.get("at", 0), stages, workdays, bans, halted
+    )
 
 
-def _build_intervals(interval: int | str, moments: Moments) -> Intervals:
-    return Trailing(interval) if isinstance(interval, int) else SincePrevious(moments)
+def _build_stages(part: Json, rows: Json, nominal: Moments, bans: list[Ban], zone: tzinfo) -> list[Stage]:
+    stages: list[Stage] = []
+    endless = part["rule"]["kind"] != "listed"
+    # A market's sessions do not count here, because an offset may put a run on any day.
+    node = part.get("calendar") or part["rule"].get("days")
+    days = LocalDays(build_workdays(node, rows), zone) if node and (bans or "calendar" in part) else None
+    if days and "calendar" in part:
+        roll = part["roll"]
+        stages.append(OnWorkdays(nominal, days, endless) if roll == "skip" else Rolled(nominal, days, roll))
+    if bans:
+        leave_days_off = days.leave_days_off if days else None
+        stages.append(
+            OutsideBlackouts(stages[-1] if stages else nominal, bans, zone, leave_days_off, endless)
+        )
+    return stages
+
+
+def _build_intervals(payload: Json, parts: list[Part]) -> Intervals:
+    interval = payload["interval"]
+    if isinstance(interval, int):
+        return Trailing(interval)
+    if interval == "period":
+        return Periods(_period_starts(payload["parts"][0]["rule"], parts[0].zone), parts[0])
+    # While all is halted, a manual run still gets the interval that it would have had.
+    running = [part for part in parts if not part.halted] or parts
+    return SincePrevious(merge([part.planned for part in running]))

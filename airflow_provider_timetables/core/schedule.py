@@ -40,8 +40,24 @@ class Schedule:
         first = self.intervals.first_due(last, bounds.earliest)
         final = LATEST if bounds.latest is None else self.intervals.last_due(bounds.latest)
         clock = None if bounds.catchup else now
-        dues = [due for part in self.parts if (due := part.next_due(first, final, clock)) is not None]
+        dues = []
+        for part in self.parts:
+            due = part.next_due(first, final, clock)
+            if due is not None and last is not None and self._has_run(part, due, last):
+                due = part.next_due(due + 1, final, clock)
+            if due is not None:
+                dues.append(due)
         return self.run_at(min(dues), last, bounds) if dues else None
+
+    def _has_run(self, part: Part, due: Instant, last: Span) -> bool:
+        """Whether `due` only repeats the last run, which a later holiday or blackout has since postponed."""
+        origin = part.moved_from(due)
+        if origin is None:
+            return False
+        if len(self.parts) == 1:
+            return origin <= last.end
+        # The last run may have been another part's, and then this part's is still owed.
+        return origin == last.end and last.end not in self.moments
 
     def run_at(self, due: Instant, last: Span | None, bounds: Bounds) -> Run | None:
         """The run for one of the moments, or None where the DAG's dates or the run before rule it out."""

@@ -6,6 +6,7 @@ from typing import Any
 from ..compat.assets import Asset, BaseAsset, asset_or_time_schedule
 from ..core.values import one_or_many
 from ..errors import InvalidValue
+from .cron import CronTimetable
 from .times import MultiTimeTimetable
 
 
@@ -34,9 +35,14 @@ def _condition(assets: Any) -> Any:
     return [Asset(asset) if isinstance(asset, str) else asset for asset in several]
 
 
+def _is_cron(value: object) -> bool:
+    return isinstance(value, str) and ("@" in value or "*" in value or len(value.split()) > 3)
+
+
 def _timetable(timetable: Any) -> Any:
     if isinstance(timetable, list | tuple | set | str | time):
-        return MultiTimeTimetable(timetable)
+        values = list(one_or_many(timetable))
+        return CronTimetable(values) if any(map(_is_cron, values)) else MultiTimeTimetable(values)
     if hasattr(timetable, "timetable") or not hasattr(timetable, "can_be_scheduled"):
         raise InvalidValue(
             f"timetable={timetable!r} is not valid. Give a timetable that is not itself asset-or-time, "

@@ -130,5 +130,10 @@ class BaseTimetable(Timetable):
             return DagRunInfo.exact(pendulum.instance(dag_run.logical_date))
         return info
 
+    def __or__(self, other: BaseTimetable) -> BaseTimetable:
+        from .union import UnionTimetable
+
+        return UnionTimetable(self, other)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.summary}>"

@@ -41,9 +41,9 @@ def _phrase(stamps: set[Stamp]) -> str:
 
     if len(stamps) > _DATES_NAMED:
         first, last = min(stamps, key=order), max(stamps, key=order)
-        return f"{english.counted(len(stamps), 'date')} from {_written(first)} to {_written(last)}"
-    return english.listing([_written(stamp) for stamp in sorted(stamps, key=order)]) if stamps else "No dates"
-
-
-def _written(stamp: Stamp) -> str:
-    return english.wall_time(stamp.value) + (" UTC" if stamp.kind == "exact" else "")
+        return f"{english.counted(len(stamps), 'date')} from {english.stamp(first)} to {english.stamp(last)}"
+    return (
+        english.listing([english.stamp(stamp) for stamp in sorted(stamps, key=order)])
+        if stamps
+        else "No dates"
+    )

@@ -2,29 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from datetime import timedelta, tzinfo
 from typing import Any, TypedDict
 
 from .. import settings
+from ..calendars.blackout import Blackout
+from ..calendars.business import BusinessCalendar, distinct_sources
+from ..calendars.fiscal import FiscalCalendar
 from ..core.values import parse_choice, parse_duration
 from ..core.zones import zone_name
 from ..errors import InvalidValue
 from ..sources.source import Source, SourceOptions
+from .restrictions import parse_restrictions
 
 ZONE = "{zone}"
 """Stands in a phrase for the zone's name, which may be known only once the DAG is."""
 
 
-class Options(TypedDict, total=False):
-    """The options of every timetable."""
-
+class CommonOptions(TypedDict, total=False):
     timezone: str | tzinfo | None
     grace: timedelta | float | None
     missed: str | None
     interval: str | timedelta | float | None
+    roll: str | None
+    blackouts: Blackout | Iterable[Blackout] | None
+    only_if_variable: str | None
     description: str | None
+
+
+class Options(CommonOptions, total=False):
+    """The options of every timetable."""
+
+    calendar: BusinessCalendar | None
 
 
 class TableOptions(Options, SourceOptions, total=False):
@@ -38,6 +49,9 @@ class PartDefinition:
     zone: str | None
     phrase: str
     sources: tuple[Source, ...]
+    calendar: BusinessCalendar | None = None
+    fiscal: FiscalCalendar | None = None
+    """These two are for tasks to ask."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +59,10 @@ class Definition:
     parts: tuple[PartDefinition, ...]
     interval: Any
     description: str | None
+    interval_given: bool = False
+
+    def __post_init__(self) -> None:
+        distinct_sources(source for part in self.parts for source in part.sources)
 
     @property
     def sources(self) -> dict[str, Source]:
@@ -66,21 +84,52 @@ def define(
     sources: tuple[Source, ...] = (),
     missed: str = "all",
     interval: Any = 0,
+    calendar: BusinessCalendar | None = None,
+    fiscal: FiscalCalendar | None = None,
 ) -> Definition:
-    """`missed` and `interval` are this kind of timetable's defaults."""
+    """`missed` and `interval` are this kind of timetable's defaults, the calendars those of its rule."""
     _refuse_unknown(options, Options.__annotations__)
     given = {name: value for name, value in options.items() if value is not None}
     if not isinstance(description := given.get("description", ""), str):
         raise InvalidValue(f"description={description!r} is not text. Give text, or leave it out.")
+    restrictions = parse_restrictions(given)
     stored = {
+        **restrictions.stored,
         "rule": rule,
         "grace": settings.duration("grace", given.get("grace")),
         "missed": parse_choice("missed", given.get("missed", missed), ("all", "latest")),
     }
     zone = zone_name(given["timezone"]) if "timezone" in given else None
-    part = PartDefinition(stored, zone, phrase, sources)
-    return Definition(
-        (part,), _interval(given["interval"]) if "interval" in given else interval, description or None
+    if "calendar" in given:
+        calendar = given["calendar"] if calendar is None else calendar & given["calendar"]
+    sources = (*sources, *restrictions.sources)
+    part = PartDefinition(stored, zone, phrase + restrictions.phrase, sources, calendar, fiscal)
+    if "interval" in given:
+        interval = _interval(given["interval"])
+    return Definition((part,), interval, description or None, "interval" in given)
+
+
+def unite(left: Definition, right: Definition) -> Definition:
+    """Each side keeps its own options, but runs that follow one another need one kind of interval."""
+    given = [side.interval for side in (left, right) if side.interval_given]
+    if len(set(given)) > 1:
+        first, second = map(_interval_as_given, given)
+        raise InvalidValue(
+            f"interval={first} and interval={second} cannot be joined with |. Give both sides the same one."
+        )
+    # Where either side covers the time between its runs, so does the whole.
+    default = "since_previous" if left.interval or right.interval else 0
+    parts = [
+        replace(part, phrase=side.description if part is side.parts[0] else "") if side.description else part
+        for side in (left, right)
+        for part in side.parts
+    ]
+    return Definition(tuple(parts), given[0] if given else default, None, bool(given))
+
+
+def _interval_as_given(interval: int | str) -> str:
+    return repr(
+        timedelta(microseconds=interval) if interval and isinstance(interval, int) else interval or "exact"
     )
 
 

@@ -1,0 +1,1 @@
+"""Calendars and blackouts as a DAG's author writes them: checked once, then immutable."""

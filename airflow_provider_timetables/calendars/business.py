@@ -1,0 +1,241 @@
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from types import MethodType
+from typing import Any, Concatenate, Generic, ParamSpec
+
+from ..compat.dags import in_task
+from ..core import english
+from ..core.instants import Day, to_date
+from ..core.stamps import as_text
+from ..core.values import EVERY_DAY, one_or_many, parse_weekdays
+from ..core.workdays import LAST_DAY, SATURDAY_AND_SUNDAY, pack_days
+from ..errors import InvalidValue
+from ..sources.callables import HolidayCallable
+from ..sources.countries import CountryDays
+from ..sources.holidays import HolidayTable
+from ..sources.library import LibrarySource
+from ..sources.markets import MarketSessions
+from ..sources.source import Source
+from .dates import DateLike, to_day
+from .questions import Questions
+
+Arguments = ParamSpec("Arguments")
+Json = Mapping[str, Any]
+
+_OWN_ARGUMENTS = ("country", "subdiv", "market", "weekend", "holidays", "workdays", "until")
+
+
+class _OnClassOrCalendar(Generic[Arguments]):
+    """Like `classmethod`, but a calendar that it is called on is passed in, and not silently dropped."""
+
+    def __init__(self, function: Callable[Concatenate[Any, Arguments], BusinessCalendar]) -> None:
+        self.function = function
+
+    def __get__(self, calendar: object, owner: type) -> Callable[Arguments, BusinessCalendar]:
+        return MethodType(self.function, owner if calendar is None else calendar)
+
+
+class BusinessCalendar(Questions):
+    """Working days. `a & b` works when both do, and `a | b` when either does.
+
+    :param country: an ISO code such as "FR". It brings its holidays, weekend and working weekend days.
+    :param subdiv: a region of the country, such as "ENG".
+    :param market: an exchange's code, such as "XNYS".
+    :param weekend: as in "fri,sat", or an empty list for none.
+    :param holidays: more days off, as dates or as a dict of dates to names.
+    :param workdays: days that are worked whatever else says so.
+    :param until: the last day that the calendar is good for, or "forever".
+    """
+
+    def __init__(
+        self,
+        country: str | None = None,
+        *,
+        subdiv: str | None = None,
+        market: str | None = None,
+        weekend: str | Iterable[str] | None = None,
+        holidays: Iterable[DateLike] | Mapping[Any, str] = (),
+        workdays: Iterable[DateLike] = (),
+        until: DateLike | None = None,
+    ) -> None:
+        if subdiv is not None and country is None:
+            raise InvalidValue(
+                f"subdiv={subdiv!r} has no country. Give one, as in BusinessCalendar('GB', ...)."
+            )
+        self.sources = ()
+        self._until = parse_until(until)
+        members: list[dict[str, Any]] = []
+        days_off = {} if weekend is None else {"weekend": _weekend(weekend)}
+        if country is not None:
+            region = None if subdiv is None else _code("subdiv", subdiv, "ENG")
+            source = CountryDays.define(country=_code("country", country, "FR"), subdiv=region)
+            members.append(self._published(source, "-".join(filter(None, source.what.values()))) | days_off)
+        if market is not None:
+            code = _code("market", market, "XNYS")
+            members.append(self._published(MarketSessions.define(market=code), code))
+        names = [member["name"] for member in members]
+        if country is None and (days_off or not members):
+            members.append({"kind": "week", "weekend": SATURDAY_AND_SUNDAY} | days_off)
+        if days_off or not names:
+            names.append(english.weekdays(EVERY_DAY & ~days_off.get("weekend", SATURDAY_AND_SUNDAY)))
+        self.node = members[0] if len(members) == 1 else {"kind": "all", "of": members}
+        self.name = ", ".join(names).replace("on ", "")
+        listed = _own_days(holidays, workdays)
+        if listed or self._until is not None:
+            self._amend([listed] if listed else [], "listed days" if listed else None)
+
+    @_OnClassOrCalendar
+    def from_table(
+        self,
+        conn_id: str,
+        table: str = "timetable_holidays",
+        *,
+        name: str | None = None,
+        column: str = "day",
+        where: Mapping[str, Any] | None = None,
+        sql: str | None = None,
+        **options: Any,
+    ) -> BusinessCalendar:
+        """Adds a table's days: to Monday to Friday, or to the calendar that this is called on.
+
+        :param name: counts the rows with this `calendar`, besides those that have none.
+        :param options: those of every source, and those of `BusinessCalendar`.
+        """
+        calendar = _to_amend(self, options)
+        table_source = HolidayTable.define(
+            conn_id, table, columns={"day": column}, where=where, sql=sql, options=options
+        )
+        title = table_source.name
+        if name is not None:
+            what = {**table_source.what, "calendar": _code("name", name, "payroll").casefold()}
+            table_source, title = replace(table_source, what=what), f"{as_text(name)} in {title}"
+        return calendar._with_source(table_source, title)
+
+    @_OnClassOrCalendar
+    def from_callable(
+        self,
+        fn: Callable[..., Any],
+        *,
+        name: str | None = None,
+        years: Iterable[int] | None = None,
+        **options: Any,
+    ) -> BusinessCalendar:
+        """Adds the days that `fn` returns: dates, a dict of dates to names, or dicts like a table's rows.
+
+        :param name: tells this calendar from others that use the same function.
+        :param years: calls `fn(year)` for each of these, and not `fn()`. The calendar knows no other years.
+        :param options: those of every source, and those of `BusinessCalendar`.
+        """
+        calendar = _to_amend(self, options)
+        if name is not None:
+            _code("name", name, "payroll")
+        source = HolidayCallable.define(fn, name, years, options)
+        return calendar._with_source(source, source.what["name"])
+
+    def __and__(self, other: BusinessCalendar) -> BusinessCalendar:
+        return self._join(other, "all", "and") if isinstance(other, BusinessCalendar) else NotImplemented
+
+    def __or__(self, other: BusinessCalendar) -> BusinessCalendar:
+        return self._join(other, "any", "or") if isinstance(other, BusinessCalendar) else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"<BusinessCalendar: {self.name}>"
+
+    def _published(self, source: LibrarySource, name: str) -> dict[str, Any]:
+        # A task's parse need not check again what the DAG processor has, and so imports no library.
+        if not in_task():
+            source.rows()
+        self.sources += (source,)
+        until = {} if self._until is None else {"until": self._until}
+        return {"kind": "published", "source": source.key, "name": name, **until}
+
+    def _amend(self, layers: list[Json], title: str | None) -> None:
+        is_amended = self.node["kind"] == "amended"
+        base, own = (self.node["base"], self.node["own"]) if is_amended else (self.node, [])
+        # With no country or market beneath them, the own days are all that is known of holidays.
+        until = self._until if self._until is not None else "listed" if base["kind"] == "week" else LAST_DAY
+        self.node = {"kind": "amended", "base": base, "own": [*own, *layers], "until": until}
+        self.name += f", with {title}" if title else ""
+
+    def _with_source(self, source: Source, title: str) -> BusinessCalendar:
+        calendar = self._copy(self.node, self.name, (source,))
+        calendar._until = self._until
+        calendar._amend([{"source": source.key, "name": title}], title)
+        return calendar
+
+    def _join(self, other: BusinessCalendar, kind: str, word: str) -> BusinessCalendar:
+        name = f" {word} ".join(f"({side.name})" if " " in side.name else side.name for side in (self, other))
+        return self._copy({"kind": kind, "of": [self.node, other.node]}, name, other.sources)
+
+    def _copy(self, node: Json, name: str, more: tuple[Source, ...]) -> BusinessCalendar:
+        calendar = BusinessCalendar()
+        calendar.node, calendar.name = node, name
+        calendar.sources = distinct_sources([*self.sources, *more])
+        return calendar
+
+
+def require_calendar(value: object) -> BusinessCalendar:
+    if not isinstance(value, BusinessCalendar):
+        example = value if isinstance(value, str) else "US"
+        raise InvalidValue(
+            f"calendar={value!r} is not a calendar. Give one, as in BusinessCalendar({example!r})."
+        )
+    return value
+
+
+def distinct_sources(sources: Iterable[Source]) -> tuple[Source, ...]:
+    """One source for each key. Two functions that cannot be told apart would share one set of rows."""
+    found: dict[str, Source] = {}
+    for source in sources:
+        first = found.setdefault(source.key, source)
+        if isinstance(source, HolidayCallable) and not source.what["shared"] and first != source:
+            raise InvalidValue(
+                f"Two calendars come from functions called {source.what['name']!r}. Give each its own name=."
+            )
+    return tuple(found.values())
+
+
+def parse_until(value: object) -> Day | None:
+    if value is None:
+        return None
+    return LAST_DAY if as_text(value).lower() in ("forever", "infinity") else to_day(value)
+
+
+def _to_amend(receiver: Any, options: dict[str, Any]) -> BusinessCalendar:
+    """Takes the calendar's own arguments out of `options`."""
+    arguments = {name: options.pop(name) for name in _OWN_ARGUMENTS if name in options}
+    if isinstance(receiver, type):
+        return receiver(**arguments)
+    if arguments:
+        raise InvalidValue(f"{min(arguments)}= comes too late here. Pass it to BusinessCalendar(...) itself.")
+    return receiver
+
+
+def _code(name: str, value: object, example: str) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise InvalidValue(f"{name}={value!r} is not valid. Give it as text, such as {example!r}.")
+    return as_text(value).upper()
+
+
+def _weekend(value: object) -> int:
+    days = list(one_or_many(value))
+    weekend = parse_weekdays(days) if days not in ([], [""]) else 0
+    if weekend == EVERY_DAY:
+        raise InvalidValue(f"weekend={value!r} leaves no working day. Name the days off, as in 'fri,sat'.")
+    return weekend
+
+
+def _own_days(holidays: Any, workdays: Any) -> Json | None:
+    if hasattr(holidays, "get_list"):
+        raise InvalidValue(
+            "holidays= is an object of the holidays library, which has only the years asked of it so far. "
+            "Name the country instead, as in BusinessCalendar('US'), or pass dict(...) of it."
+        )
+    named = holidays if isinstance(holidays, Mapping) else dict.fromkeys(one_or_many(holidays))
+    off = {to_day(day): as_text(name or "") for day, name in named.items()}
+    working = set(map(to_day, one_or_many(workdays)))
+    if both := working & off.keys():
+        raise InvalidValue(f"{to_date(min(both))} is in both holidays= and workdays=. Take it out of one.")
+    return {"name": "listed in the DAG", **pack_days(off, working)} if off or working else None

@@ -1,0 +1,94 @@
+"""What a task can ask a business calendar."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+from ..compat.running import running_dag_id
+from ..core.instants import Day, to_date
+from ..core.moments import BACKWARD, FORWARD
+from ..core.workdays import Workdays, build_workdays
+from ..errors import InvalidValue, SourceError
+from ..sources.callables import HolidayCallable
+from ..sources.library import LibrarySource
+from ..sources.reader import Reader
+from ..sources.source import Rows, Source
+from .dates import DateLike, to_day
+
+
+class Questions:
+    """Each method takes a date, a datetime or text, and raises for a day that the calendar does not know."""
+
+    name: str
+    node: Mapping[str, Any]
+    sources: tuple[Source, ...]
+    _read: tuple[float, str | None, Workdays] | None = None
+
+    def is_business_day(self, day: DateLike) -> bool:
+        return self.day_off(day) is None
+
+    def day_off(self, day: DateLike) -> str | None:
+        """Why it is a day off, as in "Christmas Day (US)", or None for a business day."""
+        workdays = self._workdays()
+        return workdays.closed(self._known(workdays, to_day(day)))
+
+    def next_business_day(self, day: DateLike) -> date:
+        return self.add_business_days(day, 1)
+
+    def previous_business_day(self, day: DateLike) -> date:
+        return self.add_business_days(day, -1)
+
+    def add_business_days(self, day: DateLike, count: int) -> date:
+        """The `count`th business day after `day`, or before it. With 0, `day` itself or else the next one."""
+        if isinstance(count, bool) or not hasattr(count, "__index__"):
+            raise InvalidValue(f"count={count!r} is not a number of days. Give a whole number.")
+        workdays, direction = self._workdays(), BACKWARD if count < 0 else FORWARD
+        reached = to_day(day) - (count == 0)
+        for _ in range(abs(count) or 1):
+            found = workdays.seek(self._known(workdays, reached + direction), direction)
+            if found is None:
+                side = "after" if direction == FORWARD else "before"
+                raise InvalidValue(
+                    f"The calendar {self.name} knows no business day {side} {to_date(reached)}. "
+                    "Extend it, or ask about another date."
+                )
+            reached = found
+        return to_date(reached)
+
+    def business_days(self, first: DateLike, last: DateLike) -> list[date]:
+        """The business days from `first` to `last`, both included."""
+        workdays = self._workdays()
+        start, end = (self._known(workdays, to_day(day)) for day in (first, last))
+        return [to_date(day) for day in range(start, end + 1) if workdays.closed(day) is None]
+
+    def _known(self, workdays: Workdays, day: Day) -> Day:
+        if not workdays.knows(day):
+            raise InvalidValue(
+                f"{to_date(day)} is {workdays.day_off(day)} ({self.name}). "
+                "Extend the calendar, or ask about another date."
+            )
+        return day
+
+    def _workdays(self) -> Workdays:
+        """Kept for cache_ttl, so that a loop over many dates reads once."""
+        dag_id = running_dag_id()
+        if self._read is None or time.monotonic() >= self._read[0] or self._read[1] != dag_id:
+            rows = {source.key: _rows(source, dag_id) for source in self.sources}
+            ttl = min((source.cache_ttl for source in self.sources), default=float("inf"))
+            self._read = time.monotonic() + ttl, dag_id, build_workdays(self.node, rows)
+        return self._read[2]
+
+
+def _rows(source: Source, dag_id: str | None) -> Rows:
+    if isinstance(source, LibrarySource):
+        return source.rows()
+    if isinstance(source, HolidayCallable) and not source.what["shared"] and dag_id is None:
+        # With neither a name nor a DAG, nothing tells this function's cached rows from its namesakes'.
+        try:
+            return source.fetch(None, None).by_dag[""]
+        except SourceError as error:
+            raise source.failure(error) from None
+    return Reader(source, dag_id).read().rows

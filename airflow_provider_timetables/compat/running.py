@@ -1,0 +1,16 @@
+"""The task that this process is running."""
+
+from __future__ import annotations
+
+import os
+
+from . import AIRFLOW
+
+
+def running_dag_id() -> str | None:
+    if AIRFLOW >= (3, 0):
+        from airflow.sdk import get_parsing_context
+    else:
+        from airflow.utils.dag_parsing_context import get_parsing_context
+    # Airflow sets the variable just before it renders templates and calls the operator.
+    return os.environ.get("AIRFLOW_CTX_DAG_ID") or get_parsing_context().dag_id

@@ -1,0 +1,1 @@
+"""Functions for templates, which Airflow offers as `macros.timetables.<name>`."""

@@ -1,0 +1,56 @@
+"""An Airflow Variable that switches a timetable on and off."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..compat.secrets import get_variable
+from ..core.stamps import is_unset
+from ..core.values import parse_flag
+from ..errors import InvalidValue, SourceError, SourceUnavailable
+from .source import Access, Fetched, Rows, Source, source_options
+
+
+class _Team(Access):
+    def __init__(self, name: str | None) -> None:
+        self.name = name
+        self.place = f"variables of {name}"
+
+
+class VariableSwitch(Source):
+    kind = "variable"
+
+    @classmethod
+    def define(cls, key: object) -> VariableSwitch:
+        if not isinstance(key, str) or not key.strip():
+            raise InvalidValue(f"only_if_variable={key!r} is not valid. Give the key of an Airflow Variable.")
+        return cls({"key": key}, **source_options({"watch": False}))
+
+    @property
+    def label(self) -> str:
+        return f"the Variable {self.what['key']!r}"
+
+    def open(self, team: str | None = None) -> Access:
+        return _Team(team)
+
+    def fetch(self, access: Any, dag_id: str | None) -> Fetched:
+        try:
+            value = get_variable(self.what["key"], access.name)
+        except Exception as error:
+            raise SourceUnavailable(
+                f"it could not be looked up ({type(error).__name__}). Check Airflow's secrets backend."
+            ) from None
+        if is_unset(value):
+            return Fetched({}, {"on": None})
+        try:
+            return Fetched({}, {"on": parse_flag(str(value).strip().strip("\"'"))})
+        except InvalidValue:
+            # The value is left out, because a mistyped key may name a secret.
+            raise SourceError(
+                "it is neither true nor false. Set it to true/false, yes/no, on/off or 1/0."
+            ) from None
+
+    def note(self, rows: Rows) -> str | None:
+        return (
+            None if rows["on"] else f"off now: {self.label} is {'not set' if rows['on'] is None else 'false'}"
+        )

@@ -1,0 +1,92 @@
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import time
+from typing import TYPE_CHECKING, Any
+
+from ..calendars.business import BusinessCalendar, require_calendar
+from ..calendars.fiscal import FiscalCalendar, require_fiscal
+from ..core import english
+from ..core.values import one_or_many, parse_choice
+from ..errors import InvalidValue
+from .base import BaseTimetable
+from .definition import ZONE, CommonOptions, define
+from .times import parse_times
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_MOST_DAYS = {"week": 7, "month": 31, "quarter": 92, "year": 366}
+_MOST_DAYS_IN_WEEK_YEARS = {"week": 7, "month": 42, "quarter": 98, "year": 371}
+
+
+class BusinessDayTimetable(BaseTimetable):
+    """Runs on each business day, or on the `nth` of each period.
+
+    :param at: a time of day, or several.
+    :param calendar: left out, Monday to Friday.
+    :param nth: a number or several. A negative one counts from the period's end.
+    :param of: "week", "month", "quarter" or "year".
+    :param fiscal: takes the periods from this calendar.
+    """
+
+    def __init__(
+        self,
+        at: str | time | Iterable[str | time] = "00:00",
+        calendar: BusinessCalendar | None = None,
+        *,
+        nth: int | Iterable[int] | None = None,
+        of: str = "month",
+        fiscal: FiscalCalendar | None = None,
+        **options: Unpack[CommonOptions],
+    ) -> None:
+        times, of = parse_times(at), parse_choice("of", of, _MOST_DAYS)
+        calendar = BusinessCalendar() if calendar is None else require_calendar(calendar)
+        if (roll := options.get("roll")) not in (None, "skip"):
+            raise InvalidValue(
+                f"roll={roll!r} has no meaning here, since no run falls on a day off. "
+                "Leave it out, or use CronTimetable(..., calendar=..., roll=...)."
+            )
+        rule: dict[str, Any] = {"kind": "business", "times": times, "days": calendar.node}
+        if nth is None:
+            if of != "month" or fiscal is not None:
+                named = f"of={of!r}" if fiscal is None else f"fiscal={fiscal!r}"
+                raise InvalidValue(
+                    f"{named} has no meaning without nth=. Give that too, as in nth=1 or nth=-1."
+                )
+            days = "every business day"
+        else:
+            years = FiscalCalendar() if fiscal is None else require_fiscal(fiscal)
+            if of == "week" and fiscal is not None and "pattern" not in years.node:
+                raise InvalidValue(
+                    f"fiscal={fiscal!r} has no weeks. Leave it out, or use FiscalCalendar.weeks()."
+                )
+            nths = _nths(nth, of, _most_business_days(of, calendar, years))
+            rule |= {"nth": nths, "of": of, "years": years.node}
+            period = of if fiscal is None else f"fiscal {of} of the {years.name}"
+            days = f"on the {english.listing(list(map(english.ordinal, nths)))} business day of each {period}"
+        self.definition = define(
+            rule,
+            f"{english.listing(list(map(english.time_of_day, times)))} {ZONE} {days} ({calendar.name})",
+            options,
+            sources=calendar.sources,
+            interval="since_previous" if nth is None else 0,
+            calendar=calendar,
+            fiscal=fiscal,
+        )
+
+
+def _most_business_days(of: str, calendar: BusinessCalendar, years: FiscalCalendar) -> int:
+    days = (_MOST_DAYS_IN_WEEK_YEARS if "pattern" in years.node else _MOST_DAYS)[of]
+    # Any other calendar may make a weekend day a working day.
+    worked = 7 - calendar.node["weekend"].bit_count() if calendar.node["kind"] == "week" else 7
+    return days // 7 * worked + min(days % 7, worked)
+
+
+def _nths(value: object, of: str, most: int) -> list[int]:
+    nths = list(one_or_many(value))
+    if not nths or not all(type(nth) is int and 1 <= abs(nth) <= most for nth in nths):
+        raise InvalidValue(
+            f"nth={value!r} is not a business day of a {of}. Give 1 to {most}, or -1 to -{most} from its end."
+        )
+    return sorted(set(nths), key=lambda nth: (nth < 0, nth))

@@ -1,0 +1,42 @@
+from __future__ import annotations
+
+from datetime import time
+from typing import TYPE_CHECKING
+
+from ..calendars.fiscal import FiscalCalendar, require_fiscal
+from ..core import english
+from ..core.periods import MONTHS_IN
+from ..core.stamps import parse_local_time
+from ..core.values import parse_choice
+from ..errors import InvalidValue
+from .base import BaseTimetable
+from .definition import ZONE, Options, define
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class FiscalTimetable(BaseTimetable):
+    """Runs once for each fiscal "month", "quarter" or "year", on the day after it ends.
+
+    The data interval is the period.
+    """
+
+    def __init__(
+        self,
+        fiscal: FiscalCalendar,
+        every: str = "quarter",
+        at: str | time = "00:00",
+        **options: Unpack[Options],
+    ) -> None:
+        fiscal, every = require_fiscal(fiscal), parse_choice("every", every, MONTHS_IN)
+        since_midnight = parse_local_time(at)
+        rule = {"kind": "fiscal", "years": fiscal.node, "every": every, "at": since_midnight}
+        phrase = f"{english.time_of_day(since_midnight)} {ZONE} after each fiscal {every} ({fiscal.name})"
+        self.definition = definition = define(rule, phrase, options, interval="period", fiscal=fiscal)
+        roll = definition.parts[0].stored.get("roll")
+        if definition.interval == "period" and roll in ("preceding", "modified_following"):
+            raise InvalidValue(
+                f"roll={roll!r} could run a period before it has ended. Choose from 'skip', 'following', "
+                "or use BusinessDayTimetable(..., nth=-1, fiscal=...) for its last business day."
+            )
