@@ -52,6 +52,17 @@ def ensure(airflow: str, python: str | None = None) -> Path:
     return venv
 
 
+def ensure_peers(venv: Path) -> Path:
+    """Return a directory with the benchmarks' peers. It is off the path, so no test loads their plugins."""
+    pins, folder = REQUIREMENTS / "peers.txt", venv / "peers"
+    stamp = folder / "built-from"
+    if not (stamp.exists() and stamp.read_text() == pins.read_text()):
+        shutil.rmtree(folder, ignore_errors=True)
+        _pip_install(venv, f"--target={folder}", f"--requirement={pins}")
+        stamp.write_text(pins.read_text())
+    return folder
+
+
 def activated(venv: Path) -> dict[str, str]:
     """The process environment that ``source bin/activate`` would give."""
     return {**os.environ, "VIRTUAL_ENV": str(venv), "PATH": f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}"}
@@ -80,16 +91,19 @@ def _can_compile_mysqlclient() -> bool:
 
 
 def _install(venv: Path, interpreter: str, pins: list[Path]) -> None:
-    python = venv / "bin" / "python"
-    if not python.exists():
+    if not (venv / "bin" / "python").exists():
         _run(interpreter, "-m", "venv", "--clear", venv)
+    _pip_install(venv, *(f"--requirement={path}" for path in pins), "--editable", ROOT)
+
+
+def _pip_install(venv: Path, *arguments: str | Path) -> None:
+    python = venv / "bin" / "python"
     uv = shutil.which("uv")
     if uv is None:
         _run(python, "-m", "pip", "install", "--quiet", "uv")
         uv = str(venv / "bin" / "uv")
-    requirements = [f"--requirement={path}" for path in pins]
     # The pins are complete, and resolving again would ask for mysqlclient where it cannot be built.
-    _run(uv, "pip", "install", "--quiet", "--python", python, "--no-deps", *requirements, "--editable", ROOT)
+    _run(uv, "pip", "install", "--quiet", "--python", python, "--no-deps", *arguments)
 
 
 def _check_airflow(venv: Path, airflow: str) -> None:

@@ -1,0 +1,46 @@
+"""The benchmarks' names and the command line. Needs nothing but Python."""
+
+from __future__ import annotations
+
+import argparse
+
+WITHOUT_AIRFLOW = {
+    "lookup": "deserialize and find the next run among many rows",
+    "size": "bytes a row in the serialized DAG",
+    "walk": "10,000 runs in a row, as in a backfill",
+    "times-of-day": "deserialize and next, four times a day",
+    "business-days": "deserialize and next, the third business day",
+    "warm-parse": "a DAG file parsed in a new process",
+    "cold-read": "1,000,000 rows read from Postgres, and too many refused",
+}
+ON_AIRFLOW = {
+    "reaction": "how soon an edit takes effect",
+    "scale": "200 DAG files on one table: connections, the idle watcher, latency, DAG versions",
+    "thousands": "the same files with ten DAGs in each",
+}
+
+
+def add_arguments(cli: argparse.ArgumentParser) -> None:
+    cli.epilog = "\n\n".join(
+        "\n".join([title, *(f"  {name:15}{about}" for name, about in names.items())])
+        for title, names in (("run by default:", WITHOUT_AIRFLOW), ("on a real Airflow:", ON_AIRFLOW))
+    )
+    cli.add_argument("names", nargs="*", type=_known, metavar="NAME", help="the benchmarks to run")
+    scale = cli.add_argument_group("scale and thousands")
+    scale.add_argument("--files", type=int, default=200, help="DAG files; default: %(default)s")
+    scale.add_argument(
+        "--idle-minutes", type=float, default=15, help="how long scale is left idle; default: %(default)s"
+    )
+    scale.add_argument(
+        "--phase-minutes", type=float, default=1, help="the unit of every other phase; default: %(default)s"
+    )
+
+
+def chosen(options: argparse.Namespace) -> list[str]:
+    return options.names or list(WITHOUT_AIRFLOW)
+
+
+def _known(name: str) -> str:
+    if name not in (names := [*WITHOUT_AIRFLOW, *ON_AIRFLOW]):
+        raise argparse.ArgumentTypeError(f"there is no benchmark {name!r}. Choose from {', '.join(names)}.")
+    return name
