@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import sys
+import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -36,9 +37,10 @@ def run(command: Command, args: Namespace) -> int:
 @contextmanager
 def _results_only() -> Iterator[TextIO]:
     """Airflow logs to standard output and DAG files print to it. Both go to standard error instead."""
-    results = sys.stdout
+    results: TextIO = sys.stdout
+    is_the_real_one = results is sys.__stdout__
     with redirect_stdout(sys.stderr):
-        if results is not sys.__stdout__:
+        if not is_the_real_one:
             yield results
             return
         # Log handlers that exist already hold the stream itself, and some write while the process exits.
@@ -50,15 +52,14 @@ def _results_only() -> Iterator[TextIO]:
 
 @contextmanager
 def _quiet(wanted: bool) -> Iterator[None]:
-    before, warnings = logging.root.manager.disable, logging.getLogger("py.warnings")
-    logging.disable(logging.INFO if wanted else before)
-    warnings.addFilter(_is_for_users)
+    before = logging.root.manager.disable
+    if wanted:
+        logging.disable(logging.INFO)
+    if wanted and not sys.warnoptions:
+        # Airflow turns deprecation warnings on as it is imported, unless it sees a choice like -W's.
+        sys.warnoptions.append("ignore::DeprecationWarning")
+        warnings.simplefilter("ignore", DeprecationWarning)
     try:
         yield
     finally:
         logging.disable(before)
-        warnings.removeFilter(_is_for_users)
-
-
-def _is_for_users(record: logging.LogRecord) -> bool:
-    return "deprecat" not in record.getMessage().lower()

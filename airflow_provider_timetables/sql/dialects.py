@@ -47,8 +47,8 @@ class Dialect:
     def begin_reading(self, timeout: float) -> list[str]:
         return []
 
-    def begin_editing(self) -> list[str]:
-        """Makes edits wait for each other, so that two at once cannot both add the same row."""
+    def begin_editing(self, *, lock: bool) -> list[str]:
+        """`lock` makes edits wait for each other, so that two at once cannot both add the same row."""
         return []
 
     def written(self, instant: Instant) -> str:
@@ -105,12 +105,9 @@ class Postgres(Dialect):
         # Both end with the transaction, so they do not leak through a pooler.
         return [f"SET TRANSACTION READ ONLY; SET LOCAL statement_timeout = {math.ceil(timeout * 1000)}"]
 
-    def begin_editing(self) -> list[str]:
-        return [
-            "SET LOCAL DateStyle = ISO",
-            "SET LOCAL TimeZone = UTC",
-            "SELECT pg_advisory_xact_lock(hashtext('airflow-timetables'))",
-        ]
+    def begin_editing(self, *, lock: bool) -> list[str]:
+        wait = ["SELECT pg_advisory_xact_lock(hashtext('airflow-timetables'))"] if lock else []
+        return ["SET LOCAL DateStyle = ISO", "SET LOCAL TimeZone = UTC", *wait]
 
     def loadable(self, column: Any, kind: ColumnKind) -> Any:
         if kind not in _TEMPORAL:
@@ -170,9 +167,9 @@ class MySQL(Dialect):
     def begin_reading(self, timeout: float) -> list[str]:
         return ["START TRANSACTION READ ONLY"]
 
-    def begin_editing(self) -> list[str]:
+    def begin_editing(self, *, lock: bool) -> list[str]:
         # The lock ends with the connection.
-        return ["DO GET_LOCK(CONCAT('airflow-timetables ', CRC32(DATABASE())), 86400)"]
+        return ["DO GET_LOCK(CONCAT('airflow-timetables ', CRC32(DATABASE())), 86400)"] if lock else []
 
     def written(self, instant: Instant) -> str:
         return to_naive(instant).isoformat(" ")
@@ -221,8 +218,8 @@ class SQLite(Dialect):
     def engine_url(self, raw: Any) -> str:
         return "sqlite://"
 
-    def begin_editing(self) -> list[str]:
-        return ["BEGIN IMMEDIATE"]
+    def begin_editing(self, *, lock: bool) -> list[str]:
+        return ["BEGIN IMMEDIATE"] if lock else []
 
     def is_fault_of_query(self, error: Exception) -> bool:
         # By the message's start, since the rest may be a name such as "blocked_runs".

@@ -3,7 +3,7 @@
 import pytest
 
 from airflow_provider_timetables import EventsFromTableTimetable, MultiTimeTimetable
-from airflow_provider_timetables.errors import SourceError
+from airflow_provider_timetables.errors import SourceError, SourceUnavailable
 from airflow_provider_timetables.sources import table
 from tests.support.planning import parsed, run_times, stored
 
@@ -170,3 +170,9 @@ def test_postgres_times_with_a_zone_and_no_end(postgres):
     postgres.execute("INSERT INTO slots VALUES ('06:00+05:30', '{Monday}', 'infinity')")
     timetable = MultiTimeTimetable.from_table("schedules", "slots")
     assert run_times(timetable, 1, start="2027-01-01") == ["2027-01-04 00:30"]
+
+
+def test_a_missing_table_is_no_outage_whatever_its_name(db):
+    with pytest.raises(SourceError) as raised:
+        stored(events("blocked_busy_disks"))
+    assert not isinstance(raised.value, SourceUnavailable)

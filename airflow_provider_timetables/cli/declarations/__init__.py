@@ -1,8 +1,9 @@
 """The list of commands, one group to a file."""
 
-from . import tables, watching
+from . import editing, tables, watching
 
 COMMANDS = (
     *tables.COMMANDS,
+    *editing.COMMANDS,
     *watching.COMMANDS,
 )  # fmt: skip

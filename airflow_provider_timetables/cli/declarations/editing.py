@@ -1,0 +1,88 @@
+"""Commands that change events and holidays."""
+
+from ..command import DRY_RUN, OUTPUT, YES, Command, Option
+
+_TABLE = (
+    Option("--conn-id", required=True, help="The Airflow Connection of the database"),
+    Option("--holidays", action="store_true", help="Work on holidays instead of events"),
+    Option("--calendar", metavar="NAME", help="The calendar that the holidays belong to"),
+)
+_READING = (
+    Option("--timezone", metavar="ZONE", help="The zone of times that have none (default: the DAG's)"),
+    Option(
+        "--at", metavar="TIME", help="The time of day for events that are only a date (default: the DAG's)"
+    ),
+    Option("--date-order", choices=("dmy", "mdy"), help="How to read a date such as 03/04/2027"),
+)
+_VALUES_HELP = "A DAG's id and then moments, such as '2027-04-05 08:07'; with --holidays, only dates"
+
+COMMANDS = (
+    Command(
+        "add",
+        "Add events or holidays",
+        "editing:add",
+        [
+            Option("values", nargs="+", metavar="VALUE", help=f"{_VALUES_HELP}. 'now' is a moment too"),
+            *_TABLE,
+            *_READING,
+            Option("--label", help="A note for people"),
+            Option("--conf", metavar="JSON", help="What current_event() gives the run's tasks"),
+            Option("--disabled", action="store_true", help="Store the events without scheduling them"),
+            Option("--working", action="store_true", help="Make these days working days, not days off"),
+            Option("--until", metavar="DATE", help="The last day of a holiday that lasts several"),
+            DRY_RUN,
+            OUTPUT,
+        ],
+        example="erp_cutover '2027-04-05 08:07' --conn-id schedules",
+    ),
+    Command(
+        "remove",
+        "Remove events or holidays",
+        "editing:remove",
+        [
+            Option("values", nargs="*", metavar="VALUE", help=_VALUES_HELP),
+            *_TABLE,
+            *_READING,
+            Option("--from", dest="first", metavar="WHEN", help="Remove all from this date or moment on"),
+            Option("--until", metavar="WHEN", help="Remove all up to and including this date or moment"),
+            DRY_RUN,
+            YES,
+            OUTPUT,
+        ],
+        example="erp_cutover '2027-04-05 08:07' --conn-id schedules",
+    ),
+    Command(
+        "import",
+        "Add events or holidays from a CSV or iCalendar file",
+        "editing:import_file",
+        [
+            Option("file", metavar="FILE", help="The file, or - for standard input"),
+            *_TABLE,
+            Option("--dag-id", help="The DAG of events that name none"),
+            *_READING,
+            Option("--until", metavar="DATE", help="The last date to take from an iCalendar file"),
+            Option("--encoding", default="utf-8-sig", help="The file's encoding (default: UTF-8)"),
+            DRY_RUN,
+            OUTPUT,
+        ],
+        example="cutovers.csv --conn-id schedules --dry-run",
+    ),
+    Command(
+        "export",
+        "Print events or holidays in a form that import takes",
+        "editing:export",
+        [
+            Option("dag_id", nargs="?", metavar="DAG_ID", help="Only this DAG's events"),
+            *_TABLE,
+            Option("--timezone", metavar="ZONE", help="The zone to write moments in (default: UTC)"),
+            Option("--bom", action="store_true", help="Mark the CSV as UTF-8, which Excel needs"),
+            Option(
+                *OUTPUT.flags,
+                choices=("csv", *OUTPUT.settings["choices"]),
+                default="csv",
+                help="Output format (default: csv)",
+            ),
+        ],
+        example="erp_cutover --conn-id schedules > cutovers.csv",
+    ),
+)

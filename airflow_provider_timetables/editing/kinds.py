@@ -1,0 +1,206 @@
+"""Events and holidays: what a row of each needs, and what makes two of them the same."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import timezone
+from typing import Any, ClassVar, NamedTuple
+
+from ..core.instants import DAY, SECOND, to_date, to_datetime
+from ..core.stamps import DateOrder, Stamp, parse_day, parse_stamp, parse_time
+from ..core.zones import get_zone, to_local, zone_name
+from ..errors import InvalidValue
+from ..sql import schema
+from ..sql.dialects import Dialect
+from .clocks import Clocks, read_day, read_stamp
+from .entries import Entry, Problems, check_count
+from .fields import READERS, read_dag_id, read_text
+
+LONGEST_HOLIDAY_DAYS = 366
+
+
+class Row(NamedTuple):
+    owner: str | None
+    """The DAG of an event, or the calendar of a holiday."""
+    when: int
+    """An `Instant` or a `Day`."""
+    details: Mapping[str, Any]
+    """The other columns. One that is absent keeps its value, or gets the table's default."""
+    id: int | None = None
+
+
+@dataclass(frozen=True)
+class Kind(ABC):
+    noun: ClassVar[str]
+    table: ClassVar[Any]
+    owner_column: ClassVar[str]
+    when_column: ClassVar[str]
+    defaults: ClassVar[Mapping[str, Any]]
+    headings: ClassVar[Mapping[str, str]]
+    """For each field, the headings that a file may give it."""
+
+    owner: str | None
+    """For entries that name none."""
+    order: DateOrder | None
+    clocks: Clocks
+    dialect: Dialect
+
+    def rows(self, entries: Iterable[Entry], problems: Problems) -> list[Row]:
+        """Raises for all the problems together."""
+        rows: list[Row] = []
+        for line, fields in entries:
+            with problems.at(line):
+                owner = self.read_owner(fields.get("owner") or self.owner or "")
+                if self.owner and owner != self.owner:
+                    raise InvalidValue(
+                        f"Its {self.owner_column} is {owner!r}, and the command names {self.owner!r}. "
+                        "Leave out one of the two."
+                    )
+                if not fields["when"]:
+                    raise InvalidValue("The date is missing. Fill it in, or delete the row.")
+                details = {name: READERS[name](fields[name]) for name in self.defaults if name in fields}
+                rows += (Row(owner, when, details) for when in self._times(owner, fields))
+            check_count(len(rows))
+        problems.raise_any()
+        return rows
+
+    @abstractmethod
+    def read_owner(self, text: str) -> Any: ...
+
+    @abstractmethod
+    def _times(self, owner: Any, fields: Mapping[str, Any]) -> Iterable[int]: ...
+
+    @abstractmethod
+    def bound(self, text: str, *, last: bool) -> int:
+        """One end of a range. A date counts as a whole."""
+
+    @abstractmethod
+    def stored_time(self, owner: Any, text: str) -> int | None:
+        """None for a value that the scheduler cannot use either."""
+
+    @abstractmethod
+    def written(self, when: int) -> str: ...
+
+    @abstractmethod
+    def exported(self, text: str) -> str: ...
+
+
+class Events(Kind):
+    noun = "event"
+    table = schema.events
+    owner_column = "dag_id"
+    when_column = "run_at"
+    defaults: ClassVar = {"enabled": True, "label": None, "conf": None}
+    headings: ClassVar = {
+        "owner": "dag_id dag",
+        "when": "run_at when datetime timestamp run_date date day start_date start",
+        "time": "time run_time start_time",
+        "zone": "timezone zone tz",
+        "enabled": "enabled active",
+        "label": "label name summary title subject description",
+        "conf": "conf",
+    }
+
+    def read_owner(self, text: str) -> str:
+        return read_dag_id(text)
+
+    def _times(self, owner: str, fields: Mapping[str, Any]) -> Iterator[int]:
+        stamp = read_stamp(fields["when"], self.order)
+        zone = get_zone(zone_name(fields["zone"])) if fields.get("zone") else None
+        if fields.get("time"):
+            time = parse_time(fields["time"])
+            stamp = Stamp("wall", read_day(fields["when"], self.order) * DAY + time.since_midnight)
+            zone = get_zone(time.zone) if time.zone else zone
+        try:
+            instant = self.clocks.of_input(stamp, owner, zone)
+        except InvalidValue as error:
+            raise InvalidValue(f"{fields['when']!r} {error}") from None
+        first, last = self.dialect.storable
+        if not first <= instant <= last:
+            raise InvalidValue(
+                f"{fields['when']!r} does not fit this database's table, which holds moments from "
+                f"{to_datetime(first).date()} to {to_datetime(last).date()}. Correct it, or leave it out."
+            )
+        yield instant
+
+    def bound(self, text: str, *, last: bool) -> int:
+        stamp = read_stamp(text, self.order)
+        if stamp.kind == "day":
+            stamp = Stamp("wall", stamp.value + (DAY - 1 if last else 0))
+        try:
+            return self.clocks.of_input(stamp, self.owner or "")
+        except InvalidValue as error:
+            raise InvalidValue(f"{text!r} {error}") from None
+
+    def stored_time(self, owner: str, text: str) -> int | None:
+        if (stamp := self._stored_stamp(text)) is None:
+            return None
+        try:
+            return self.clocks.of_stored(stamp, owner)
+        except InvalidValue as error:
+            raise InvalidValue(f"The table's row {text!r} {error}") from None
+
+    def written(self, when: int) -> str:
+        return self.dialect.written(when)
+
+    def exported(self, text: str) -> str:
+        stamp = self._stored_stamp(text)
+        if stamp is None or stamp.kind != "exact":
+            return text
+        local = to_local(stamp.value, self.clocks.zone or timezone.utc)
+        # Some zones once had offsets with seconds, which ISO 8601 cannot write.
+        return (local if local.second == stamp.value // SECOND % 60 else to_datetime(stamp.value)).isoformat()
+
+    def _stored_stamp(self, text: str) -> Stamp | None:
+        try:
+            stamp = parse_stamp(text)
+        except InvalidValue:
+            return None
+        # MySQL writes no offset, and the session is in UTC.
+        stamp = stamp._replace(kind="exact") if self.dialect.name == "mysql" else stamp
+        return stamp if stamp.finite else None
+
+
+class Holidays(Kind):
+    noun = "holiday"
+    table = schema.holidays
+    owner_column = "calendar"
+    when_column = "day"
+    defaults: ClassVar = {"label": None, "working": False}
+    headings: ClassVar = {
+        "owner": "calendar",
+        "when": "date holiday_date start_date start first_day from day",
+        "until": "until end end_date last_day to",
+        "label": "label name holiday holiday_name summary title subject description",
+        "working": "working",
+    }
+
+    def read_owner(self, text: str) -> str | None:
+        return read_text("calendar", text, 250)
+
+    def _times(self, owner: str | None, fields: Mapping[str, Any]) -> Iterable[int]:
+        first = read_day(fields["when"], self.order)
+        last = read_day(fields["until"], self.order) if fields.get("until") else first
+        if not first <= last < first + LONGEST_HOLIDAY_DAYS:
+            raise InvalidValue(
+                f"A holiday from {to_date(first)} to {to_date(last)} is not 1 to {LONGEST_HOLIDAY_DAYS} "
+                "days long. Correct its last day."
+            )
+        return range(first, last + 1)
+
+    def bound(self, text: str, *, last: bool) -> int:
+        return read_day(text, self.order)
+
+    def stored_time(self, owner: str | None, text: str) -> int | None:
+        try:
+            return parse_day(text)
+        except InvalidValue:
+            return None
+
+    def written(self, when: int) -> str:
+        return to_date(when).isoformat()
+
+    def exported(self, text: str) -> str:
+        return text
