@@ -30,8 +30,7 @@ class Database:
             "schema": self.name,
             "login": self.user,
             "password": self.password,
-            # Airflow 3.1 refuses an empty dictionary here.
-            **({"extra": extra} if extra else {}),
+            "extra": extra,
         }
 
     def connect(self) -> psycopg2.extensions.connection:
