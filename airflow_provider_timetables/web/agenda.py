@@ -1,0 +1,104 @@
+"""The two lists: one day with its reasons, and the next runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import groupby, islice
+from typing import NamedTuple, cast
+
+from ..core.instants import EARLIEST, LATEST, Day, Instant, to_date
+from ..insight.dag import DagInsight
+from ..insight.entries import Closure, Entry, Explanation
+from ..insight.verdicts import State, Verdict
+from .dates import clock, in_utc, short_date
+from .tally import AUTOMATED, DAY_LIMIT, YEAR_LIMIT, runs_between
+
+NEXT_RUNS = 5
+MOST_LINES = 500
+
+
+class Line(NamedTuple):
+    """One moment, or several in a row that fared alike."""
+
+    time: str
+    utc: str
+    moved_to: str
+    moments: int
+    verdict: Verdict
+    labels: Sequence[str]
+
+
+class Agenda(NamedTuple):
+    lines: list[Line]
+    more: bool
+    days_off: list[str]
+    blackouts: list[tuple[str, str]]
+    """Each one's name and times."""
+
+
+class NextRun(NamedTuple):
+    due: Instant
+    date: date
+    time: str
+    utc: str
+    labels: Sequence[str]
+
+
+def agenda_of(dag: DagInsight, day: Day) -> Agenda:
+    found = dag.explain_day(day, DAY_LIMIT)
+    listed = sorted([*found.entries, *_other_runs(dag, found)], key=lambda entry: entry.at)
+    groups = [[entry] for entry in listed]
+    if len(listed) > YEAR_LIMIT:
+        groups = [list(group) for _, group in groupby(listed, key=lambda e: (e.verdict[:2], e.labels))]
+    return Agenda(
+        [_line(dag, day, group) for group in groups[:MOST_LINES]],
+        found.more or len(groups) > MOST_LINES,
+        found.days_off,
+        [(closure.reason, _times(dag, day, closure)) for closure in found.blackouts],
+    )
+
+
+def next_runs(dag: DagInsight) -> list[NextRun]:
+    dues = [run.due for run in islice(dag.next_runs(), NEXT_RUNS)]
+    if not dues:
+        return []
+    labels, runs = dag.labels(min(dues), max(dues)), []
+    for due in dues:
+        day = dag.day_of(due)
+        named = labels.put_on(Entry(due, Verdict("planned", due=due)), day).labels
+        runs.append(NextRun(due, to_date(day), clock(due, dag.zone), in_utc(due, dag.zone), named))
+    return runs
+
+
+def _other_runs(dag: DagInsight, found: Explanation) -> Iterator[Entry]:
+    """The calendar counts every run, so the list must hold those that no moment accounts for."""
+    if found.more:
+        return
+    known = {entry.verdict.run_id for entry in found.entries if entry.verdict.state != "covered"}
+    for at, run_id, run_type, state in runs_between(dag, found.first, found.last):
+        if run_id not in known:
+            reason = f"{run_type.replace('_', '-')} run"
+            if run_type in AUTOMATED:
+                reason += ", for a moment that is no longer in the schedule"
+            yield Entry(at, Verdict(cast(State, state), reason, at, run_id))
+
+
+def _line(dag: DagInsight, day: Day, group: list[Entry]) -> Line:
+    at, verdict, labels = group[0]
+    if len(group) > 1:
+        time = f"{_when(dag, day, at)} to {_when(dag, day, group[-1].at)}"
+        return Line(time, "", "", len(group), verdict._replace(run_id=None), labels)
+    moved_to = "" if verdict.due is None or verdict.due == at else _when(dag, day, verdict.due)
+    return Line(_when(dag, day, at), "" if moved_to else in_utc(at, dag.zone), moved_to, 1, verdict, labels)
+
+
+def _times(dag: DagInsight, day: Day, closure: Closure) -> str:
+    start = f"from {_when(dag, day, closure.start)} " if closure.start >= EARLIEST else ""
+    return start + (f"to {_when(dag, day, closure.end)}" if closure.end <= LATEST else "with no end")
+
+
+def _when(dag: DagInsight, day: Day, instant: Instant) -> str:
+    """The time, with its date if that is not `day`."""
+    own_day, time = dag.day_of(instant), clock(instant, dag.zone)
+    return time if own_day == day else f"{short_date(to_date(own_day))} {time}"

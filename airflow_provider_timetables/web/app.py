@@ -1,0 +1,54 @@
+"""The routes. The access check belongs to the app, so that no route can be without it."""
+
+import logging
+
+from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
+from airflow.api_fastapi.core_api.security import requires_access_dag
+from fastapi import Depends, FastAPI, HTTPException, Request
+from fastapi.responses import HTMLResponse
+
+from ..compat import metadata
+from ..errors import TimetablesError
+from ..insight.dag import OtherTimetable, UnknownDag
+from .dates import FIRST_YEAR, LAST_YEAR, parse_day
+from .page import page_of
+from .rendering import render
+from .tables import Read
+
+log = logging.getLogger(__name__)
+
+READ_ACCESS = [Depends(requires_access_dag("GET")), Depends(requires_access_dag("GET", DagAccessEntity.RUN))]
+
+app = FastAPI(openapi_url=None, redirect_slashes=False, dependencies=READ_ACCESS)
+
+
+@app.get("/dags/{dag_id}")
+def schedule(dag_id: str, day: str = "", read: Read = "none") -> HTMLResponse:
+    chosen = parse_day(day)
+    if day and chosen is None:
+        advice = f"Give one as YYYY-MM-DD, from {FIRST_YEAR} to {LAST_YEAR}."
+        return _message(400, "That is not a day", f"day={day!r} is not a date. {advice}")
+    try:
+        return render("schedule.html", **page_of(dag_id, chosen, read))
+    except UnknownDag:
+        # Not the error's own words, which may name a DAG that this user must not see.
+        return _message(404, "No such DAG", f"Airflow has no DAG {dag_id!r}.")
+    except OtherTimetable:
+        return render("other.html", dag_id=dag_id, description=metadata.dag_states([dag_id])[dag_id].description)
+    except TimetablesError as error:
+        return _message(500, "This schedule cannot be shown", str(error))
+    except Exception:
+        log.exception("The Schedule tab of DAG %r failed.", dag_id)
+        advice = "Scheduling does not depend on this page. The API server's log has the cause."
+        return _message(500, "This schedule cannot be shown", advice)
+
+
+@app.exception_handler(HTTPException)
+def refusal(request: Request, error: HTTPException) -> HTMLResponse:
+    if error.status_code == 401:
+        return _message(401, "You are not logged in", "Log in to Airflow, then load this page again.")
+    return _message(error.status_code, "No access", "This page needs read access to the DAG and to its runs.")
+
+
+def _message(status: int, title: str, text: str) -> HTMLResponse:
+    return render("message.html", status, title=title, text=text)

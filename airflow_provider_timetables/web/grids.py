@@ -1,0 +1,91 @@
+"""The cells of the year and the month."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import date
+
+from ..compat import metadata
+from ..core.instants import EARLIEST, Day, to_date, weekday
+from ..core.values import WEEKDAY_NAMES
+from ..insight.dag import DagInsight
+from ..insight.entries import Entry, blackouts, day_span, days_off, with_labels
+from ..insight.labels import Labels
+from ..insight.verdicts import Verdict
+from .dates import clock, long_date, month_days
+from .tally import Tally, tally_year
+
+
+@dataclass
+class Cell:
+    date: date
+    tally: Tally
+    off: list[str]
+    """Why it is no working day."""
+    blackouts: list[str]
+    before_history: bool
+    """Whether a recurring schedule had not yet made a run. Its missed moments are then no cause for alarm."""
+    time: str = ""
+    """That of its only run."""
+    label: str = ""
+
+    @property
+    def holiday(self) -> str:
+        weekend = f"the weekend ({WEEKDAY_NAMES[self.date.weekday()]})"
+        return "; ".join(reason for reason in self.off if reason != weekend)
+
+    @property
+    def summary(self) -> str:
+        facts = [f"{self.tally.amount(state)} {state}" for state in self.tally.states] or ["no runs"]
+        facts += [f"day off: {reason}" for reason in self.off]
+        facts += [f"blackout: {name}" for name in self.blackouts]
+        return f"{long_date(self.date)}: {', '.join(facts)}"
+
+
+@dataclass
+class Grids:
+    months: list[list[Cell]]
+    weeks: list[list[Cell | None]]
+    """Those of the chosen day's month, from Monday."""
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for month in self.months for cell in month]
+
+
+def grids_around(dag: DagInsight, chosen: Day) -> Grids:
+    months = [month_days(to_date(chosen).year, number) for number in range(1, 13)]
+    month = months[to_date(chosen).month - 1]
+    tallies = tally_year(dag, range(months[0].start, months[-1].stop), month, chosen)
+    parts, history_from = dag.schedule.parts, _start_of_history(dag)
+    cells = {}
+    for day, tally in tallies.items():
+        names = dict.fromkeys(found.reason for found in blackouts(parts, *day_span(day, dag.zone)))
+        cells[day] = Cell(to_date(day), tally, days_off(parts, day), list(names), day < history_from)
+    # Labels come with the rows, and a crowded month has too many to read for the few that would fit.
+    if all(tallies[day].complete for day in month):
+        labels = dag.labels(day_span(month[0], dag.zone)[0], day_span(month[-1], dag.zone)[1])
+        for day in month:
+            _add_details(cells[day], day, labels, dag)
+        for entry in labels.idle:
+            if (day := dag.day_of(entry.at)) in month:
+                tallies[day].counts[entry.verdict.state] += 1
+    padded = [*[None] * weekday(month[0]), *(cells[day] for day in month), *[None] * (6 - weekday(month[-1]))]
+    weeks = [padded[at : at + 7] for at in range(0, len(padded), 7)]
+    return Grids([[cells[day] for day in days] for days in months], weeks)
+
+
+def _start_of_history(dag: DagInsight) -> Day:
+    if any(part["rule"]["kind"] == "listed" for part in dag.payload["parts"]):
+        return dag.day_of(EARLIEST)
+    runs = metadata.runs_of(dag.dag_id, EARLIEST, EARLIEST)
+    return dag.day_of(runs[0].span.end if runs else dag.now)
+
+
+def _add_details(cell: Cell, day: Day, labels: Labels, dag: DagInsight) -> None:
+    cell.off = [with_labels(reason, labels.of_day(day)) for reason in cell.off]
+    cell.blackouts = labels.of_blackouts(*day_span(day, dag.zone)) or cell.blackouts if cell.blackouts else []
+    due = cell.tally.first_due
+    if due is not None and cell.tally.counts.total() == 1:
+        cell.time = clock(due, dag.zone)[:5]
+        cell.label = "; ".join(labels.put_on(Entry(due, Verdict("planned", due=due)), day).labels)

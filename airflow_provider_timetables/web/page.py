@@ -1,0 +1,101 @@
+"""All that the page of one DAG shows."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, NamedTuple
+
+from ..core.instants import SECOND, Day, from_datetime, to_date
+from ..core.zones import zone_name
+from ..insight.dag import DagInsight, is_watched
+from ..insight.health import SourceReport, running_out, source_reports, watcher_problem
+from ..insight.verdicts import duration
+from ..sources.table import TableSource
+from .agenda import agenda_of, next_runs
+from .dates import months_on
+from .grids import grids_around
+from .inserts import insert_for
+from .tables import PageTables, Read
+
+_PURPOSES = {
+    "events": "Add a run",
+    "times": "Add a daily time",
+    "holidays": "Add a holiday",
+    "blackouts": "Add a blackout",
+}
+
+
+class SourceCard(NamedTuple):
+    label: str
+    facts: list[str]
+    troubled: bool
+    unasked: bool
+
+
+def page_of(dag_id: str, chosen: Day | None, read: Read) -> dict[str, Any]:
+    """The template's values. Raises what `DagInsight.load` does."""
+    dag = DagInsight.load(dag_id)
+    dag.tables = tables = PageTables(dag_id, dag.stored.team, read)
+    today = dag.day_of(dag.now)
+    chosen = today if chosen is None else chosen
+    values = {
+        "grids": grids_around(dag, chosen),
+        "agenda": agenda_of(dag, chosen),
+        "next_runs": next_runs(dag),
+        # A moment that has passed would start a run at once, or be missed.
+        "inserts": _inserts(dag, max(chosen, today + 1)),
+    }
+    # Last, because any of the above may meet a failure.
+    reports = source_reports(dag)
+    problems = [problem for report in reports for problem in report.problems] + running_out(dag)
+    if any(map(is_watched, dag.sources.values())) and (silence := watcher_problem(dag.now)):
+        problems.append(silence)
+    return values | {
+        "dag_id": dag_id,
+        "description": dag.payload["description"],
+        "zone": zone_name(dag.zone),
+        "now": dag.now,
+        "today": to_date(today),
+        "chosen": to_date(chosen),
+        "months_on": partial(months_on, chosen),
+        "halted": dag.halted,
+        "problems": problems,
+        "sources": [_card(dag, tables, report) for report in reports],
+        "has_tables": bool(dag.table_sources),
+        "read": read,
+    }
+
+
+def _inserts(dag: DagInsight, day: Day) -> list[tuple[str, str, str]]:
+    """Purpose, Connection and statement for each table that answers."""
+    inserts = []
+    for key, source in dag.table_sources.items():
+        if "sql" not in source.what:
+            zone = next((part.zone for part in dag.schedule.parts if part.source == key), dag.zone)
+            write = partial(insert_for, source, dag_id=dag.tables.owner(source), day=day, zone=zone)
+            if statement := dag.tables.ask(source, write):
+                inserts.append((_PURPOSES[source.kind], source.conn_id, statement))
+    return sorted(inserts, key=lambda insert: list(_PURPOSES.values()).index(insert[0]))
+
+
+def _card(dag: DagInsight, tables: PageTables, report: SourceReport) -> SourceCard:
+    source, facts = report.source, []
+    answered = source.key in tables.answered and source.key not in tables.failures
+    if answered:
+        facts.append(
+            "Read just now, and the scheduler has the same rows."
+            if report.in_step
+            else "Read just now. It has edits that Airflow has not stored yet."
+        )
+    if report.read_at:
+        facts.append(f"Airflow last read it {_ago(dag.now - report.read_at)}.")
+    elif dag.state.parsed_at:
+        facts.append(f"The DAG was last parsed {_ago(dag.now - from_datetime(dag.state.parsed_at))}.")
+    if "sql" in source.what:
+        facts.append("To add a row, insert it into a table that the query reads.")
+    unasked = isinstance(source, TableSource) and not answered and source.key not in tables.failures
+    return SourceCard(source.label, facts, bool(report.problems), unasked)
+
+
+def _ago(age: int) -> str:
+    return f"{duration(max(age // SECOND, 1) * SECOND)} ago"

@@ -1,0 +1,45 @@
+"""Registers the tab, apart from the timetables, so that no fault here can take them with it."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from airflow.plugins_manager import AirflowPlugin
+
+URL_PREFIX = "/timetables"
+
+
+class DeferredApp:
+    """Imports the page at its first request: schedulers, parsers and tasks all load this plugin."""
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        from .app import app
+
+        await app(scope, receive, send)
+
+
+def _icon(colour: str) -> str:
+    return "data:image/svg+xml," + quote(
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16" fill="none" stroke="{colour}"'
+        ' stroke-width="1.4" stroke-linecap="round" stroke-linejoin="round">'
+        '<circle cx="8" cy="8" r="6.6"/><path d="M8 4.2V8l2.6 1.6"/></svg>'
+    )
+
+
+class ScheduleTabPlugin(AirflowPlugin):
+    """Airflow 2 knows neither attribute, and passes over both."""
+
+    name = "timetables_schedule_tab"
+    fastapi_apps: ClassVar[list[Any]] = [{"name": "Schedule", "app": DeferredApp(), "url_prefix": URL_PREFIX}]
+    external_views: ClassVar[list[Any]] = [
+        {
+            "name": "Schedule",
+            "destination": "dag",
+            "url_route": "timetables-schedule",
+            # Relative to the <base> of Airflow's page, which holds the prefix of [api] base_url.
+            "href": f".{URL_PREFIX}/dags/{{DAG_ID}}",
+            "icon": _icon("#3f5873"),
+            "icon_dark_mode": _icon("#a3b0bf"),
+        }
+    ]

@@ -1,0 +1,209 @@
+// The page works as plain links. This adds Airflow's theme, changes in place, arrow keys and countdowns.
+"use strict";
+
+const REFRESH_MILLISECONDS = 30_000;
+const PATIENCE_MILLISECONDS = 1000;
+const ANNOUNCED_CHARACTERS = 400;
+const THEME_COLOURS = ["bg", "fg", "border", "brand-solid"];
+const ARROW_DAYS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -7, ArrowDown: 7 };
+const root = document.documentElement;
+const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+const airflowRoot = window.frameElement?.ownerDocument.documentElement;
+
+let clockOffset = 0;
+let pending = null;
+
+function followTheme() {
+  const stored = airflowRoot ? null : localStorage.getItem("theme");
+  const preferred = ["dark", "light"].includes(stored) ? stored === "dark" : systemIsDark.matches;
+  const dark = airflowRoot ? airflowRoot.classList.contains("dark") : preferred;
+  root.dataset.theme = dark ? "dark" : "light";
+  if (!airflowRoot) return;
+  // A site may have given Airflow colours of its own.
+  const style = getComputedStyle(airflowRoot);
+  for (const name of THEME_COLOURS) {
+    root.style.setProperty(`--${name}`, style.getPropertyValue(`--chakra-colors-${name}`));
+  }
+}
+
+function remaining(milliseconds) {
+  const seconds = Math.ceil(milliseconds / 1000);
+  if (seconds <= 0) return "due now";
+  const parts = [
+    [Math.floor(seconds / 86400), "d"],
+    [Math.floor(seconds / 3600) % 24, "h"],
+    [Math.floor(seconds / 60) % 60, "min"],
+    [seconds % 60, "s"],
+  ];
+  const first = parts.findIndex(([amount]) => amount);
+  return `in ${parts.slice(first, first + 2).flat().join(" ")}`;
+}
+
+function countDown() {
+  for (const element of document.querySelectorAll("[data-due]")) {
+    element.textContent = remaining(element.dataset.due - Date.now() - clockOffset);
+  }
+}
+
+function setClock() {
+  // The server's clock starts the runs, whatever this computer's says.
+  clockOffset = document.getElementById("header").dataset.now - Date.now();
+  countDown();
+}
+
+function announce(text) {
+  document.getElementById("announcer").textContent = text;
+}
+
+function replaceRegions(page) {
+  const focused = document.activeElement.id;
+  const selection = getSelection();
+  for (const region of page.querySelectorAll("[data-region]")) {
+    const old = document.getElementById(region.id);
+    // Replacing would drop text that is about to be copied.
+    if (selection.type === "Range" && selection.containsNode(old, true)) continue;
+    const scrolled = old.dataset.day === region.dataset.day && old.querySelector(".scrolls")?.scrollTop;
+    old.replaceWith(region);
+    if (scrolled) region.querySelector(".scrolls").scrollTop = scrolled;
+  }
+  if (focused !== document.activeElement.id) document.getElementById(focused)?.focus({ preventScroll: true });
+  setClock();
+}
+
+async function fetchPage(query, signal) {
+  const response = await fetch(`?${new URLSearchParams(query)}`, { signal });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  // Anything else is a proxy's answer in place of Airflow's.
+  if (!page.getElementById("announcer")) throw new Error(response.statusText);
+  return page;
+}
+
+// `arrived` is given when the reader asked for this day, and is not when the page refreshes itself.
+async function show(query, arrived) {
+  pending?.abort();
+  const request = (pending = new AbortController());
+  const present = (page) => {
+    if (request.signal.aborted) return;
+    if (!page.getElementById("month")) return location.reload();
+    replaceRegions(page);
+    document.getElementById("offline").hidden = true;
+    document.body.classList.remove("busy");
+    if (!arrived) return;
+    history.replaceState(null, "", `?day=${query.day}`);
+    announce(document.getElementById("day").innerText.slice(0, ANNOUNCED_CHARACTERS));
+    arrived();
+    arrived = null;
+  };
+  let standIn;
+  if (arrived) {
+    getSelection().removeAllRanges();
+    document.body.classList.add("busy");
+    // While the tables are slow to answer, the rows that Airflow has stored stand in.
+    const stored = () => fetchPage({ day: query.day }, request.signal).then(present, () => {});
+    if (hasTables()) standIn = setTimeout(stored, PATIENCE_MILLISECONDS);
+  }
+  try {
+    present(await fetchPage({ read: "free", ...query }, request.signal));
+  } catch {
+    if (!request.signal.aborted) document.getElementById("offline").hidden = false;
+  } finally {
+    clearTimeout(standIn);
+    request.abort();
+    if (pending === request) {
+      pending = null;
+      document.body.classList.remove("busy");
+    }
+  }
+}
+
+function hasTables() {
+  return "hasTables" in document.getElementById("header").dataset;
+}
+
+function queryOf(url) {
+  return Object.fromEntries(new URL(url).searchParams);
+}
+
+function refresh() {
+  const { day = "" } = queryOf(location.href);
+  if (!document.hidden && !pending) show({ day });
+}
+
+async function copy(button) {
+  const text = document.getElementById(button.dataset.copies);
+  getSelection().selectAllChildren(text);
+  // The clipboard API exists only under HTTPS and on localhost.
+  const written = navigator.clipboard?.writeText(text.textContent).then(() => true, () => false);
+  const copied = (await written) || document.execCommand("copy");
+  if (copied) getSelection().removeAllRanges();
+  button.textContent = copied ? "Copied" : "Press Ctrl+C";
+  announce(button.textContent);
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+}
+
+function dayAfterKey(key, text, view) {
+  const day = new Date(`${text}T00:00Z`);
+  const weekday = (day.getUTCDay() + 6) % 7;
+  const days = { ...ARROW_DAYS, Home: -weekday, End: 6 - weekday }[key];
+  const months = { PageUp: -1, PageDown: 1, ...(view === "year" && { ArrowUp: -1, ArrowDown: 1 }) }[key];
+  if (months) {
+    const lastOfMonth = new Date(Date.UTC(day.getUTCFullYear(), day.getUTCMonth() + months + 1, 0));
+    day.setUTCMonth(day.getUTCMonth() + months, Math.min(day.getUTCDate(), lastOfMonth.getUTCDate()));
+  } else if (days === undefined) {
+    return null;
+  } else {
+    day.setUTCDate(day.getUTCDate() + days);
+  }
+  return day.toISOString().slice(0, 10);
+}
+
+function hasModifier(event) {
+  return event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
+}
+
+document.addEventListener("keydown", (event) => {
+  const [, view, from] = event.target.id.match(/^(month|year)-(\d{4}-\d\d-\d\d)$/) ?? [];
+  if (!view || hasModifier(event)) return;
+  const to = event.key === " " ? from : dayAfterKey(event.key, from, view);
+  if (!to) return;
+  event.preventDefault();
+  const cell = document.getElementById(`${view}-${to}`);
+  if (!cell || event.key === " ") {
+    return show({ day: to }, () => document.getElementById(`${view}-${to}`).focus());
+  }
+  event.target.tabIndex = -1;
+  cell.tabIndex = 0;
+  cell.focus();
+});
+
+document.addEventListener("click", (event) => {
+  const target = event.target.closest("a, button");
+  if (!target || hasModifier(event)) return;
+  if (target.dataset.copies) {
+    copy(target);
+  } else if (target.getAttribute("href")?.startsWith("?")) {
+    event.preventDefault();
+    // A day that was picked in the year is explained further up. The keyboard's focus must stay in sight.
+    const reveal = event.detail && target.classList.contains("dot");
+    show(queryOf(target.href), () => reveal && document.getElementById("day").scrollIntoView({ block: "nearest" }));
+  } else if ("inAirflow" in target.dataset && airflowRoot) {
+    // The frame's sandbox forbids it to navigate Airflow, whose router does follow its own history.
+    event.preventDefault();
+    parent.history.pushState(null, "", target.href);
+    parent.dispatchEvent(new PopStateEvent("popstate"));
+  }
+});
+
+document.addEventListener("DOMContentLoaded", () => {
+  if (!document.getElementById("month")) return;
+  setClock();
+  // The first answer never waits for a table. This one brings labels, edits and the statements.
+  if (hasTables() && !queryOf(location.href).read) refresh();
+  setInterval(countDown, 1000);
+  setInterval(refresh, REFRESH_MILLISECONDS);
+  document.addEventListener("visibilitychange", refresh);
+});
+
+followTheme();
+systemIsDark.addEventListener("change", followTheme);
+if (airflowRoot) new MutationObserver(followTheme).observe(airflowRoot, { attributeFilter: ["class"] });
