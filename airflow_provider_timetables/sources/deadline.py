@@ -11,6 +11,10 @@ from ..errors import SourceUnavailable
 
 Result = TypeVar("Result")
 
+# Finding a Connection and importing its driver is Airflow's work, not the database's, and the first time in
+# a busy DAG processor it can take many seconds. This still leaves a parse, which gets 50 s, time to go on.
+LOOK_UP_SECONDS = 30
+
 
 class NoAnswer(SourceUnavailable):
     pass
@@ -31,3 +35,12 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
     if not wait([future], seconds).done:
         raise NoAnswer(f"no answer within {seconds:g} s. Check that it is up, or raise timeout=.")
     return future.result()
+
+
+def look_up(open_source: Callable[[], Result]) -> Result:
+    try:
+        return within(LOOK_UP_SECONDS, open_source)
+    except NoAnswer:
+        raise NoAnswer(
+            f"Airflow did not find the Connection within {LOOK_UP_SECONDS} s. Check its secrets backend."
+        ) from None

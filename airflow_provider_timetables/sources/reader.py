@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from .. import metrics, settings
 from ..errors import SourceError, SourceUnavailable, SourceUnreachable
 from .cache import Cache
-from .deadline import NoAnswer, within
+from .deadline import NoAnswer, look_up, within
 from .source import Fetched, Rows, Source, digest
 
 log = logging.getLogger(__name__)
@@ -59,6 +59,13 @@ class Reader:
 
     def read(self, max_age: float | None = None) -> Reading:
         """Rows no older than `max_age` (default: cache_ttl), or the last good ones during an outage."""
+        reading = self._read(max_age)
+        # Also for rows from the cache, or only the DAG whose parse filled it would be reported.
+        metrics.dag_gauge("rows_age", self.dag_id, round(reading.age, 3))
+        metrics.dag_gauge("unreadable_rows", self.dag_id, reading.rows.get("unreadable", 0))
+        return reading
+
+    def _read(self, max_age: float | None) -> Reading:
         max_age = self.source.cache_ttl if max_age is None else min(max_age, self.source.cache_ttl)
         asked_at = time.time()
         # A reading from the future means that the clock was set back.
@@ -68,13 +75,10 @@ class Reader:
             if (last := self.cached()) and asked_at - max_age < last.read_at <= time.time():
                 return last
             try:
-                reading = self._refresh(last)
+                return self._refresh(last)
             except SourceError as error:
                 metrics.count("read_failures", kind=self.source.kind)
-                reading = self._fall_back(self.source.failure(error))
-        metrics.dag_gauge("rows_age", self.dag_id, round(reading.age, 3))
-        metrics.dag_gauge("unreadable_rows", self.dag_id, reading.rows.get("unreadable", 0))
-        return reading
+                return self._fall_back(self.source.failure(error))
 
     def remember(self, fetched: Fetched, read_at: float, place: str) -> Reading:
         rows = fetched.rows_for(self.owner)
@@ -85,17 +89,16 @@ class Reader:
 
     def _refresh(self, last: Reading | None) -> Reading:
         source = self.source
-        access = within(source.timeout, lambda: source.open(self.team))
+        not_found = self._unless_down(self._shared_name)
+        try:
+            access = look_up(lambda: source.open(self.team))
+        except NoAnswer as error:
+            self._mark_down(not_found, error)
+            raise
         if last and last.place != access.place:
             self._cache.discard(self._shared_name)
             self._cache.discard(self._own_name)
-        server_down, source_down = (
-            f"{digest(access.place)}.down",
-            f"{digest([self._own_name, access.place])}.down",
-        )
-        for name in (server_down, source_down):
-            if (failure := self._cache.load(name)) and 0 <= time.time() - failure["at"] < source.cache_ttl:
-                raise SourceUnavailable(failure["cause"])
+        server, query = self._unless_down(access.place), self._unless_down([self._own_name, access.place])
 
         started = time.time()
         try:
@@ -103,13 +106,22 @@ class Reader:
         except SourceUnavailable as error:
             if time.time() - started >= min(SLOW_FAILURE_SECONDS, source.timeout):
                 never_connected = isinstance(error, NoAnswer) and not access.connected
-                whole_server = never_connected or isinstance(error, SourceUnreachable)
-                self._cache.store(
-                    server_down if whole_server else source_down, {"at": time.time(), "cause": str(error)}
+                self._mark_down(
+                    server if never_connected or isinstance(error, SourceUnreachable) else query, error
                 )
             raise
         metrics.count("reads", kind=source.kind)
         return self.remember(fetched, started, access.place)
+
+    def _unless_down(self, what: object) -> str:
+        """Raises the failure that `what` had a moment ago. Gives the name under which to mark a new one."""
+        name = f"{digest(what)}.down"
+        if (failure := self._cache.load(name)) and 0 <= time.time() - failure["at"] < self.source.cache_ttl:
+            raise SourceUnavailable(failure["cause"])
+        return name
+
+    def _mark_down(self, name: str, error: SourceUnavailable) -> None:
+        self._cache.store(name, {"at": time.time(), "cause": str(error)})
 
     def _fetch(self, access: Any) -> Fetched:
         try:

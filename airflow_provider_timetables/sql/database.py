@@ -40,6 +40,8 @@ class Database:
         self.dialect = dialect_of(self._connection.conn_type)
         self._raw: Any = None
         self._compiler: Any = None
+        # Imports the driver now, so that it does not count against the database's timeout.
+        self._hook()
 
     @property
     def place(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from ..compat.dags import inner_timetable
@@ -13,9 +14,10 @@ from ..core.payload import build_schedule
 from ..core.schedule import Schedule
 from ..core.stamps import as_text, is_unset
 from ..errors import InvalidValue, SourceError, TimetablesError
-from ..sources.deadline import within
+from ..sources.deadline import look_up, within
 from ..sources.reader import Reader
 from ..sources.table import Record, TableSource, Window
+from ..sql.database import Database
 from ..timetables.base import BaseTimetable
 from ..timetables.snapshot import Owner, take_snapshot
 
@@ -103,8 +105,7 @@ class FreshSchedule:
 def _read(table: TableSource, dag_id: str, window: Window) -> list[Record]:
     owner = table.dag_id or dag_id
 
-    def read() -> list[Record]:
-        database = table.open()
+    def read(database: Database) -> list[Record]:
         try:
             records = table.records(table.relation(database), [owner], window, extra=("id", "label", "conf"))
             # The database may compare without regard to letter case.
@@ -114,6 +115,6 @@ def _read(table: TableSource, dag_id: str, window: Window) -> list[Record]:
             database.close()
 
     try:
-        return within(table.timeout, read)
+        return within(table.timeout, partial(read, look_up(table.open)))
     except SourceError as error:
         raise table.failure(error) from None

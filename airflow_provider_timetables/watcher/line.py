@@ -5,16 +5,17 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from ..errors import SourceUnavailable
-from ..sources.deadline import NoAnswer, within
+from ..sources.deadline import NoAnswer, look_up, within
 from ..sql.database import Database
 
 Result = TypeVar("Result")
 
 # How soon a Connection that was edited or removed is noticed.
-LOOK_UP_SECONDS = 30
+CONNECTION_TTL_SECONDS = 30
 # Each call that never returned keeps a thread and a socket.
 MOST_HUNG_CALLS = 8
 
@@ -30,7 +31,7 @@ class Line:
         self._calls = threading.Semaphore(MOST_HUNG_CALLS)
 
     def call(self, timeout: float, work: Callable[[Database], Result]) -> Result:
-        if self._database is None or time.monotonic() - self._looked_up_at > LOOK_UP_SECONDS:
+        if self._database is None or time.monotonic() - self._looked_up_at > CONNECTION_TTL_SECONDS:
             self._look_up(timeout)
         database = self._database
         assert database is not None
@@ -44,7 +45,7 @@ class Line:
                     database.close()
 
         try:
-            return self._bounded(timeout, use)
+            return self._bounded(partial(within, timeout), use)
         except NoAnswer:
             # The connection now belongs to the hung call, which closes it if it ever returns.
             self._database = None
@@ -60,7 +61,7 @@ class Line:
 
     def _look_up(self, timeout: float) -> None:
         try:
-            found = self._bounded(timeout, lambda: Database(self.conn_id, timeout, self._team))
+            found = self._bounded(look_up, lambda: Database(self.conn_id, timeout, self._team))
         except SourceUnavailable:
             self.close()
             raise
@@ -69,7 +70,9 @@ class Line:
             self._database = found
         self._looked_up_at = time.monotonic()
 
-    def _bounded(self, timeout: float, work: Callable[[], Result]) -> Result:
+    def _bounded(
+        self, deadline: Callable[[Callable[[], Result]], Result], work: Callable[[], Result]
+    ) -> Result:
         if not self._calls.acquire(blocking=False):
             raise SourceUnavailable("earlier queries still hang. Check the database.")
 
@@ -79,4 +82,4 @@ class Line:
             finally:
                 self._calls.release()
 
-        return within(timeout, counted)
+        return deadline(counted)

@@ -11,7 +11,9 @@ import time_machine
 
 from airflow_provider_timetables import EventsFromTableTimetable
 from airflow_provider_timetables.errors import SourceError, SourceUnavailable
+from airflow_provider_timetables.sources import deadline
 from airflow_provider_timetables.sources.cache import Cache
+from airflow_provider_timetables.sql import database
 from tests.support.planning import run_times, stored, utc
 from tests.support.process import free_port
 
@@ -89,6 +91,17 @@ def test_a_frozen_server_is_waited_for_once(rows, postgres_server):
                 stored(events(table="timetable_times", timeout=20))
     finally:
         postgres_server.thaw()
+
+
+def test_a_slow_look_up_does_not_count_against_the_databases_timeout(rows, monkeypatch):
+    look_up = database.get_connection
+    monkeypatch.setattr(database, "get_connection", lambda *ids: time.sleep(1.2) or look_up(*ids))
+    assert run_times(events(timeout=1)) == [FIRST]
+
+    monkeypatch.setattr(deadline, "LOOK_UP_SECONDS", 0.1)
+    assert run_times(events(cache_ttl=0)) == [FIRST]
+    with pytest.raises(SourceUnavailable, match="secrets backend"):
+        stored(events(table="timetable_times"))
 
 
 def test_a_refused_password_is_an_outage_and_stays_secret(rows, caplog, cache_dir):
