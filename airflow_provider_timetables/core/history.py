@@ -42,14 +42,14 @@ class History:
 
     def covering(self, due: Instant) -> PastRun | None:
         """Another run that stands for this moment: its interval holds it, or it took its logical date."""
-        if run := self._holding(due):
+        if run := self._holding(due) or self._ran_as_written(due):
             return run
         wanted = self._run_in_place(due)
         return self._by_date.get(wanted.span.start) if wanted and not self.owed(due) else None
 
     def owed(self, due: Instant) -> Run | None:
         """The run to make for this moment, lateness apart. None if it has one or cannot have one."""
-        if self.run_of(due) or self._holding(due):
+        if self.run_of(due) or self._holding(due) or self._ran_as_written(due):
             return None
         run = self._run_in_place(due)
         while run and (taken := self._by_date.get(run.span.start)):
@@ -76,6 +76,16 @@ class History:
         later = bisect_left(self._dues, due)
         run = self._widest_from[later] if later < len(self._dues) else None
         return run if run and run.span.start < due <= run.span.end else None
+
+    def _ran_as_written(self, due: Instant) -> PastRun | None:
+        """The run that this moment had before a later holiday or blackout postponed it."""
+        parts = self.schedule.parts
+        if not any(part.displaces for part in parts):
+            return None
+        origins = [part.moved_from(due) for part in parts if due in part.moments]
+        # A run at a moment that is still in the schedule is that moment's own.
+        runs = [None if at is None or at in self.schedule.moments else self.run_of(at) for at in origins]
+        return runs[0] if runs and all(runs) else None
 
     def _run_in_place(self, due: Instant) -> Run | None:
         earlier = bisect_left(self._dues, due)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from airflow_provider_timetables import MultiDateTimetable
+from airflow_provider_timetables import Blackout, MultiDateTimetable
 from airflow_provider_timetables.core.history import History, PastRun
 from airflow_provider_timetables.core.instants import MINUTE, from_datetime, to_datetime
 from airflow_provider_timetables.core.intervals import Span
@@ -83,3 +83,9 @@ def test_a_manual_run_that_took_the_logical_date_does_not_wedge_the_plan():
     start, end = verdict([400, 500, 600], runs, interval="since_previous")
     assert 500 < start < 500.001
     assert end == 600
+
+
+def test_a_blackout_added_afterwards_does_not_repeat_a_run_as_a_late_one():
+    blackouts = [Blackout.between(to_datetime(at(545)), to_datetime(at(560)), then="defer")]
+    assert verdict([550, 590], [run(590)], blackouts=blackouts) == (560, 560)
+    assert verdict([550, 590], [run(550), run(590)], blackouts=blackouts) == LEFT_TO_AIRFLOW
