@@ -46,7 +46,8 @@ class Scenarios:
     def behind(self, dag_id, *seconds_behind):
         last = insert_now(self.schedules, dag_id)
         wait_until(lambda: self.airflow.metadata.runs(dag_id), f"the first run of {dag_id}")
-        insert_events(self.schedules, dag_id, *(last - seconds(count) for count in seconds_behind))
+        if seconds_behind:
+            insert_events(self.schedules, dag_id, *(last - seconds(count) for count in seconds_behind))
         return last
 
     def paused(self):

@@ -1,20 +1,14 @@
 """The watcher's life as a process, in an Airflow that these tests may kill."""
 
-import contextlib
-
-import psutil
 import pytest
 
-from airflow_provider_timetables.watcher.supervisor import PROCESS_NAME
-from tests.support.airflow_processes import AIRFLOW_3
 from tests.support.backend import require_local_postgres
 from tests.support.dag_source import NO_WORK, dag, dag_file
 from tests.support.events import CONN_ID, DEFAULT_TIMETABLE, insert_events, insert_now
 from tests.support.local_airflow import LocalAirflow
 from tests.support.postgres import LocalPostgres
 from tests.support.waiting import wait_until
-
-PARSER = "dag-processor" if AIRFLOW_3 else "scheduler"
+from tests.support.watchers import PARSER, watchers
 
 
 @pytest.fixture(scope="module")
@@ -38,15 +32,6 @@ def own():
             assert airflow.wait_for_runs("rows", count + 1)[-1].logical_date == behind
 
         yield airflow, prove_watched, hung
-
-
-def watchers(airflow):
-    found = []
-    for process in airflow.processes[PARSER].family():
-        with contextlib.suppress(psutil.NoSuchProcess):
-            if PROCESS_NAME in process.cmdline():
-                found.append(process)
-    return found
 
 
 def test_a_hung_connection_delays_no_other(own):
