@@ -13,6 +13,7 @@ from airflow.jobs.job import Job
 from airflow.models.dag import DagModel
 from airflow.models.dagbag import DagPriorityParsingRequest
 from airflow.models.dagrun import DagRun
+from airflow.models.errors import ParseImportError
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.tasklog import LogTemplate
 from airflow.utils.session import create_session
@@ -294,3 +295,10 @@ def count_runs(dag_id: str, edges: list[Instant]) -> list[tuple[int, str, int]]:
     placed = sa.select(index(0, len(edges) - 1).label("place"), state).where(*inside).subquery()
     rows = _rows(sa.select(*placed.c, sa.func.count()).group_by(*placed.c))
     return [(place, getattr(name, "value", name), count) for place, name, count in rows]
+
+
+def import_errors(*words: str) -> dict[str, str]:
+    """By file: the import errors that hold any of these words."""
+    found = ParseImportError.stacktrace
+    query = sa.select(ParseImportError.filename, found)
+    return dict(_rows(query.where(sa.or_(*(found.contains(word) for word in words)))))

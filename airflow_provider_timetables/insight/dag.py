@@ -14,19 +14,26 @@ from ..compat.metadata import DagState, StoredDag
 from ..core.english import counted
 from ..core.history import History
 from ..core.instants import DAY, EARLIEST, LATEST, Day, Instant
+from ..core.moments import BACKWARD
 from ..core.payload import build_schedule
-from ..core.schedule import Run, Schedule
+from ..core.schedule import Bounds, Run, Schedule
 from ..core.zones import to_wall
 from ..errors import TimetablesError
 from ..sources.events import EventTable
 from ..sources.registry import sources_of
 from ..sources.source import Source
 from ..sources.table import TableSource
+from ..sql.database import Database
 from ..timetables.boundary import now
 from .entries import Entry, Explanation, arrivals, blackouts, day_span, days_off, entries, with_labels
 from .labels import Labels
-from .tables import Tables
-from .verdicts import INACTIVE, PAUSED, Judge
+from .runs import coming_runs
+from .status_table import StatusRow, StatusTable, deployment, is_readable, memory_of
+from .tables import Outages, Tables
+from .verdicts import INACTIVE, PAUSED, RAN, Judge, Row, Verdict
+
+# How far a roll or a deferral is taken to move a run.
+DISPLACEMENT = 31 * DAY
 
 
 class UnknownDag(TimetablesError):
@@ -46,6 +53,18 @@ def is_watched(source: Source) -> bool:
     return isinstance(source, TableSource) and source.watch is not False
 
 
+def history_around(dag_id: str, schedule: Schedule, bounds: Bounds, first: Instant, last: Instant) -> History:
+    """With the runs for the moments that are written for that stretch of time, wherever they are moved to."""
+    ends = [first, last]
+    for part in schedule.parts:
+        if part.displaces:
+            outermost = part.nominal.seek(first), part.nominal.seek(last, BACKWARD)
+            dues = [part.fate(nominal).due for nominal in outermost if nominal is not None]
+            ends += [first - DISPLACEMENT, last + DISPLACEMENT, *(due for due in dues if due is not None)]
+    since = max(schedule.intervals.manual(max(min(ends), EARLIEST)).start, EARLIEST)
+    return History(schedule, bounds, metadata.runs_of(dag_id, since, min(max(ends), LATEST)))
+
+
 class DagInsight:
     """One look at a DAG, at one time. Make another for each request or command.
 
@@ -54,14 +73,20 @@ class DagInsight:
     """
 
     def __init__(
-        self, stored: StoredDag, state: DagState, *, fresh: bool = True, patience: float | None = None
+        self,
+        stored: StoredDag,
+        state: DagState,
+        *,
+        fresh: bool = True,
+        patience: float | None = None,
+        outages: Outages | None = None,
     ) -> None:
         self.dag_id = stored.dag_id
         self.stored = stored
         self.state = state
         self.now = now()
         self.sources = sources_of(stored.timetable.payload)
-        self.tables = Tables(stored.dag_id, stored.team, patience)
+        self.tables = Tables(stored.dag_id, stored.team, patience, outages)
         self._fresh = fresh
 
     @classmethod
@@ -78,6 +103,14 @@ class DagInsight:
                 "`airflow dags next-execution` shows its next run."
             )
         return cls(stored, state, fresh=fresh, patience=patience)
+
+    @classmethod
+    def all(cls) -> Iterator[DagInsight]:
+        """Each DAG that has a file and a timetable of ours, by id. A server that is down costs one wait."""
+        outages: Outages = {}
+        for dag_id, state in sorted(metadata.dag_states(metadata.parse_times()).items()):
+            if stored := metadata.load_dag(dag_id):
+                yield cls(stored, state, outages=outages)
 
     @cached_property
     def payload(self) -> Mapping[str, Any]:
@@ -97,6 +130,14 @@ class DagInsight:
         return {key: source for key, source in self.sources.items() if isinstance(source, TableSource)}
 
     @property
+    def event_tables(self) -> dict[str, EventTable]:
+        return {key: source for key, source in self.sources.items() if isinstance(source, EventTable)}
+
+    @property
+    def watched(self) -> bool:
+        return any(map(is_watched, self.sources.values()))
+
+    @property
     def zone(self) -> tzinfo:
         return self.schedule.parts[0].zone
 
@@ -109,27 +150,25 @@ class DagInsight:
 
     def judge(self, first: Instant, last: Instant) -> Judge:
         """A judge for the moments of that stretch of time, wherever they are moved to."""
-        for part in self.schedule.parts:
-            for end, direction in ((first, 1), (last, -1)) if part.displaces else ():
-                nominal = part.nominal.seek(end, direction)
-                if nominal is not None and (due := part.fate(nominal).due) is not None:
-                    first, last = min(first, due), max(last, due)
-                first, last = first - 4 * DAY, last + 4 * DAY
-        since = max(self.schedule.intervals.manual(max(first, EARLIEST)).start, EARLIEST)
-        runs = metadata.runs_of(self.dag_id, since, min(last, LATEST))
-        watched = any(map(is_watched, self.sources.values()))
-        return Judge(History(self.schedule, self.stored.bounds, runs), self.now, self.halted, watched)
+        history = history_around(self.dag_id, self.schedule, self.stored.bounds, first, last)
+        memory = self._memory(first - DISPLACEMENT, min(last, self.now) + DISPLACEMENT)
+        return Judge(history, self.now, self.halted, self.watched, memory)
+
+    def _memory(self, first: Instant, last: Instant) -> dict[Instant, Verdict]:
+        def ask(database: Database) -> list[StatusRow]:
+            if not is_readable(database):
+                return []
+            return StatusTable(database).rows(self.dag_id, (first, last), (*RAN, "covered"))
+
+        tables = {source.conn_id: source for source in self.event_tables.values()} if first <= last else {}
+        rows = [row for source in tables.values() for row in self.tables.ask_database(source, ask) or ()]
+        return memory_of(rows, deployment()) if rows else {}
 
     def next_runs(self) -> Iterator[Run]:
         """The runs to come, pause apart, in the order in which Airflow will make them. May be endless."""
-        judge = self.judge(self.now - self.schedule.grace, LATEST)
-        if judge.watched:
-            yield from judge.history.passed_over(self.now)
-        run = judge.history.following(self.now)
-        while run:
-            if judge.history.owed(run.due):
-                yield run
-            run = self.schedule.next_run(run.span, self.stored.bounds, self.now)
+        since = self.now - self.schedule.grace
+        history = history_around(self.dag_id, self.schedule, self.stored.bounds, since, LATEST)
+        return coming_runs(history, self.now, self.watched)
 
     def entries(self, first: Instant, last: Instant) -> Iterator[Entry]:
         """Each moment written for that stretch, in order. No labels and no disabled rows: see `explain`."""
@@ -144,6 +183,16 @@ class DagInsight:
             elif {"day", "starts_at"} & set(source.required):
                 labels.add_closures(self.tables.records(source) or ())
         return labels
+
+    def unreadable_rows(self) -> list[Verdict]:
+        """The event rows whose time cannot be read, each with its value and the cause."""
+        tables = [
+            s for key, s in self.event_tables.items() if self.payload["rows"].get(key, {}).get("unreadable")
+        ]
+        rows = (Row.of(record) for source in tables for record in self.tables.records(source) or ())
+        return [
+            row.verdict for row in rows if row.verdict and row.verdict.state == "invalid" and not row.stamp
+        ]
 
     def explain_day(self, day: Day, most: int = 500) -> Explanation:
         return self.explain(*day_span(day, self.zone), most)
@@ -163,9 +212,8 @@ class DagInsight:
             for found in blackouts(parts, first, last)
         ]
         off = [with_labels(reason, labels.of_day(day)) for reason in days_off(parts, day)]
-        return Explanation(
-            first, last, listed[:most], len(listed) > len(listed[:most]), off, closures, self.notes()
-        )
+        shown = listed[:most]
+        return Explanation(first, last, shown, len(listed) > len(shown), off, closures, self.notes())
 
     def notes(self) -> list[str]:
         """What a reader of any answer should know. Ask after the answer, which may meet a failure."""

@@ -9,19 +9,24 @@ from ..errors import SourceError, SourceUnavailable
 from ..sources.deadline import within
 from ..sources.source import Rows
 from ..sources.table import Record, TableSource, Window
+from ..sql.database import Database
 from ..sql.relation import Relation
 
 Result = TypeVar("Result")
+Outages = dict[str | None, dict[str, SourceError]]
+"""By team and Connection: the servers that did not answer."""
 
 
 class Tables:
     """Every call has a deadline, and gives None where the table does not answer."""
 
-    def __init__(self, dag_id: str, team: str | None, patience: float | None = None) -> None:
+    def __init__(
+        self, dag_id: str, team: str | None, patience: float | None = None, outages: Outages | None = None
+    ) -> None:
         self._dag_id = dag_id
         self._team = team
         self._patience = patience
-        self._down: dict[str, SourceError] = {}
+        self._down = {} if outages is None else outages.setdefault(team, {})
         self.failures: dict[str, str] = {}
         """By source key: why it could not be read."""
 
@@ -39,10 +44,13 @@ class Tables:
         return self.ask(source, lambda relation: list(source.records(relation, owners, window, ["label"])))
 
     def ask(self, source: TableSource, question: Callable[[Relation], Result]) -> Result | None:
+        return self.ask_database(source, lambda database: question(source.relation(database)))
+
+    def ask_database(self, source: TableSource, question: Callable[[Database], Result]) -> Result | None:
         def work() -> Result:
             database = source.open(self._team)
             try:
-                return question(source.relation(database))
+                return question(database)
             finally:
                 database.close()
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, cast, get_args
 
 from ..core.english import local_time
@@ -36,6 +36,7 @@ RAN: tuple[State, ...] = ("queued", "running", "success", "failed")
 
 PAUSED = "the DAG is paused"
 INACTIVE = "the DAG's file is gone or has an import error"
+RUN_GONE = "the run was deleted from Airflow before it was seen to end"
 
 
 class Verdict(NamedTuple):
@@ -75,9 +76,17 @@ class Judge:
     """Why Airflow creates no runs for this DAG, if so."""
     watched: bool = False
     """Whether a watcher makes up the runs that Airflow has passed over."""
+    memory: Mapping[Instant, Verdict] = field(default_factory=dict)
+    """By the moment as written: earlier verdicts that named a run, which Airflow may have cleaned away."""
 
     def of_nominal(self, part: Part, nominal: Instant) -> Verdict:
         """For a moment as it was written, before days off and blackouts have had their say."""
+        verdict, before = self._by_history(part, nominal), self.memory.get(nominal)
+        if before is None or verdict.state in RAN or (before.state not in RAN and verdict.state != "missed"):
+            return verdict
+        return before._replace(reason=RUN_GONE) if before.state in ("queued", "running") else before
+
+    def _by_history(self, part: Part, nominal: Instant) -> Verdict:
         due, reason = part.fate(nominal)
         if due == nominal:
             return self._of_due(due, [part])

@@ -17,6 +17,7 @@ from .. import metrics
 from ..compat import metadata
 from ..timetables.boundary import now
 from .feed import Feed, Subscription, Topic
+from .status.board import StatusBoard
 from .watched import WatchedDag
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class Watcher:
         self._feeds: dict[FeedKey, Feed] = {}
         self._parsed_at: dict[str, datetime | None] = {}
         self._hashes: dict[str, str] = {}
+        self._status = StatusBoard()
         self._news = threading.Event()
         self._discover_at = self._beat_at = 0.0
         self._failing: set[str] = set()
@@ -100,7 +102,9 @@ class Watcher:
     def _adopt(self, dag_id: str) -> None:
         # It is out of the list until it has loaded: a copy that cannot be read must not leave the old one.
         dag = self.dags.pop(dag_id, None)
-        if stored := metadata.load_dag(dag_id):
+        stored = metadata.load_dag(dag_id)
+        self._status.adopt(dag_id, stored)
+        if stored:
             if dag:
                 dag.adopt(stored)
             else:

@@ -1,0 +1,1 @@
+"""Keeps `timetable_event_status` current, on threads and connections of its own."""

@@ -1,0 +1,22 @@
+"""What the watcher's loop tells the status writers. It only takes notes, so it never waits for them."""
+
+from __future__ import annotations
+
+from ...compat.metadata import StoredDag
+from .keeper import Keeper
+from .readers import Directory
+
+
+class StatusBoard:
+    def __init__(self) -> None:
+        self._directory = Directory()
+        self._keepers: dict[tuple[str, str | None], Keeper] = {}
+
+    def adopt(self, dag_id: str, stored: StoredDag | None) -> None:
+        """Takes each stored copy that is loaded. None stands for a DAG with another kind of timetable."""
+        if (reader := self._directory.enter(dag_id, stored)) is None:
+            return
+        for source in reader.watched_tables:
+            if (key := (source.conn_id, reader.team)) not in self._keepers:
+                self._keepers[key] = Keeper(*key, self._directory)
+                self._keepers[key].start()
