@@ -1,0 +1,90 @@
+"""`check`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from .. import errors, settings
+from ..compat import metadata
+from ..core.english import counted
+from ..errors import SourceError, TimetablesError
+from ..insight import health
+from ..insight.dag import DagInsight, is_watched
+from ..insight.status_table import NAME, is_readable
+from ..timetables.boundary import now
+from ..watcher.status.store import Store
+from .command import Exit
+from .reporting import needs_metadata
+from .terminal import Terminal
+
+# Airflow gives an error from a cluster policy by its class's name alone, with no traceback.
+_OUR_ERRORS = [name for name in vars(errors) if name.startswith(("Source", "Timetables"))]
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warning", "problem"]
+    subject: str
+    message: str
+
+
+@needs_metadata()
+def check(args: Namespace, terminal: Terminal) -> Exit:
+    findings = list(dict.fromkeys(_findings(args.dag_id, args.days)))
+    terminal.rows([finding._asdict() for finding in findings])
+    levels = Counter(finding.level for finding in findings)
+    terminal.say(f"{counted(levels['problem'], 'problem')}, {counted(levels['warning'], 'warning')}.")
+    return Exit.PROBLEM if levels["problem"] or (args.strict and levels["warning"]) else Exit.OK
+
+
+def _findings(dag_id: str | None, days: int) -> Iterator[Finding]:
+    watched, searched, probed = False, set[Any](), set[Any]()
+    for dag in DagInsight.all() if dag_id is None else [DagInsight.load(dag_id)]:
+        try:
+            yield from _of_dag(dag, days)
+        except TimetablesError as error:
+            yield Finding("problem", dag.dag_id, str(error))
+            continue
+        watched = watched or dag.watched
+        yield from _of_status_table(dag, probed)
+        if dag_id is None:
+            yield from (Finding("warning", "rows", text) for text in health.unknown_dags(dag, searched))
+    if dag_id is None:
+        for file, text in sorted(metadata.import_errors("airflow_provider_timetables", *_OUR_ERRORS).items()):
+            yield Finding("problem", file, f"Import error: {text.strip().splitlines()[-1]}")
+    # Where the DAG processor starts none, a watcher is expected only if one has been run by hand.
+    if watched and (settings.watcher_enabled() or metadata.last_beat()):
+        problem = health.watcher_problem(now())
+        yield Finding("problem", "watcher", problem) if problem else Finding("ok", "watcher", "It is alive.")
+
+
+def _of_dag(dag: DagInsight, days: int) -> list[Finding]:
+    problems = [problem for report in health.source_reports(dag) for problem in report.problems]
+    if not dag.state.active:
+        problems.append(f"Airflow creates no runs: {dag.halted}. See `airflow dags list-import-errors`.")
+    warnings = []
+    if not dag.state.paused:
+        problems += (calendars := health.calendars_running_out(dag, days))
+        warnings = [] if calendars else health.schedule_running_out(dag, days)
+    found = [Finding("problem", dag.dag_id, text) for text in problems]
+    found += [Finding("warning", dag.dag_id, text) for text in warnings]
+    return found or [Finding("ok", dag.dag_id, dag.stored.timetable.description)]
+
+
+def _of_status_table(dag: DagInsight, probed: set[Any]) -> Iterator[Finding]:
+    for source in filter(is_watched, dag.event_tables.values()):
+        if (line := (source.conn_id, dag.stored.team)) in probed:
+            continue
+        probed.add(line)
+        subject, store = f"Connection {source.conn_id}", Store(*line)
+        try:
+            if dag.tables.ask_database(source, is_readable):
+                store.try_writing()
+                yield Finding("ok", subject, f"{NAME} may be written.")
+        except SourceError as error:
+            remedy = "Grant the Connection's user INSERT, UPDATE and DELETE on it, or drop it."
+            yield Finding("warning", subject, f"{NAME} is not kept current: {error} {remedy}")
+        finally:
+            store.close()

@@ -1,0 +1,132 @@
+"""`preview`."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import date
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ..compat.dag_files import bounds_of, load_file
+from ..compat.dags import inner_timetable
+from ..core.english import counted, local_time
+from ..core.instants import DAY, LATEST, Instant
+from ..core.schedule import Bounds, Run, Schedule
+from ..core.zones import to_local
+from ..errors import TimetablesError
+from ..insight.dag import DagInsight, OtherTimetable, UnknownDag, history_around, is_watched
+from ..insight.runs import coming_runs, compare
+from ..sources.registry import sources_of
+from ..timetables.base import BaseTimetable
+from ..timetables.boundary import now
+from .month import draw_month
+from .reporting import for_reading, local, needs_metadata, run_row
+from .terminal import Terminal, UsageError
+
+COMPARED_DAYS = 2 * 366
+_CACHE_SETTING = "AIRFLOW__TIMETABLES__CACHE_DIR"
+
+
+@needs_metadata()
+def preview(args: Namespace, terminal: Terminal) -> None:
+    month = _parse_month(args.month) if args.month else None
+    if args.file:
+        _preview_file(args, terminal, month)
+        return
+    dag = DagInsight.load(args.dag_id)
+    runs = list(islice(dag.next_runs(), args.count))
+    terminal.say(f"{dag.dag_id}: {dag.stored.timetable.description}")
+    terminal.rows([run_row(run, dag.zone) for run in runs], empty="No run is to come.")
+    _draw(terminal, dag.schedule, dag.stored.bounds, month, runs[0].due if runs else dag.now)
+    for note in dag.notes():
+        terminal.note(note)
+
+
+def _preview_file(args: Namespace, terminal: Terminal, month: date | None) -> None:
+    dag = _load_dag(Path(args.file), args.dag_id)
+    timetable, bounds, clock = inner_timetable(dag), bounds_of(dag), now()
+    schedule: Schedule = timetable.schedule
+    history = history_around(args.dag_id, schedule, bounds, clock - schedule.grace, LATEST)
+    new = coming_runs(history, clock, any(map(is_watched, sources_of(timetable.payload).values())))
+    old: tuple[Schedule, Iterable[Run]] = schedule, ()
+    try:
+        deployed = DagInsight.load(args.dag_id)
+        old, notes = (deployed.schedule, deployed.next_runs()), deployed.notes()
+    except UnknownDag:
+        notes = [f"{args.dag_id} is not deployed, so every run counts as added."]
+    except OtherTimetable:
+        notes = [f"The deployed {args.dag_id} has another kind of timetable, so every run counts as added."]
+
+    zone = schedule.parts[0].zone
+    changes, unchanged, until = compare(old, (schedule, new), clock + COMPARED_DAYS * DAY)
+    rows = [
+        {"change": change.kind, **run_row(change.run, zone), "was": local(change.moved_from, zone)}
+        for change in changes[: args.count]
+    ]
+    terminal.say(f"{args.dag_id}: {timetable.description}")
+    terminal.rows(for_reading(rows, terminal.for_people))
+    kinds = Counter(change.kind for change in changes)
+    counts = [f"{kinds[kind]:,} {kind}" for kind in ("added", "moved", "removed")]
+    counts += [f"{kinds['interval']:,} with another interval"] if kinds["interval"] else []
+    terminal.say(f"Up to {local_time(until, zone)}: {', '.join(counts)}, {unchanged:,} unchanged.")
+    if len(changes) > args.count:
+        terminal.note(f"The list shows {counted(args.count, 'change')}. --count shows more.")
+    _draw(terminal, schedule, bounds, month, changes[0].run.due if changes else clock)
+    for note in notes:
+        terminal.note(note)
+
+
+def _load_dag(path: Path, dag_id: str) -> Any:
+    if not path.is_file():
+        raise UsageError(f"--file {str(path)!r} is not a file. Give the path of a DAG file.")
+    sys.path.append(str(path.resolve().parent))
+    with _cache_of_its_own():
+        dags, errors = load_file(path.resolve())
+    if dag_id not in dags:
+        if errors:
+            raise TimetablesError(f"{path} cannot be imported: {errors[0].strip().splitlines()[-1]}")
+        found = f"Choose from {', '.join(sorted(dags))}" if dags else "It has no DAG at all"
+        raise TimetablesError(f"{path} has no DAG {dag_id!r}. {found}.")
+    if not isinstance(inner_timetable(dags[dag_id]), BaseTimetable):
+        raise TimetablesError(
+            f"The DAG {dag_id!r} in {path} does not use a timetable of airflow-provider-timetables. "
+            "Give it one as its schedule."
+        )
+    return dags[dag_id]
+
+
+@contextmanager
+def _cache_of_its_own() -> Iterator[None]:
+    """An empty cache gives the tables' present rows, and leaves those of the parsers alone."""
+    before = os.environ.get(_CACHE_SETTING)
+    with TemporaryDirectory() as os.environ[_CACHE_SETTING]:
+        try:
+            yield
+        finally:
+            del os.environ[_CACHE_SETTING]
+            os.environ.update({} if before is None else {_CACHE_SETTING: before})
+
+
+def _parse_month(text: str) -> date:
+    match = re.fullmatch(r"([2-8]\d{3}|19[1-9]\d)-(0?[1-9]|1[0-2])", text.strip())
+    if not match:
+        raise UsageError(f"--month {text!r} is not a month. Give it as in 2027-04.")
+    return date(int(match[1]), int(match[2]), 1)
+
+
+def _draw(
+    terminal: Terminal, schedule: Schedule, bounds: Bounds, month: date | None, around: Instant
+) -> None:
+    if terminal.for_people:
+        terminal.console.print()
+        terminal.console.print(
+            draw_month(schedule, bounds, month or to_local(around, schedule.parts[0].zone))
+        )

@@ -1,0 +1,343 @@
+"""The status writer against real databases, one round at a time, with the clock in the test's hand."""
+
+import time
+from datetime import timedelta
+
+import pytest
+import time_machine
+
+from airflow_provider_timetables import BusinessCalendar, EventsFromTableTimetable
+from airflow_provider_timetables.sql.database import Database
+from airflow_provider_timetables.watcher.status import keeper, pace
+from airflow_provider_timetables.watcher.status.keeper import Keeper
+from airflow_provider_timetables.watcher.status.readers import Directory
+from airflow_provider_timetables.watcher.status.store import Store
+from tests.support.commands import command
+from tests.support.paper_airflow import PaperAirflow
+from tests.support.planning import utc
+
+NOW = "2027-04-05 12:00"
+
+
+class Clock:
+    def __init__(self, traveller):
+        self._traveller, self._seconds = traveller, 0
+
+    def monotonic(self):
+        return self._seconds
+
+    def advance(self, seconds):
+        self._seconds += seconds
+        self._traveller.shift(timedelta(seconds=seconds))
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    with time_machine.travel(utc(NOW).timestamp(), tick=False) as traveller:
+        clock = Clock(traveller)
+        for module in (keeper, pace):
+            monkeypatch.setattr(module, "time", clock)
+        yield clock
+
+
+class Deployment(PaperAirflow):
+    def __init__(self, name, clock, monkeypatch):
+        super().__init__(monkeypatch)
+        self.name, self.clock, self.keepers = name, clock, []
+        self.restart()
+
+    def restart(self):
+        self.directory = Directory()
+        for dag_id in self.parse_times():
+            self.directory.enter(dag_id, self.stored[dag_id])
+        self.keepers.append(Keeper("schedules", None, self.directory))
+
+    def deploy(self, dag_id, timetable=..., *arguments, **options):
+        timetable = EventsFromTableTimetable("schedules") if timetable is ... else timetable
+        self.directory.enter(dag_id, super().deploy(dag_id, timetable, *arguments, **options))
+
+    def turn(self, times=1, seconds=2, which=-1):
+        self.take_over()
+        self._monkeypatch.setenv("AIRFLOW__TIMETABLES__DEPLOYMENT", self.name)
+        for _ in range(times):
+            self.clock.advance(seconds)
+            self.keepers[which].turn()
+
+    def settle(self):
+        self.turn(3, seconds=11)
+
+
+@pytest.fixture
+def deployment(clock, monkeypatch, caplog):
+    made = []
+
+    def make(name):
+        made.append(Deployment(name, clock, monkeypatch))
+        return made[-1]
+
+    yield make
+    for each in made:
+        for one in each.keepers:
+            one.close()
+    assert [record.message for record in caplog.get_records("call") if record.levelname != "INFO"] == []
+
+
+@pytest.fixture
+def airflow(deployment):
+    return deployment("prod")
+
+
+@pytest.fixture
+def writes(monkeypatch):
+    """The number of status rows in each change that is made."""
+    sizes, write = [], Store.write
+
+    def counted(self, rows, gone):
+        sizes.extend(filter(None, [len(rows) + len(gone)]))
+        write(self, rows, gone)
+
+    monkeypatch.setattr(Store, "write", counted)
+    return sizes
+
+
+def column(db, names="state", where="1 = 1"):
+    query = f"SELECT {names} FROM timetable_event_status WHERE {where} ORDER BY event_id, run_at, deployment"
+    return [row if len(row) > 1 else row[0] for row in map(tuple, db.execute(query))]
+
+
+def test_a_row_is_followed_from_its_insert_to_its_deletion(db, airflow):
+    airflow.deploy("erp")
+    db.add_event("erp", "2027-04-05 12:01")
+    db.add_event("erp", "2028-06-01 08:00:00.123456")
+    airflow.turn()
+    assert column(db, "dag_id, state, deployment") == [("erp", "planned", "prod")] * 2
+    assert (
+        column(db, where="due_at = run_at AND event_id IN (SELECT id FROM timetable_events)")
+        == ["planned"] * 2
+    )
+
+    airflow.turn(seconds=60)
+    for state in ("queued", "running", "failed", "success"):
+        airflow.add_run("erp", "2027-04-05 12:01", state)
+        airflow.turn()
+        assert column(db, "state, run_id") == [(state, "run 2027-04-05 12:01"), ("planned", None)]
+
+    for edit, states in [
+        ("UPDATE timetable_events SET enabled = false", ["success", "disabled"]),
+        ("UPDATE timetable_events SET enabled = true", ["success", "planned"]),
+        (
+            f"UPDATE timetable_events SET run_at = '{db.moment('2026-01-01 08:00')}' WHERE id = 2",
+            ["success", "missed"],
+        ),
+        ("DELETE FROM timetable_events WHERE id = 2", ["success"]),
+        ("DELETE FROM timetable_events", []),
+    ]:
+        db.execute(edit)
+        airflow.turn()
+        assert column(db) == states, edit
+
+
+def test_a_pause_and_the_end_of_grace_show_with_no_edit(sqlite, airflow):
+    sqlite.init().add_event("erp", "2027-04-05 11:30")
+    sqlite.add_event("erp", "2029-01-01 08:00")
+    airflow.deploy("erp")
+    airflow.turn()
+    airflow.change("erp", paused=True)
+    airflow.turn()
+    assert column(sqlite) == ["paused", "paused"]
+    airflow.turn(seconds=1801)
+    assert column(sqlite) == ["missed", "paused"]
+    assert "grace (1 h)" in column(sqlite, "reason")[0]
+
+
+def test_a_rolled_row_shows_when_it_really_runs_and_is_followed_there(sqlite, airflow):
+    sqlite.init().add_event("erp", "2027-04-03 12:05")
+    airflow.deploy(
+        "erp", EventsFromTableTimetable("schedules", calendar=BusinessCalendar(), roll="following")
+    )
+    airflow.turn()
+    assert column(sqlite, "state, due_at") == [("planned", "2027-04-05T12:05:00+00:00")]
+    airflow.add_run("erp", "2027-04-05 12:05")
+    airflow.turn(seconds=300)
+    assert column(sqlite) == ["success"]
+
+
+def test_only_changes_are_written_and_an_idle_writer_fetches_no_rows(db, airflow, writes, monkeypatch):
+    for dag_id in ("erp", "typo"):
+        for day in range(10, 20):
+            db.add_event(dag_id, f"2027-05-{day} 08:00:00.000001")
+    airflow.deploy("erp")
+    airflow.settle()
+    assert writes == [10, 10]
+
+    airflow.restart()
+    airflow.settle()
+    db.add_event("erp", "2027-07-01 08:00")
+    airflow.settle()
+    assert writes == [10, 10, 1]
+
+    for name in ("events", "status"):
+        monkeypatch.setattr(Store, name, lambda *_: pytest.fail("rows were fetched"))
+    monkeypatch.setattr(Database, "_connect", lambda *_, **__: pytest.fail("a connection was opened"))
+    airflow.turn(8, seconds=11)
+
+
+def test_a_row_that_ran_stays_so_when_history_is_cleaned(db, airflow):
+    for at in ("2027-04-02 08:00", "2027-04-03 08:00", "2027-04-04 08:00"):
+        db.add_event("erp", at)
+    airflow.deploy("erp")
+    airflow.add_run("erp", "2027-04-02 08:00", "failed")
+    airflow.add_run("erp", "2027-04-03 08:00", automated=False)
+    airflow.turn()
+    airflow.runs.clear()
+    airflow.restart()
+    airflow.turn()
+
+    assert column(db) == ["failed", "covered", "missed"]
+    assert [row["state"] for row in command("status", "erp", "-o", "json").rows] == column(db)
+    started = command("run-missed", "erp", "--yes", "-o", "json").rows
+    assert [row["utc"] for row in started] == ["2027-04-04T08:00:00+00:00"]
+
+
+def test_ids_that_no_dag_reads_are_unknown_until_one_does(db, airflow):
+    for dag_id in ("erp", "ERP", "cron", "unwatched", "lender"):
+        db.add_event(dag_id, "2027-05-01 08:00")
+    airflow.deploy("erp")
+    airflow.deploy("cron", None)
+    airflow.deploy("unwatched", EventsFromTableTimetable("schedules", watch=False))
+    airflow.deploy("borrower", EventsFromTableTimetable("schedules", dag_id="lender"))
+    airflow.settle()
+    assert column(db, "dag_id, state") == [
+        ("erp", "planned"),
+        ("ERP", "unknown_dag"),
+        ("cron", "unknown_dag"),
+        ("borrower", "planned"),
+    ]
+    assert "1 row with dag_id 'ERP'" in command("check").out
+
+    airflow.deploy("cron")
+    db.execute("UPDATE timetable_events SET dag_id = 'erp' WHERE id = 2")
+    airflow.turn()
+    assert column(db, "dag_id, state")[1:3] == [("erp", "planned"), ("cron", "planned")]
+
+
+def test_a_dag_that_breaks_or_is_deleted_keeps_its_past(sqlite, airflow):
+    sqlite.init().add_event("erp", "2027-04-01 08:00")
+    sqlite.add_event("erp", "2027-05-01 08:00")
+    airflow.deploy("erp")
+    airflow.deploy("other")
+    airflow.add_run("erp", "2027-04-01 08:00")
+    airflow.turn()
+
+    airflow.change("erp", active=False)
+    airflow.restart()
+    airflow.settle()
+    assert column(sqlite) == ["success", "paused"]
+    assert "import error" in column(sqlite, "reason")[1]
+
+    del airflow.states["erp"]
+    airflow.settle()
+    assert column(sqlite) == ["success", "unknown_dag"]
+
+
+def test_two_deployments_share_a_table(db, deployment, writes):
+    for dag_id in ("a", "b", "both", "typo"):
+        db.add_event(dag_id, "2027-05-01 08:00")
+    one, two = deployment("one"), deployment("two")
+    for each, dag_id in ((one, "a"), (two, "b")):
+        each.deploy(dag_id)
+        each.deploy("both")
+    two.change("both", paused=True)
+    for each in (one, two, one):
+        each.settle()
+    assert column(db, "dag_id, deployment, state") == [
+        ("a", "one", "planned"),
+        ("b", "two", "planned"),
+        ("both", "one", "planned"),
+        ("both", "two", "paused"),
+        ("typo", None, "unknown_dag"),
+    ]
+
+    writes.clear()
+    db.add_event("b", "2027-06-01 08:00")
+    for each in (one, two, one, two):
+        each.settle()
+    assert writes == [1]
+
+
+def test_a_copy_of_a_deployment_leaves_the_originals_dags_alone(sqlite, deployment):
+    sqlite.init().add_event("a", "2027-05-01 08:00")
+    original, copy = deployment("same"), deployment("same")
+    original.deploy("a")
+    copy.deploy("b")
+    original.settle()
+    copy.settle()
+    assert column(sqlite) == ["planned"]
+
+
+def test_two_watchers_write_each_change_once_and_repair_damage(db, airflow, writes):
+    db.add_event("erp", "2027-05-01 08:00")
+    airflow.deploy("erp")
+    airflow.restart()
+    for which in (0, 1):
+        airflow.turn(2, seconds=11, which=which)
+    assert writes == [1]
+
+    db.execute("DELETE FROM timetable_event_status")
+    airflow.settle()
+    assert column(db) == ["planned"]
+
+
+def test_a_table_of_ones_own_needs_neither_id_nor_dag_id(db, airflow):
+    db.execute("CREATE TABLE cutovers (go_live VARCHAR(60), region VARCHAR(9))")
+    for value in ("2027-05-01", "2027-05-01", "03/04/2027", "soon'; --", None):
+        db.insert("cutovers", go_live=value, region="EU")
+    db.insert("cutovers", go_live="2027-05-02", region="US")
+    timetable = EventsFromTableTimetable("schedules", "cutovers", column="go_live", where={"region": "EU"})
+    airflow.deploy("erp", timetable)
+    airflow.turn()
+    assert sorted(column(db)) == ["disabled", "invalid", "invalid", "planned", "planned"]
+    assert any("03/04/2027" in reason for reason in column(db, "reason", "state = 'invalid'"))
+
+    db.execute("UPDATE cutovers SET go_live = '2099-01-01' WHERE go_live IS NULL OR go_live > 's'")
+    airflow.settle()
+    assert sorted(column(db)) == ["invalid", "planned", "planned", "planned", "planned"]
+
+
+def test_a_table_that_breaks_stops_no_other_and_keeps_its_rows(sqlite, airflow):
+    sqlite.init().execute("CREATE TABLE extra AS SELECT '2027-05-01' AS run_at")
+    airflow.deploy("erp")
+    airflow.deploy("extra", EventsFromTableTimetable("schedules", "extra"))
+    airflow.turn()
+    sqlite.execute("DROP TABLE extra")
+    sqlite.add_event("erp", "2027-05-01 08:00")
+    airflow.settle()
+    assert column(sqlite, "dag_id") == ["extra", "erp"]
+
+
+def test_without_the_table_nothing_is_written_until_it_appears(db, airflow, writes):
+    db.execute("DROP TABLE timetable_event_status")
+    db.add_event("erp", "2027-05-01 08:00")
+    airflow.deploy("erp")
+    airflow.settle()
+    assert writes == []
+    db.init()
+    airflow.settle()
+    assert column(db) == ["planned"]
+
+
+@pytest.mark.parametrize("kind", ["postgres", "mariadb"])
+def test_a_user_who_may_only_read_gets_no_status_and_no_noise(request, kind, airflow):
+    db = request.getfixturevalue(kind).init()
+    user = f"reader_{time.monotonic_ns()}"
+    if kind == "postgres":
+        db.execute(f"CREATE USER {user} PASSWORD 'pw-of-reader'")
+        db.execute(f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {user}")
+    else:
+        db.execute(f"GRANT SELECT ON {db.database.name}.* TO {user}@'127.0.0.1' IDENTIFIED BY 'pw-of-reader'")
+    db.point(login=user, password="pw-of-reader")
+    db.add_event("erp", "2027-05-01 08:00")
+    airflow.deploy("erp")
+    airflow.settle()
+    assert column(db) == []
+    assert "Grant the Connection's user INSERT" in command("check").out
