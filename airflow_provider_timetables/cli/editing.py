@@ -116,9 +116,9 @@ def _table(args: Namespace, owner: str | None, verb: str) -> Iterator[tuple[Kind
 def _merge(rows: Sequence[Row], kind: Kind, store: Opener, args: Namespace, terminal: Terminal) -> None:
     with store(lock=not args.dry_run) as table:
         owners = {row.owner for row in rows}
-        for names in lookalikes(owners, table.owners()):
+        for names in lookalikes(set(map(kind.identity, owners)), set(map(kind.identity, table.owners()))):
             terminal.note(f"Check the spelling: {' and '.join(map(repr, names))} count as different names.")
-        changes = list(plan(rows, table.rows(owners)))
+        changes = list(plan(rows, table.rows(owners), kind))
         if not args.dry_run:
             table.apply(changes, terminal.progress)
     show_changes(changes, kind, terminal)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Set
 from typing import Literal, NamedTuple
 from unicodedata import normalize
 
-from .kinds import Row
+from .kinds import Kind, Row
 
 
 class Change(NamedTuple):
@@ -18,9 +18,9 @@ class Change(NamedTuple):
     """Those that an update sets."""
 
 
-def plan(wanted: Iterable[Row], present: Iterable[Row]) -> Iterator[Change]:
-    stored = _by_time(present)
-    for key, rows in sorted(_by_time(wanted).items(), key=lambda item: (item[0][0] or "", item[0][1])):
+def plan(wanted: Iterable[Row], present: Iterable[Row], kind: Kind) -> Iterator[Change]:
+    stored = _by_time(present, kind)
+    for key, rows in sorted(_by_time(wanted, kind).items()):
         distinct = list({tuple(row.details.items()): row for row in rows}.values())
         others = stored.get(key, [])
         for row in distinct:
@@ -37,16 +37,16 @@ def plan(wanted: Iterable[Row], present: Iterable[Row]) -> Iterator[Change]:
                 yield Change("add", row)
 
 
-def lookalikes(named: Set[str | None], stored: Set[str | None]) -> list[list[str]]:
+def lookalikes(named: Set[str], stored: Set[str]) -> list[list[str]]:
     """Names that the scheduler tells apart and a person may not, where one of them is new."""
     groups = defaultdict(list)
-    for name in sorted(filter(None, {*named, *stored})):
+    for name in sorted({*named, *stored}):
         groups[normalize("NFKC", name).casefold().strip(" .")].append(name)
     return [names for names in groups.values() if len(names) > 1 and not stored >= set(names)]
 
 
-def _by_time(rows: Iterable[Row]) -> dict[tuple[str | None, int], list[Row]]:
+def _by_time(rows: Iterable[Row], kind: Kind) -> dict[tuple[str, int], list[Row]]:
     grouped = defaultdict(list)
     for row in rows:
-        grouped[row.owner, row.when].append(row)
+        grouped[kind.identity(row.owner), row.when].append(row)
     return grouped

@@ -9,7 +9,7 @@ from datetime import timezone
 from typing import Any, ClassVar, NamedTuple
 
 from ..core.instants import DAY, SECOND, to_date, to_datetime
-from ..core.stamps import DateOrder, Stamp, parse_day, parse_stamp, parse_time
+from ..core.stamps import DateOrder, Stamp, as_text, parse_day, parse_stamp, parse_time
 from ..core.zones import get_zone, to_local, zone_name
 from ..errors import InvalidValue
 from ..sql import schema
@@ -53,7 +53,7 @@ class Kind(ABC):
         for line, fields in entries:
             with problems.at(line):
                 owner = self.read_owner(fields.get("owner") or self.owner or "")
-                if self.owner and owner != self.owner:
+                if self.owner and self.identity(owner) != self.identity(self.owner):
                     raise InvalidValue(
                         f"Its {self.owner_column} is {owner!r}, and the command names {self.owner!r}. "
                         "Leave out one of the two."
@@ -65,6 +65,10 @@ class Kind(ABC):
             check_count(len(rows))
         problems.raise_any()
         return rows
+
+    def identity(self, owner: str | None) -> str:
+        """The same for all spellings that the scheduler takes as one."""
+        return owner or ""
 
     @abstractmethod
     def read_owner(self, text: str) -> Any: ...
@@ -176,6 +180,9 @@ class Holidays(Kind):
         "label": "label name holiday holiday_name summary title subject description",
         "working": "working",
     }
+
+    def identity(self, owner: str | None) -> str:
+        return as_text(owner or "").casefold()
 
     def read_owner(self, text: str) -> str | None:
         return read_text("calendar", text, 250)

@@ -18,8 +18,6 @@ from .fields import READERS
 from .kinds import Kind, Row
 
 _BATCH_ROWS = 1_000
-# Past this many owners, reading every row is simpler than a list that SQLite would refuse.
-_MOST_OWNERS = 500
 
 
 @contextmanager
@@ -42,15 +40,15 @@ class Store:
 
     def rows(self, owners: Collection[str | None]) -> Iterator[Row]:
         for row_id, owner, text, details in self._select(owners):
-            if owner in owners and (when := self._kind.stored_time(owner, text)) is not None:
+            if (when := self._kind.stored_time(owner, text)) is not None:
                 yield Row(owner, when, details, row_id)
 
     def owners(self) -> set[str | None]:
         return set(self._connection.scalars(sa.select(self._table.c[self._kind.owner_column]).distinct()))
 
     def count(self) -> int:
-        owned = [self._table.c[self._kind.owner_column] == self._kind.owner] if self._kind.owner else []
-        return self._connection.scalar(sa.select(sa.func.count()).select_from(self._table).where(*owned))
+        owned = self._owned([self._kind.owner] if self._kind.owner else None)
+        return self._connection.scalar(sa.select(sa.func.count()).select_from(self._table).where(owned))
 
     def export(self) -> Iterator[dict[str, Any]]:
         """Rows that cannot be read are given too, as they are."""
@@ -69,6 +67,14 @@ class Store:
                     self._connection.execute(table.delete().where(table.c.id.in_([row.id for row in rows])))
                 else:
                     self._connection.execute(statements[action], [self._values(row, columns) for row in rows])
+
+    def _owned(self, owners: Collection[str | None] | None) -> Any:
+        if owners is None:
+            return sa.true()
+        identity, column = self._kind.identity, self._table.c[self._kind.owner_column]
+        wanted = set(map(identity, owners))
+        spellings = [name for name in self.owners() if name is not None and identity(name) in wanted]
+        return column.in_(spellings) | column.is_(None) if "" in wanted else column.in_(spellings)
 
     def _values(self, row: Row, columns: Sequence[str]) -> dict[str, Any]:
         kind, values = self._kind, {name: row.details[name] for name in columns or row.details}
@@ -94,10 +100,8 @@ class Store:
             sa.cast(column, sa.Text).label(f"{column.name}_text")
             for column in (when, *(columns[name] for name in kind.defaults))
         )
-        query = sa.select(columns.id, owner, *texts).order_by(owner, when, columns.id)
-        if owners is not None and len(owners) <= _MOST_OWNERS and None not in owners:
-            query = query.where(owner.in_(list(owners)))
-        for row_id, name, time, *values in self._connection.execute(query):
+        query = sa.select(columns.id, owner, *texts).where(self._owned(owners))
+        for row_id, name, time, *values in self._connection.execute(query.order_by(owner, when, columns.id)):
             details = dict(zip(kind.defaults, values, strict=True))
             for column, value in details.items():
                 with suppress(InvalidValue):

@@ -114,6 +114,8 @@ def test_a_row_moved_while_the_question_is_open_is_not_removed(db, monkeypatch):
 def test_holidays_belong_to_their_calendar(db):
     assert actions("add", "--holidays", "2027-12-24", "--until", "2027-12-26") == ["add"] * 3
     assert actions("add", "--holidays", "2027-12-25", "--calendar", "plant", "--working") == ["add"]
+    assert actions("add", "--holidays", "2027-12-25", "--calendar", "PLANT", "--working") == ["unchanged"]
+    assert len(exported("--holidays", "--calendar", "Plant")) == 1
     assert actions("remove", "--holidays", "--from", "2027-12-25", "-y") == ["remove"] * 2
     assert {(row["calendar"], row["day"], row["working"]) for row in exported("--holidays")} == {
         (None, "2027-12-24", False),

@@ -176,9 +176,9 @@ def test_icalendar_line_endings_and_folds(load, ending):
     assert load(text, *DEMO).rows[0]["label"] == "Year end"
 
 
-def test_a_calendar_in_another_letter_case_is_pointed_out(load):
-    assert "spelling" not in load("date,calendar\n2027-01-01,plant\n", "--holidays").err
-    assert "'Plant' and 'plant'" in load("date,calendar\n2027-01-02,Plant\n", "--holidays").err
+def test_a_dag_id_in_another_letter_case_is_pointed_out(load):
+    assert "spelling" not in load("date,dag\n2027-01-01 08:00Z,demo\n").err
+    assert "'Demo' and 'demo'" in load("date,dag\n2027-01-01 08:00Z,Demo\n").err
 
 
 def test_holidays_from_a_sheet(load):

@@ -1,6 +1,7 @@
 """The standard tables, made by `init` or from the printed DDL."""
 
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from airflow_provider_timetables import EventsFromTableTimetable
 from airflow_provider_timetables.sql.schema import metadata
 from tests.support.commands import command
-from tests.support.planning import run_times
+from tests.support.planning import run_times, utc
 
 
 def init():
@@ -67,3 +68,11 @@ def test_changing_a_label_does_not_move_the_run(db):
     db.execute("UPDATE timetable_events SET label = %s", "元日 🎍")
     timetable = EventsFromTableTimetable("schedules", where={"label": "元日 🎍"})
     assert run_times(timetable) == ["2027-01-01 08:00"]
+
+
+def test_the_documented_way_to_write_now(db):
+    now = "strftime('%Y-%m-%dT%H:%M:%SZ', 'now')" if db.kind == "sqlite" else "now()"
+    zone = {"postgres": "SET TimeZone = 'Asia/Tokyo';", "mariadb": "SET time_zone = '+09:00';", "sqlite": ""}
+    db.execute(f"{zone[db.kind]} INSERT INTO timetable_events (dag_id, run_at) VALUES ('demo', {now})")
+    [run] = run_times(EventsFromTableTimetable("schedules"), zone="Europe/Paris")
+    assert abs(utc(run).timestamp() - time.time()) < 1800
