@@ -7,11 +7,13 @@ order is value order, so a search bisects the text and unpacks one block.
 
 from __future__ import annotations
 
+from array import array
 from base64 import b64decode, b64encode
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby, islice
 from math import gcd
 from operator import sub
 
@@ -22,11 +24,21 @@ from .moments import FORWARD, Moments
 BLOCK_VALUES = 128
 # Keeps values from before 1970 positive, so that they too sort as text.
 _BIAS = 1 << 62
+# As many as fit in a CPU's cache.
+_RUN_VALUES = 20_000
 
 
 def pack(values: Iterable[int]) -> list[str]:
-    ordered = sorted(set(values))
+    ordered = [value for value, _ in groupby(_sorted(values))]
     return [_pack_block(ordered[at : at + BLOCK_VALUES]) for at in range(0, len(ordered), BLOCK_VALUES)]
+
+
+def _sorted(values: Iterable[int]) -> list[int]:
+    """Sorting a million numbers is mostly waiting for memory, so this merges runs that lie side by side."""
+    runs, rest = array("q"), iter(values)
+    while run := sorted(islice(rest, _RUN_VALUES)):
+        runs.fromlist(run)
+    return sorted(runs)
 
 
 def _pack_block(values: list[int]) -> str:

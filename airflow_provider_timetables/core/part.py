@@ -71,8 +71,9 @@ class Part:
         """Where the latest of the moments that run at `due` would run had it not been postponed."""
         if not self.displaces:
             return None
-        places = [next(self.trace(due), due), next(self.stages[-1].origins(due), due)]
-        return min(places) if min(places) < due else None
+        # A run that was rolled back and then deferred was due before its nominal moment.
+        place = min(next(self.trace(due), due), next(self.stages[-1].origins(due), due))
+        return place if place < due else None
 
     @property
     def displaces(self) -> bool:

@@ -112,9 +112,9 @@ class Rolled(Stage):
         if self.workdays.day_off(target) is None:
             first = self.days.edge(self._reach(target, BACKWARD), FORWARD)
             last = self.days.edge(self._reach(target, FORWARD), BACKWARD)
-            yield from (
-                moment for moment in backwards(self.nominal, first, last) if self.fate(moment).due == due
-            )
+            for moment in backwards(self.nominal, first, last):
+                if self.fate(moment).due == due:
+                    yield moment
 
     def _target(self, day: Day) -> Day | None:
         if not self.workdays.knows(day):

@@ -43,21 +43,23 @@ class Schedule:
         dues = []
         for part in self.parts:
             due = part.next_due(first, final, clock)
-            if due is not None and last is not None and self._has_run(part, due, last):
+            while due is not None and last is not None and self.has_run(part, due, last):
                 due = part.next_due(due + 1, final, clock)
             if due is not None:
                 dues.append(due)
         return self.run_at(min(dues), last, bounds) if dues else None
 
-    def _has_run(self, part: Part, due: Instant, last: Span) -> bool:
-        """Whether `due` only repeats the last run, which a later holiday or blackout has since postponed."""
-        origin = part.moved_from(due)
-        if origin is None:
+    def has_run(self, part: Part, due: Instant, last: Span) -> bool:
+        """Whether `due` only repeats a run that a later holiday or blackout has since postponed."""
+        postponed = part.fate(last.end).due if part.displaces else None
+        if postponed is None or postponed < due:
             return False
-        if len(self.parts) == 1:
-            return origin <= last.end
+        origin = part.moved_from(due)
+        if origin is None or origin > last.end:
+            return False
         # The last run may have been another part's, and then this part's is still owed.
-        return origin == last.end and last.end not in self.moments
+        is_own = origin == last.end or last.end in part.nominal
+        return len(self.parts) == 1 or (is_own and last.end not in self.moments)
 
     def run_at(self, due: Instant, last: Span | None, bounds: Bounds) -> Run | None:
         """The run for one of the moments, or None where the DAG's dates or the run before rule it out."""

@@ -64,6 +64,7 @@ def test_every_example_loads(loaded):
     ("dag_id", "logical_date"),
     [
         ("erp_cutover", "2027-04-05T06:07:00+00:00"),
+        ("month_end_close", "2027-04-29T17:30:00+00:00"),
         ("orders_report", "2027-04-05T07:00:00+00:00"),
         ("price_feed", "2027-04-05T04:15:00+00:00"),
         ("price_feed_from_table", "2027-04-03T04:15:00+00:00"),
