@@ -119,8 +119,16 @@ class Postgres(Dialect):
     def microseconds(self, column: Any, kind: ColumnKind) -> Any | None:
         if kind not in ("exact", "wall"):
             return None
-        seconds = sa.extract("epoch", self.loadable(column, kind))
-        return sa.cast(seconds * sa.literal_column("1000000"), sa.BigInteger)
+        # date_part gives a float, which is quicker, and right to the microsecond in these years only.
+        near = column.between(sa.text("'1900-01-01'"), sa.text("'2100-01-01'"))
+        quick, exact = (
+            sa.cast(seconds * sa.literal_column("1000000"), sa.BigInteger)
+            for seconds in (
+                sa.func.date_part(sa.text("'epoch'"), column),
+                sa.extract("epoch", self.loadable(column, kind)),
+            )
+        )
+        return sa.case((near, quick), else_=exact)
 
     def is_fault_of_query(self, error: Exception) -> bool:
         return super().is_fault_of_query(error) or type(error).__name__ == "ReadOnlySqlTransaction"
