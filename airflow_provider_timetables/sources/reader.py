@@ -59,13 +59,6 @@ class Reader:
 
     def read(self, max_age: float | None = None) -> Reading:
         """Rows no older than `max_age` (default: cache_ttl), or the last good ones during an outage."""
-        reading = self._read(max_age)
-        # Also for rows from the cache, or only the DAG whose parse filled it would be reported.
-        metrics.dag_gauge("rows_age", self.dag_id, round(reading.age, 3))
-        metrics.dag_gauge("unreadable_rows", self.dag_id, reading.rows.get("unreadable", 0))
-        return reading
-
-    def _read(self, max_age: float | None) -> Reading:
         max_age = self.source.cache_ttl if max_age is None else min(max_age, self.source.cache_ttl)
         asked_at = time.time()
         # A reading from the future means that the clock was set back.

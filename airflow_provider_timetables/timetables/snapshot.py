@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from .. import metrics
 from ..compat.dags import cache_scope, default_zone
 from ..core.instants import SECOND
 from ..core.payload import FORMAT, build_schedule
@@ -43,7 +44,15 @@ def take_snapshot(definition: Definition, owner: Owner, *, offline: bool = False
     if stale := [key for key, reading in readings.items() if _is_overtaken(payload, reading)]:
         readings |= {key: readers[key].read(REACTION_SECONDS) for key in stale}
         payload = _payload(definition, owner, readings)
+    if readings:
+        _measure(owner.dag_id, list(readings.values()))
     return payload
+
+
+def _measure(dag_id: str | None, readings: list[Reading]) -> None:
+    """Once for the DAG, or a healthy source's gauge would overwrite a sick one's."""
+    metrics.dag_gauge("rows_age", dag_id, round(max(reading.age for reading in readings), 3))
+    metrics.dag_gauge("unreadable_rows", dag_id, sum(found.rows.get("unreadable", 0) for found in readings))
 
 
 def _is_overtaken(payload: Mapping[str, Any], reading: Reading) -> bool:
