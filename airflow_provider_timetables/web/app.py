@@ -34,7 +34,9 @@ def schedule(dag_id: str, day: str = "", read: Read = "none") -> HTMLResponse:
         # Not the error's own words, which may name a DAG that this user must not see.
         return _message(404, "No such DAG", f"Airflow has no DAG {dag_id!r}.")
     except OtherTimetable:
-        return render("other.html", dag_id=dag_id, description=metadata.dag_states([dag_id])[dag_id].description)
+        return render(
+            "other.html", dag_id=dag_id, description=metadata.dag_states([dag_id])[dag_id].description
+        )
     except TimetablesError as error:
         return _message(500, "This schedule cannot be shown", str(error))
     except Exception:

@@ -36,7 +36,8 @@ class Cell:
 
     @property
     def summary(self) -> str:
-        facts = [f"{self.tally.amount(state)} {state}" for state in self.tally.states] or ["no runs"]
+        facts = [f"{self.tally.amount(state)} {state}" for state in self.tally.states]
+        facts = (facts or ["no runs"]) if self.tally.complete else [*facts, "not checked in full"]
         facts += [f"day off: {reason}" for reason in self.off]
         facts += [f"blackout: {name}" for name in self.blackouts]
         return f"{long_date(self.date)}: {', '.join(facts)}"
@@ -85,7 +86,7 @@ def _start_of_history(dag: DagInsight) -> Day:
 def _add_details(cell: Cell, day: Day, labels: Labels, dag: DagInsight) -> None:
     cell.off = [with_labels(reason, labels.of_day(day)) for reason in cell.off]
     cell.blackouts = labels.of_blackouts(*day_span(day, dag.zone)) or cell.blackouts if cell.blackouts else []
-    due = cell.tally.first_due
+    due = cell.tally.some_due
     if due is not None and cell.tally.counts.total() == 1:
         cell.time = clock(due, dag.zone)[:5]
         cell.label = "; ".join(labels.put_on(Entry(due, Verdict("planned", due=due)), day).labels)

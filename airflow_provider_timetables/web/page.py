@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from ..core.instants import SECOND, Day, from_datetime, to_date
 from ..core.zones import zone_name
-from ..insight.dag import DagInsight, is_watched
+from ..insight.dag import DagInsight
 from ..insight.health import SourceReport, running_out, source_reports, watcher_problem
 from ..insight.verdicts import duration
+from ..sources.source import Source
 from ..sources.table import TableSource
 from .agenda import agenda_of, next_runs
 from .dates import months_on
@@ -46,9 +47,9 @@ def page_of(dag_id: str, chosen: Day | None, read: Read) -> dict[str, Any]:
         "inserts": _inserts(dag, max(chosen, today + 1)),
     }
     # Last, because any of the above may meet a failure.
-    reports = source_reports(dag)
+    reports = sorted(source_reports(dag), key=lambda report: _rank(report.source))
     problems = [problem for report in reports for problem in report.problems] + running_out(dag)
-    if any(map(is_watched, dag.sources.values())) and (silence := watcher_problem(dag.now)):
+    if dag.watched and (silence := watcher_problem(dag.now)):
         problems.append(silence)
     return values | {
         "dag_id": dag_id,
@@ -69,13 +70,18 @@ def page_of(dag_id: str, chosen: Day | None, read: Read) -> dict[str, Any]:
 def _inserts(dag: DagInsight, day: Day) -> list[tuple[str, str, str]]:
     """Purpose, Connection and statement for each table that answers."""
     inserts = []
-    for key, source in dag.table_sources.items():
+    for source in sorted(dag.table_sources.values(), key=_rank):
         if "sql" not in source.what:
-            zone = next((part.zone for part in dag.schedule.parts if part.source == key), dag.zone)
+            zone = next((part.zone for part in dag.schedule.parts if part.source == source.key), dag.zone)
             write = partial(insert_for, source, dag_id=dag.tables.owner(source), day=day, zone=zone)
             if statement := dag.tables.ask(source, write):
                 inserts.append((_PURPOSES[source.kind], source.conn_id, statement))
-    return sorted(inserts, key=lambda insert: list(_PURPOSES.values()).index(insert[0]))
+    return inserts
+
+
+def _rank(source: Source) -> int:
+    """The rows that make runs come first."""
+    return [*_PURPOSES, source.kind].index(source.kind)
 
 
 def _card(dag: DagInsight, tables: PageTables, report: SourceReport) -> SourceCard:

@@ -11,7 +11,7 @@ from ..errors import SourceError, SourceUnavailable
 from ..insight.tables import Result, Tables
 from ..sources.deadline import within
 from ..sources.table import TableSource
-from ..sql.relation import Relation
+from ..sql.database import Database
 
 Read = Literal["none", "free", "all"]
 """Which tables to ask. "free" leaves out the warehouses that are not watched."""
@@ -29,7 +29,7 @@ class PageTables(Tables):
         self.answered: set[str] = set()
         """The keys of the sources that were read."""
 
-    def ask(self, source: TableSource, question: Callable[[Relation], Result]) -> Result | None:
+    def ask_database(self, source: TableSource, question: Callable[[Database], Result]) -> Result | None:
         if self.read == "none":
             return None
         error = self._down.get(source.conn_id)
@@ -43,7 +43,7 @@ class PageTables(Tables):
         self.failures[source.key] = str(source.failure(error))
         return None
 
-    def _ask_in_turn(self, source: TableSource, question: Callable[[Relation], Result]) -> Result | None:
+    def _ask_in_turn(self, source: TableSource, question: Callable[[Database], Result]) -> Result | None:
         database = source.open(self._team)
         if not (self.read == "all" or database.dialect.first_class or source.watch):
             return None
@@ -51,7 +51,7 @@ class PageTables(Tables):
         if not turns.acquire(timeout=source.timeout / 2):
             raise SourceUnavailable("earlier reads still wait for an answer. Check that it is up.")
         try:
-            answer = question(source.relation(database))
+            answer = question(database)
             self.answered.add(source.key)
             return answer
         finally:

@@ -7,20 +7,20 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import groupby, islice
+from itertools import groupby
 
 from ..compat import metadata
-from ..core.instants import DAY, Day, Instant
+from ..core.instants import Day, Instant
 from ..core.intervals import Intervals, SincePrevious, Span, Trailing
-from ..insight.dag import DagInsight
+from ..insight.dag import DISPLACEMENT, DagInsight
 from ..insight.entries import day_span, entries
-from ..insight.verdicts import RAN, Judge
+from .budget import Budget
 
 # Enough for a run every hour, every five minutes and every half minute, on a day of 25 hours.
 YEAR_LIMIT = 25
 MONTH_LIMIT = 300
 DAY_LIMIT = 3000
-_LONGEST_ROLL = 60 * DAY
+MOST_RUNS = 10_000
 
 AUTOMATED = ("scheduled", "backfill")
 BY_URGENCY = (
@@ -32,42 +32,67 @@ BY_URGENCY = (
 @dataclass
 class Tally:
     counts: Counter[str] = field(default_factory=Counter)
-    complete: bool = True
+    complete: bool = False
     """If not, there may be more moments without a run than were counted."""
-    first_due: Instant | None = None
+    judged: set[str] = field(default_factory=set)
+    """The states whose counts come from verdicts."""
+    some_due: Instant | None = None
+    """The time of one of its moments."""
 
     @property
     def states(self) -> list[str]:
         return [state for state in BY_URGENCY if self.counts[state]]
 
+    @property
+    def mark(self) -> str:
+        """The one state that stands for the day."""
+        return next(iter(self.states), "" if self.complete else "unchecked")
+
+    def add(self, state: str) -> None:
+        self.counts[state] += 1
+        self.judged.add(state)
+
     def amount(self, state: str) -> str:
-        return f"{self.counts[state]:,}{'' if self.complete or state in RAN else '+'}"
+        return f"{self.counts[state]:,}{'+' if state in self.judged and not self.complete else ''}"
 
 
 def tally_year(dag: DagInsight, year: range, month: range, chosen: Day) -> dict[Day, Tally]:
     tallies = {day: Tally() for day in year}
     for day, state, count in _count_runs(dag, year):
         tallies[day].counts[state] += count
-    limits = {day: DAY_LIMIT if day == chosen else MONTH_LIMIT if day in month else YEAR_LIMIT for day in year}
-    # A judge loads every run of its stretch, so days that are full of runs are left out of all stretches.
-    for day, tally in tallies.items():
-        tally.complete = tally.counts.total() <= limits[day]
-    for judged, group in groupby(year, key=lambda day: tallies[day].complete):
-        if judged:
-            spans = {day: day_span(day, dag.zone) for day in group}
-            judge = dag.judge(spans[min(spans)][0], spans[max(spans)][1])
-            for day, span in spans.items():
-                _add_verdicts(tallies[day], judge, *span, limits[day])
+    limits = dict.fromkeys(year, YEAR_LIMIT) | dict.fromkeys(month, MONTH_LIMIT) | {chosen: DAY_LIMIT}
+    budget = Budget()
+    # From the chosen day outwards, in case the budget runs out.
+    for days in sorted(_stretches(tallies, year, month, chosen), key=lambda days: chosen not in days):
+        nearest_first = sorted(days, key=lambda day: (day not in month, abs(day - chosen)))
+        _add_verdicts(tallies, dag, {day: limits[day] for day in nearest_first}, budget)
     return tallies
+
+
+def _stretches(tallies: dict[Day, Tally], year: range, month: range, chosen: Day) -> list[range]:
+    """The days to judge. A judge loads every run of its stretch, so a year that is full of runs has gaps."""
+
+    def is_light(days: range) -> bool:
+        return sum(tallies[day].counts.total() for day in days) <= MOST_RUNS
+
+    if is_light(year):
+        return [year]
+    shown = month if is_light(month) else range(chosen, chosen + 1)
+    with_runs = [day for day in year if tallies[day].counts]
+    wanted = [day for day in year if day in shown or not with_runs[0] <= day <= with_runs[-1]]
+    adjoining = [list(group) for _, group in groupby(wanted, key=lambda day: day - wanted.index(day))]
+    return [range(days[0], days[-1] + 1) for days in adjoining]
 
 
 def runs_between(dag: DagInsight, first: Instant, last: Instant) -> list[tuple[Instant, str, str, str]]:
     """Time, id, type and state of the first runs that were due in that stretch."""
     intervals = dag.schedule.intervals
-    margin = 0 if _ends_when_due(intervals) else _LONGEST_ROLL
+    margin = 0 if _ends_when_due(intervals) else DISPLACEMENT
     runs = [
         (intervals.due_of(Span(at, at)) if run_type in AUTOMATED else at, run_id, run_type, state)
-        for at, run_id, run_type, state in metadata.runs_due(dag.dag_id, first - margin, last + margin, DAY_LIMIT)
+        for at, run_id, run_type, state in metadata.runs_due(
+            dag.dag_id, first - margin, last + margin, DAY_LIMIT
+        )
     ]
     return [run for run in runs if first <= run[0] <= last]
 
@@ -84,20 +109,37 @@ def _count_runs(dag: DagInsight, year: range) -> list[tuple[Day, str, int]]:
     return [(dag.day_of(at), state, 1) for at, _, _, state in runs_between(dag, edges[0], edges[-1] - 1)]
 
 
-def _add_verdicts(tally: Tally, judge: Judge, first: Instant, last: Instant, limit: int) -> None:
-    schedule = judge.history.schedule
-    dues = list(islice(schedule.moments.between(first, last), limit + 1))
-    tally.first_due = dues[0] if dues else None
-    tally.complete = len(dues) <= limit
-    tally.counts.update(state for due in dues[:limit] if (state := judge.of_due(due).state) not in RAN)
-    if all(part.moments is part.nominal for part in schedule.parts):
-        return
-    written = list(islice(entries(judge, first, last), limit + 1))
-    tally.complete &= len(written) <= limit
-    counted = set(dues)
-    for entry in written[:limit]:
-        due = entry.verdict.due
-        if due is None and entry.at not in counted:
-            tally.counts["excluded"] += 1
-        elif due is not None and not first <= due <= last:
-            tally.counts["moved"] += 1
+def _add_verdicts(tallies: dict[Day, Tally], dag: DagInsight, limits: dict[Day, int], budget: Budget) -> None:
+    """A moment counts on the day on which it runs. Where that is another day, its own has it as "moved"."""
+    spans = {day: day_span(day, dag.zone) for day in limits}
+    judge = dag.judge(spans[min(spans)][0], spans[max(spans)][1])
+    seen: set[Instant] = set()
+
+    def count(day: Day, due: Instant, state: str) -> None:
+        if day in limits and due not in seen:
+            seen.add(due)
+            tallies[day].some_due = due
+            if not judge.history.run_of(due):
+                tallies[day].add(state)
+
+    for day, (first, last) in spans.items():
+        if budget.spent:
+            return
+        written, tallies[day].complete = budget.take(entries(judge, first, last), limits[day])
+        for at, verdict, _ in written:
+            if verdict.due is None:
+                count(day, at, verdict.state)
+            elif first <= verdict.due <= last:
+                count(day, verdict.due, verdict.state)
+            else:
+                tallies[day].add("moved")
+                count(dag.day_of(verdict.due), verdict.due, verdict.state)
+    if any(part.displaces for part in dag.schedule.parts):
+        # Moments also arrive from outside the stretch, and from beyond a crowded day's limit.
+        for day in [day for day in spans if tallies[day].complete]:
+            unseen = (due for due in dag.schedule.moments.between(*spans[day]) if due not in seen)
+            arrived, tallies[day].complete = budget.take(
+                ((due, judge.of_due(due)) for due in unseen), limits[day]
+            )
+            for due, verdict in arrived:
+                count(day, due, verdict.state)

@@ -55,6 +55,12 @@ function announce(text) {
   document.getElementById("announcer").textContent = text;
 }
 
+function warn(cause) {
+  const notice = document.getElementById("outdated");
+  notice.hidden = !cause;
+  notice.lastElementChild.textContent = `This page could not be brought up to date. ${cause}`;
+}
+
 function replaceRegions(page) {
   const focused = document.activeElement.id;
   const selection = getSelection();
@@ -84,9 +90,9 @@ async function show(query, arrived) {
   const request = (pending = new AbortController());
   const present = (page) => {
     if (request.signal.aborted) return;
-    if (!page.getElementById("month")) return location.reload();
+    if (!page.getElementById("month")) return warn(page.querySelector("main p").textContent);
     replaceRegions(page);
-    document.getElementById("offline").hidden = true;
+    warn("");
     document.body.classList.remove("busy");
     if (!arrived) return;
     history.replaceState(null, "", `?day=${query.day}`);
@@ -105,7 +111,7 @@ async function show(query, arrived) {
   try {
     present(await fetchPage({ read: "free", ...query }, request.signal));
   } catch {
-    if (!request.signal.aborted) document.getElementById("offline").hidden = false;
+    if (!request.signal.aborted) warn("Airflow does not answer.");
   } finally {
     clearTimeout(standIn);
     request.abort();
