@@ -58,7 +58,8 @@ def _quiet(wanted: bool) -> Iterator[None]:
     if wanted and not sys.warnoptions:
         # Airflow turns deprecation warnings on as it is imported, unless it sees a choice like -W's.
         sys.warnoptions.append("ignore::DeprecationWarning")
-        warnings.simplefilter("ignore", DeprecationWarning)
+        for category in (DeprecationWarning, FutureWarning):
+            warnings.simplefilter("ignore", category)
     try:
         yield
     finally:

@@ -31,7 +31,7 @@ def read_icalendar(text: str, problems: Problems, *, days: bool, until: date | N
     for line, event, _ in events:
         with problems.at(line):
             _check(event)
-            replaced[event.get("UID")] += _values(event, "RECURRENCE-ID")
+            replaced[str(event.get("UID"))] += _values(event, "RECURRENCE-ID")
     entries = []
     for line, event, zone in events:
         if str(event.get("STATUS", "")).upper() == "CANCELLED":
@@ -39,7 +39,7 @@ def read_icalendar(text: str, problems: Problems, *, days: bool, until: date | N
         with problems.at(line):
             _check(event)
             shared = {"zone": zone} | ({"label": str(event["SUMMARY"]).strip()} if "SUMMARY" in event else {})
-            moved = [] if "RECURRENCE-ID" in event else replaced[event.get("UID")]
+            moved = [] if "RECURRENCE-ID" in event else replaced[str(event.get("UID"))]
             for start in _starts(event, moved, until):
                 entries.append(Entry(line, shared | (_days(event, start) if days else _moment(event, start))))
                 check_count(len(entries))
@@ -84,9 +84,11 @@ def _values(event: Any, name: str) -> list[Any]:
     for line in _properties(event, name):
         for item in getattr(line, "dts", [line]):
             # A period counts by its start.
-            value = next(iter(one_or_many(item.dt)))
+            value = next(iter(one_or_many(getattr(item, "dt", str(item)))))
             if not isinstance(value, timedelta if name == "DURATION" else date):
                 raise InvalidValue(f"{name} is {str(value)!r}, which does not fit it. Correct it.")
+            if isinstance(value, date) and not 1900 <= value.year <= 9998:
+                raise InvalidValue(f"{name} is {value}, outside the years 1900 to 9998. Correct it.")
             if isinstance(value, datetime) and value.tzinfo is None and "TZID" in line.params:
                 raise InvalidValue(
                     f"The time zone {line.params['TZID']!r} is not known, and the file does not define it. "

@@ -17,8 +17,10 @@ _HORIZON_YEARS = 100
 
 def occurrences(rule: Any, start: datetime, until: date | None) -> Iterator[datetime]:
     """In the zone of `start`, so that the time of day holds across clock changes."""
-    text = rule.to_ical().decode()
     count, end = (next(iter(rule.get(part, ())), None) for part in ("COUNT", "UNTIL"))
+    if not isinstance(end, date | None):
+        raise InvalidValue(f"The rule's UNTIL is {end}, which is not a date. Correct it.")
+    text = rule.to_ical().decode()
     if count is None and end is None and until is None:
         raise InvalidValue(f"The rule {text!r} never ends. Pass --until with the last date to import.")
     frequency = next(iter(rule.get("FREQ", ())), "")
