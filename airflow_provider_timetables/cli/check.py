@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from .. import errors, settings
+from .. import settings
 from ..compat import metadata
 from ..core.english import counted
 from ..errors import SourceError, TimetablesError
@@ -20,8 +20,8 @@ from .command import Exit
 from .reporting import needs_metadata
 from .terminal import Terminal
 
-# Airflow gives an error from a cluster policy by its class's name alone, with no traceback.
-_OUR_ERRORS = [name for name in vars(errors) if name.startswith(("Source", "Timetables"))]
+# A traceback names the package. A failed read has none: Airflow keeps only the cluster policy's message.
+_OUR_ERRORS = ("airflow_provider_timetables", "AirflowClusterPolicyError: Cannot read ")
 
 
 class Finding(NamedTuple):
@@ -52,7 +52,7 @@ def _findings(dag_id: str | None, days: int) -> Iterator[Finding]:
         if dag_id is None:
             yield from (Finding("warning", "rows", text) for text in health.unknown_dags(dag, searched))
     if dag_id is None:
-        for file, text in sorted(metadata.import_errors("airflow_provider_timetables", *_OUR_ERRORS).items()):
+        for file, text in sorted(metadata.import_errors(*_OUR_ERRORS).items()):
             yield Finding("problem", file, f"Import error: {text.strip().splitlines()[-1]}")
     # Where the DAG processor starts none, a watcher is expected only if one has been run by hand.
     if watched and (settings.watcher_enabled() or metadata.last_beat()):

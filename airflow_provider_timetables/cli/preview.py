@@ -44,7 +44,8 @@ def preview(args: Namespace, terminal: Terminal) -> None:
     dag = DagInsight.load(args.dag_id)
     runs = list(islice(dag.next_runs(), args.count))
     terminal.say(f"{dag.dag_id}: {dag.stored.timetable.description}")
-    terminal.rows([run_row(run, dag.zone) for run in runs], empty="No run is to come.")
+    rows = for_reading([run_row(run, dag.zone) for run in runs], terminal.for_people)
+    terminal.rows(rows, empty="No run is to come.")
     _draw(terminal, dag.schedule, dag.stored.bounds, month, runs[0].due if runs else dag.now)
     for note in dag.notes():
         terminal.note(note)

@@ -94,9 +94,11 @@ def for_reading(rows: list[dict[str, Any]], for_people: bool) -> list[dict[str, 
     """A terminal is narrow, so a table leaves out columns that are empty or only repeat the moment."""
     if not for_people or not rows:
         return rows
-    names = [
+    idle = {
         name
-        for name in rows[0]
-        if name in ("local", "utc") or any(row[name] not in (None, row.get("local")) for row in rows)
-    ]
-    return [{name: row[name] for name in names} for row in rows]
+        for name in rows[0].keys() - {"local", "utc"}
+        if all(row[name] in (None, row["local"]) for row in rows)
+    }
+    if "interval_start" not in idle:
+        idle.discard("interval_end")
+    return [{name: value for name, value in row.items() if name not in idle} for row in rows]

@@ -118,9 +118,13 @@ class Judge:
     def _not_owed(self, due: Instant, part: Part) -> Verdict:
         schedule, bounds = self.history.schedule, self.history.bounds
         if run := self.history.covering(due):
-            holds = run.automated and run.span.start < due <= run.span.end
-            how = "its interval holds this moment" if holds else "it has this logical date"
-            return Verdict("covered", f"another run stands for it: {how}", due, run.run_id)
+            if not run.automated:
+                reason = "a run that was started otherwise has its logical date"
+            elif run.span.start < due <= run.span.end:
+                reason = "another run's interval holds it"
+            else:
+                reason = "another run stands for it"
+            return Verdict("covered", reason, due, run.run_id)
         if bounds.earliest is not None and due < schedule.intervals.first_due(None, bounds.earliest):
             what = "before" if due < bounds.earliest else "its interval would begin before"
             return Verdict(

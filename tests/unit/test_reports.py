@@ -21,6 +21,7 @@ from tests.support.paper_airflow import PaperAirflow, instant
 from tests.support.planning import utc
 
 NOW = "2027-04-05 12:00"  # A Monday.
+FAILED_READ = "AirflowClusterPolicyError: Cannot read table 'gone'"
 
 
 @pytest.fixture
@@ -253,7 +254,7 @@ def test_check_passes_when_all_is_well_and_warns_of_a_schedule_that_ends(airflow
         (lambda _, db: db.insert("timetable_events", dag_id="erp", run_at="soon"), "1 row of table"),
         (lambda airflow, _: setattr(airflow, "beat", instant("2027-04-05 11:55")), "reported for 5 min"),
         (lambda airflow, _: airflow.change("erp", parsed_at=utc("2027-04-05 13:00")), "The rows cached here"),
-        (lambda airflow, _: airflow.errors.update({"a.py": "SourceError: Cannot read"}), "Import error"),
+        (lambda airflow, _: airflow.errors.update({"a.py": FAILED_READ}), "Import error"),
     ],
 )
 def test_check_fails_on_each_kind_of_problem(airflow, tables, harm, words):

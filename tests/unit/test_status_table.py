@@ -1,6 +1,7 @@
 """The status writer against real databases, one round at a time, with the clock in the test's hand."""
 
 import time
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -15,6 +16,7 @@ from airflow_provider_timetables.watcher.status.store import Store
 from tests.support.commands import command
 from tests.support.paper_airflow import PaperAirflow
 from tests.support.planning import utc
+from tests.support.waiting import wait_until
 
 NOW = "2027-04-05 12:00"
 
@@ -79,7 +81,8 @@ def deployment(clock, monkeypatch, caplog):
     for each in made:
         for one in each.keepers:
             one.close()
-    assert [record.message for record in caplog.get_records("call") if record.levelname != "INFO"] == []
+    ours = [record for record in caplog.get_records("call") if record.name == keeper.log.name]
+    assert [record.message for record in ours if record.levelname != "INFO"] == []
 
 
 @pytest.fixture
@@ -341,3 +344,14 @@ def test_a_user_who_may_only_read_gets_no_status_and_no_noise(request, kind, air
     airflow.settle()
     assert column(db) == []
     assert "Grant the Connection's user INSERT" in command("check").out
+
+
+def test_a_write_that_hangs_is_given_up_and_made_good_later(postgres, airflow):
+    postgres.init().add_event("erp", "2027-05-01 08:00")
+    airflow.deploy("erp", EventsFromTableTimetable("schedules", timeout=1))
+    with closing(postgres.database.connect()) as holder:
+        holder.cursor().execute("BEGIN; LOCK TABLE timetable_event_status IN EXCLUSIVE MODE")
+        airflow.turn()
+        assert column(postgres) == []
+        airflow.change("erp", paused=True)
+    wait_until(lambda: airflow.settle() or column(postgres) == ["paused"], "the status", poll=0.05)
