@@ -14,7 +14,7 @@ from tests.support.waiting import from_now, wait_until
 from . import latency
 from .dag_files import our_file
 from .deployment import deploy, require_no_import_errors
-from .results import WrongAnswer
+from .results import Result, WrongAnswer, duration
 from .rows import irregular
 from .schedules import Schedules
 
@@ -44,9 +44,19 @@ class Fleet:
             rows += [(dag_id, moment) for at in coming for moment in (at, now - (at - now))]
         self.schedules.load(rows)
 
-    def deploy(self, airflow: LocalAirflow) -> None:
+    def start_up(self, airflow: LocalAirflow) -> Result:
+        began = time.monotonic()
         deploy(airflow, {name: our_file(*group) for name, group in self.groups.items()}, self.dag_ids)
+        parsed = time.monotonic() - began
         self.require_planned(airflow, self.dag_ids)
+        # Until each row has its status, the watcher is not idle.
+        query = "SELECT (SELECT count(*) FROM timetable_event_status) = count(*) FROM timetable_events"
+        wait_until(lambda: self.schedules.database.column(query)[0], "the status table to fill", 1800, poll=1)
+        filled = time.monotonic() - began
+        return Result(
+            f"{self.name}: start-up",
+            f"all parsed in {duration(parsed)}, status written in {duration(filled)}",
+        )
 
     def require_planned(self, airflow: LocalAirflow, dag_ids: list[str]) -> None:
         require_no_import_errors(airflow)

@@ -31,7 +31,7 @@ def measure(options: Namespace) -> Iterator[Result]:
         fleet = Fleet(schedules, options.files, 1)
         fleet.load_rows()
         with stock_airflow(schedules) as airflow:
-            fleet.deploy(airflow)
+            yield fleet.start_up(airflow)
 
             mark, load = fleet.mark(), watcher_load(airflow, options.idle_minutes * 60)
             idle_connections = fleet.connections_a_minute(mark)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from argparse import Namespace
 from collections.abc import Iterator
 
 from . import latency
 from .deployment import stock_airflow
 from .fleet import Fleet
-from .results import Result, duration, figure, megabytes
+from .results import Result, figure, megabytes
 from .schedules import schedule_database
 from .watcher_load import watcher_load
 
@@ -20,9 +19,7 @@ def measure(options: Namespace) -> Iterator[Result]:
         fleet = Fleet(schedules, options.files, 10)
         fleet.load_rows()
         with stock_airflow(schedules) as airflow:
-            began = time.monotonic()
-            fleet.deploy(airflow)
-            yield Result(f"{fleet.name}: first parse of all", duration(time.monotonic() - began))
+            yield fleet.start_up(airflow)
 
             mark, load = fleet.mark(), watcher_load(airflow, phase)
             yield Result(
