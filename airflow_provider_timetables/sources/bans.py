@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..core.stamps import is_unset
 from ..errors import InvalidValue, SourceError
-from .source import Fetched
-from .table import Record, TableSource, is_enabled
+from .source import Fetched, Rows
+from .table import Record, TableSource, Window, is_enabled
 
 if TYPE_CHECKING:
     from ..sql.database import Database
+    from ..sql.relation import Relation
 
 
 class UnreadableRow(SourceError):
@@ -38,3 +41,12 @@ class BanTable(TableSource):
                 raise
             # The row may be another DAG's.
             return self.fetch_whole(self.relation(access), [dag_id])
+
+    def select_each(self, relation: Relation, dag_ids: Collection[str], window: Window) -> Fetched:
+        with suppress(UnreadableRow):
+            return self.select(relation, dag_ids, window)
+        by_dag: dict[str, Rows] = {}
+        for dag_id in dag_ids:
+            with suppress(UnreadableRow):
+                by_dag |= self.select(relation, [dag_id], window).by_dag
+        return Fetched(by_dag, None)

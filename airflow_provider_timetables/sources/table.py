@@ -121,6 +121,10 @@ class TableSource(Source):
         by_dag = {dag_id: self.condense([*grouped[dag_id], *common]) for dag_id in wanted}
         return Fetched(by_dag, self.condense(common) if dag_ids is None else None)
 
+    def select_each(self, relation: Relation, dag_ids: Collection[str], window: Window) -> Fetched:
+        """Like `select`, but a DAG whose rows cannot be used is left out, and does not fail the others."""
+        return self.select(relation, dag_ids, window)
+
     def records(
         self,
         relation: Relation,

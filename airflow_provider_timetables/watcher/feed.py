@@ -112,7 +112,7 @@ class Feed:
         def look(database: Database) -> Fetched | None:
             if not (topic.asked_for or database.dialect.first_class):
                 return None
-            return source.select(source.relation(database), subscription.dag_ids, window)
+            return source.select_each(source.relation(database), subscription.dag_ids, window)
 
         try:
             fetched = self._line.call(source.timeout, look)

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from airflow_provider_timetables import EventsFromTableTimetable
+from airflow_provider_timetables import Blackout, CronTimetable, EventsFromTableTimetable
 from airflow_provider_timetables.core.instants import HOUR, MINUTE, from_datetime, to_naive
 from airflow_provider_timetables.core.listed import listed_moments
 from airflow_provider_timetables.core.zones import get_zone
@@ -26,8 +26,8 @@ def watch(monkeypatch):
     monkeypatch.setattr(feed, "POLL_SECONDS", 0.05)
     running = feed.Feed("schedules", None, lambda: None)
 
-    def subscribe(*dag_ids):
-        [source] = EventsFromTableTimetable("schedules").definition.sources.values()
+    def subscribe(*dag_ids, timetable=None):
+        [source] = (timetable or EventsFromTableTimetable("schedules")).definition.sources.values()
         topic = feed.Topic(source.identity, HOUR, 10 * MINUTE, False)
         running.subscribe({topic: feed.Subscription(source, frozenset(dag_ids))})
         wait_until(lambda: topic in running.sightings, "a first poll", poll=0.02)
@@ -78,6 +78,14 @@ def test_it_hands_fresh_rows_to_the_next_parse(sqlite, watch):
     running.refresh_cache(Reader(*sources_of(timetable.payload).values(), "demo"), then=done.set)
     assert done.wait(30)
     assert run_times(EventsFromTableTimetable("schedules")) == ["2037-01-01 08:00"]
+
+
+def test_one_dags_unreadable_blackout_does_not_blind_it_to_the_others(sqlite, watch):
+    sqlite.execute("CREATE TABLE timetable_blackouts (dag_id text, starts_at text, ends_at text)")
+    sqlite.execute("INSERT INTO timetable_blackouts VALUES ('bad', 'soon', 'later')")
+    timetable = CronTimetable("@hourly", blackouts=[Blackout.from_table("schedules")])
+    _, sighting = watch("bad", "good", timetable=timetable)
+    assert list(sighting().fetched.by_dag) == ["good"]
 
 
 def test_a_warehouse_is_left_asleep(sqlite, watch, monkeypatch):
