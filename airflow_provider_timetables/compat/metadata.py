@@ -24,6 +24,7 @@ from ..core.intervals import Span
 from ..core.schedule import Bounds, Run
 from . import AIRFLOW
 from .dags import inner_timetable
+from .running import MADE_UP
 
 WATCHER_JOB = "TimetablesWatcherJob"
 
@@ -251,6 +252,7 @@ def create_run(stored: StoredDag, run: Run) -> str | None:
 
     start, end, due = (pendulum.instance(to_datetime(at)) for at in (*run.span, run.due))
     kind = {"run_type": types.DagRunType.SCHEDULED, "data_interval": DataInterval(start, end)}
+    marks = {"state": DagRunState.QUEUED, "conf": {MADE_UP: True}}
     dates = {"execution_date": start, "external_trigger": False, "dag_hash": stored.dag_hash}
     if AIRFLOW >= (3, 0):
         run_id = stored.dag.timetable.generate_run_id(run_after=due, **kind)
@@ -258,7 +260,7 @@ def create_run(stored: StoredDag, run: Run) -> str | None:
         dates = {"run_id": run_id, "logical_date": start, "run_after": due, "triggered_by": by}
     try:
         with create_session() as session:
-            return stored.dag.create_dagrun(state=DagRunState.QUEUED, session=session, **kind, **dates).run_id
+            return stored.dag.create_dagrun(session=session, **kind, **marks, **dates).run_id
     except sa.exc.IntegrityError:
         return None
 

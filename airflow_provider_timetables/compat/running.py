@@ -6,6 +6,9 @@ import os
 
 from . import AIRFLOW
 
+MADE_UP = "run_missed"
+"""A key in the conf of runs that `run-missed` started. On every version, a task can see the conf."""
+
 
 def running_dag_id() -> str | None:
     if AIRFLOW >= (3, 0):

@@ -5,6 +5,7 @@ from typing import Any
 
 from airflow.providers.common.compat.sdk import AirflowSkipException, BaseOperator
 
+from ..compat.running import MADE_UP
 from ..core.instants import SECOND, to_datetime
 from ..timetables.boundary import now
 from .rows import FreshSchedule, Row, run_type, span_of
@@ -35,9 +36,11 @@ class ConfirmEventOperator(BaseOperator):
             raise AirflowSkipException(
                 f"Nothing asks for a run at {moment} any more: its row is gone, moved or disabled."
             )
-        # Whoever clears or backfills a run knows that it is late.
-        is_unattended = run_type(dag_run) == "scheduled" and not dag_run.clear_number
-        if is_unattended and not dag.catchup and now() > fresh.due + max(graces):
+        # Whoever backfills, clears or makes up a run knows that it is late.
+        is_asked_for = (
+            run_type(dag_run) == "backfill" or dag_run.clear_number or MADE_UP in (dag_run.conf or {})
+        )
+        if not is_asked_for and not dag.catchup and now() > fresh.due + max(graces):
             raise AirflowSkipException(
                 f"The run for {moment} is later than grace allows ({max(graces) / SECOND:g} s). "
                 "Clear it to run it all the same."

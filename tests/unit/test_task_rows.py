@@ -19,13 +19,16 @@ from tests.support.planning import make_dag, stored, utc
 DUE = "2027-03-02 09:00"
 
 
-def context(timetable=None, run_type="scheduled", *, start=DUE, logical=None, cleared=0, **options):
+def context(
+    timetable=None, run_type="scheduled", *, start=DUE, logical=None, cleared=0, conf=None, **options
+):
     dag_run = SimpleNamespace(
         run_type=run_type,
         logical_date=utc(logical or start),
         data_interval_start=utc(start),
         data_interval_end=utc(DUE),
         clear_number=cleared,
+        conf=conf,
     )
     timetable = timetable or EventsFromTableTimetable("schedules")
     return {"dag": make_dag(timetable, **{"catchup": False, **options}), "dag_run": dag_run}
@@ -81,7 +84,8 @@ def test_lateness_skips_only_a_run_that_nobody_asked_for_again(sqlite):
     late = "2027-03-02 10:00:01"
     with pytest.raises(AirflowSkipException, match=r"later than grace allows \(3600 s\)"):
         confirm(context(), late)
-    for wanted in (context(catchup=True), context(cleared=1), context(run_type="backfill")):
+    made_up = context(conf={"run_missed": True})
+    for wanted in (made_up, context(catchup=True), context(cleared=1), context(run_type="backfill")):
         assert len(confirm(wanted, late)) == 1
 
 
