@@ -266,7 +266,7 @@ def create_run(stored: StoredDag, run: Run) -> str | None:
 
 
 def _run_time() -> Any:
-    """When a run was due: at its interval's end if the schedule made it, and otherwise when it was asked for."""
+    """When a run was due: at its interval's end if the schedule made it, or else when it was asked for."""
     asked_for = sa.func.coalesce(_LOGICAL_DATE, DagRun.run_after) if AIRFLOW >= (3, 0) else _LOGICAL_DATE
     planned = DagRun.run_type.in_(_AUTOMATED) & DagRun.data_interval_end.is_not(None)
     return sa.case((planned, DagRun.data_interval_end), else_=asked_for)
@@ -277,7 +277,10 @@ def runs_due(dag_id: str, first: Instant, last: Instant, most: int) -> list[tupl
     at = _run_time()
     query = sa.select(at, DagRun.run_id, DagRun.run_type, DagRun.state).where(DagRun.dag_id == dag_id)
     rows = _rows(query.where(at.between(to_datetime(first), to_datetime(last))).order_by(at).limit(most))
-    return [(from_datetime(due), *(getattr(text, "value", text) for text in texts)) for due, *texts in rows]
+    return [
+        (from_datetime(due), run_id, getattr(kind, "value", kind), getattr(state, "value", state))
+        for due, run_id, kind, state in rows
+    ]
 
 
 def count_runs(dag_id: str, edges: list[Instant]) -> list[tuple[int, str, int]]:
