@@ -78,7 +78,7 @@ def next_runs(dag: DagInsight) -> list[NextRun]:
 
 
 def _explain(dag: DagInsight, day: Day) -> Explanation:
-    """Tracing runs to their origins takes time by the square of their number, so a crowded day goes without."""
+    """Tracing runs to their origins costs the square of their number, so a crowded day goes without."""
     first, last = day_span(day, dag.zone)
     moving = merge([part.moments for part in dag.schedule.parts if part.displaces])
     if len(list(islice(moving.between(first, last), MOST_TRACED + 1))) <= MOST_TRACED:
