@@ -91,7 +91,8 @@ class Relation:
         return self.database.batches(self._select(values, conditions))
 
     def one_of(self, column: Column, values: Collection[Any]) -> Any:
-        return column.sql.in_([_untyped(value) for value in values])
+        # One parameter that expands, because building one for each DAG was most of the watcher's poll.
+        return column.sql.in_(sa.bindparam(None, list(values), type_=sa.types.NullType(), expanding=True))
 
     def around(self, column: Column, first: Instant, last: Instant) -> Any:
         """A condition that holds for every row in that stretch of time, and for few others."""
