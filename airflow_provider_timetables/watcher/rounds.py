@@ -60,6 +60,7 @@ class Watcher:
             self._discover()
         if self.dags:
             states = metadata.dag_states(self.dags)
+            self._status.share(states)
             unloaded = self._load({dag_id: state.parsed_at for dag_id, state in states.items()})
             for dag_id in (states.keys() & self.dags.keys()) - unloaded:
                 dag = self.dags[dag_id]

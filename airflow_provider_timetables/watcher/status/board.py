@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from ...compat.metadata import StoredDag
+import time
+from collections.abc import Mapping
+
+from ...compat.metadata import DagState, StoredDag
 from .keeper import Keeper
 from .readers import Directory
 
@@ -11,6 +14,9 @@ class StatusBoard:
     def __init__(self) -> None:
         self._directory = Directory()
         self._keepers: dict[tuple[str, str | None], Keeper] = {}
+
+    def share(self, states: Mapping[str, DagState]) -> None:
+        self._directory.states = time.monotonic(), states
 
     def adopt(self, dag_id: str, stored: StoredDag | None) -> None:
         """Takes each stored copy that is loaded. None stands for a DAG with another kind of timetable."""

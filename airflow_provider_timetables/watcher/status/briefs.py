@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
-from ...compat.metadata import DagState
-from ...insight.dag import halt_of
 from ...insight.status_table import source_key
 from ...sources.events import EventTable
 from .checksums import Checksums
@@ -20,7 +18,7 @@ def write_briefs(
     tables: Mapping[str, tuple[EventTable, Checksums]],
     readers: Sequence[EventReader],
     own: Mapping[str, Sequence[EventTable]],
-    states: Mapping[str, DagState],
+    halts: Mapping[str, str | None],
     known: Collection[str],
     listed: Collection[str | None],
 ) -> dict[str, Brief]:
@@ -52,8 +50,13 @@ def write_briefs(
             if name in sums and not any(other.may_read(table, name) for other in by_owner.get(name, ())):
                 unread.append(table)
                 checksums.append(sums[name])
-        halted = halt_of(states[name]) if name in states else None
         briefs[name] = Brief(
-            by_id.get(name), halted, name in known, tuple(read), tuple(unread), tuple(checksums), in_view
+            by_id.get(name),
+            halts.get(name),
+            name in known,
+            tuple(read),
+            tuple(unread),
+            tuple(checksums),
+            in_view,
         )
     return briefs

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -13,6 +13,7 @@ from ...compat import metadata
 from ...compat.metadata import DagState
 from ...core.instants import MINUTE, Instant
 from ...errors import SourceError, SourceUnavailable
+from ...insight.dag import halt_of
 from ...insight.status_table import NAME, source_key
 from ...sources.events import EventTable
 from ...timetables.boundary import now
@@ -59,6 +60,7 @@ class Keeper:
         self._status_pace, self._runs_pace = Pace(10, share=100), Pace(0, share=50)
         self._runs: set[tuple[str, Instant, Instant, str]] = set()
         self._runs_since = now()
+        self._briefed: tuple[object, dict[str, Brief]] = None, {}
         self._ready = False
         self._at_rest: object = None
         self._said: dict[str, str] = {}
@@ -99,7 +101,7 @@ class Keeper:
     def _round(self) -> float:
         dags = self._directory.dags.copy()
         own = self._own_tables(dags)
-        states = metadata.dag_states(own) if own else {}
+        states = self._states(own.keys())
         # With no DAG left that can run, the rows get their last word and the database is left in peace.
         resting = None if any(state.active for state in states.values()) else (own, set(states))
         if resting and resting == self._at_rest:
@@ -120,6 +122,12 @@ class Keeper:
         if resting:
             self.close()
         return pause
+
+    def _states(self, dag_ids: Set[str]) -> dict[str, DagState]:
+        read_at, shared = self._directory.states
+        fresh = shared if time.monotonic() - read_at < ROUND_SECONDS else {}
+        states = {dag_id: fresh[dag_id] for dag_id in dag_ids if dag_id in fresh}
+        return states | metadata.dag_states(rest) if (rest := dag_ids - states.keys()) else states
 
     def _own_tables(self, dags: Dags) -> dict[str, list[EventTable]]:
         readers = (reader for reader in dags.values() if reader and reader.team == self._team)
@@ -167,10 +175,15 @@ class Keeper:
             for key, table in self._tables.items()
             if table.checksums is not None
         }
-        # A DAG that has been deleted from Airflow reads nothing.
-        deleted = own.keys() - states.keys()
-        living = [reader for name, reader in dags.items() if reader and name not in deleted]
-        return write_briefs(tables, living, {name: own[name] for name in states}, states, dags, self._status)
+        halts = {dag_id: halt_of(state) for dag_id, state in states.items()}
+        # Comparing is far cheaper than writing hundreds of briefs, and in most rounds nothing has changed.
+        if (facts := (tables, dags, halts, set(self._status))) != self._briefed[0]:
+            # A DAG that has been deleted from Airflow reads nothing.
+            deleted = own.keys() - states.keys()
+            living = [reader for name, reader in dags.items() if reader and name not in deleted]
+            reading = {name: own[name] for name in states}
+            self._briefed = facts, write_briefs(tables, living, reading, halts, dags, self._status)
+        return self._briefed[1]
 
     def _update(self, briefs: Mapping[str, Brief]) -> float | None:
         """Gives the seconds to wait if there is work left."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...compat.metadata import StoredDag
+from ...compat.metadata import DagState, StoredDag
 from ...core.schedule import Bounds
 from ...insight.dag import is_watched
 from ...insight.status_table import source_key
@@ -54,6 +54,8 @@ class Directory:
     def __init__(self) -> None:
         self.dags: dict[str, EventReader | None] = {}
         """Every DAG that was ever loaded. One that loses its file stays, so that its rows can say so."""
+        self.states: tuple[float, Mapping[str, DagState]] = 0.0, {}
+        """What the watcher's loop last read, and when. It spares the writers the same query."""
 
     def enter(self, dag_id: str, stored: StoredDag | None) -> EventReader | None:
         reader = None
