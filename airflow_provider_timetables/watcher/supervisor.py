@@ -63,7 +63,10 @@ def _on_insert(mapper: Any, connection: Any, row: Any) -> None:
 def _job_started(job: Any) -> None:
     global _supervisor
     if job.job_type == SCHEDULER:
+        from ..compat.assets import forward_manual_runs
+
         BaseTimetable.scheduler_pid = os.getpid()
+        forward_manual_runs(BaseTimetable)
     if _supervisor is None and parses_dags(job.job_type) and settings.watcher_enabled():
         _supervisor = Supervisor()
         event.listen(type(job), "after_update", _on_heartbeat)
