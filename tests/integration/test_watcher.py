@@ -43,6 +43,11 @@ class Scenarios:
         sleep_until(self.due - seconds(5))
         self.schedules.execute(f"{WITHDRAWALS[edit]} WHERE dag_id = %s AND run_at = %s", dag_id, self.due)
 
+    def black_out(self):
+        sleep_until(self.due - seconds(5))
+        insert = "INSERT INTO timetable_blackouts (dag_id, starts_at, ends_at) VALUES ('w_blackout', %s, %s)"
+        self.schedules.execute(insert, self.due, self.due + seconds(1))
+
     def behind(self, dag_id, *seconds_behind):
         last = insert_now(self.schedules, dag_id)
         wait_until(lambda: self.airflow.metadata.runs(dag_id), f"the first run of {dag_id}")
@@ -61,16 +66,23 @@ class Scenarios:
 
 
 @pytest.fixture(scope="module")
-def played(airflow, schedules):
+def played(airflow, schedules, deploy):
+    # The first parse that needs a Connection is slow, and the clock must not be running meanwhile.
+    deploy("w_warm_up", f"EventsFromTableTimetable({CONN_ID!r}, where={{'label': 'none'}})", NO_WORK)
     due = from_now(22)
     for edit in WITHDRAWALS:
         insert_events(schedules, f"w_{edit}", due, due + seconds(8))
     insert_events(schedules, "w_neighbour", due - seconds(3), due, due + seconds(14))
-    airflow.deploy("watched.py", dag_file(*DAGS.values()), *DAGS)
-    assert airflow.dag("w_deleted").next_run == due
+    dates = [due.isoformat(), (due + seconds(2)).isoformat()]
+    listed = (
+        f"timetables.MultiDateTimetable({dates}, blackouts=[timetables.Blackout.from_table({CONN_ID!r})])"
+    )
+    dags = {**DAGS, "w_blackout": dag("w_blackout", listed, NO_WORK)}
+    airflow.deploy("watched.py", dag_file(*dags.values()), *dags)
+    wait_until(lambda: airflow.dag("w_deleted").next_run == due, "Airflow to plan the rows", timeout=15)
 
     play = Scenarios(airflow, schedules, due)
-    with ThreadPoolExecutor(len(DAGS)) as pool:
+    with ThreadPoolExecutor(len(dags)) as pool:
         futures = {f"w_{edit}": pool.submit(play.withdraw, f"w_{edit}", edit) for edit in WITHDRAWALS}
         futures |= {
             "w_neighbour": pool.submit(play.withdraw, "w_neighbour", "deleted"),
@@ -78,10 +90,11 @@ def played(airflow, schedules):
             "w_one_at_a_time": pool.submit(play.behind, "w_one_at_a_time", 60, 120),
             "w_tiled": pool.submit(play.behind, "w_tiled", 60),
             "w_asset": pool.submit(play.behind, "w_asset", 60),
+            "w_blackout": pool.submit(play.black_out),
             "w_paused": pool.submit(play.paused),
         }
     yield {"due": due} | {dag_id: future.result() for dag_id, future in futures.items()}
-    airflow.remove_dag_file("watched.py", *DAGS)
+    airflow.remove_dag_file("watched.py", *dags)
 
 
 def ran_at(airflow, dag_id, count):
@@ -98,6 +111,10 @@ def test_a_row_withdrawn_five_seconds_ahead_does_not_run(airflow, played, edit, 
 
 def test_nor_does_one_that_closely_follows_a_neighbour(airflow, played):
     assert ran_at(airflow, "w_neighbour", 2) == [played["due"] - seconds(3), played["due"] + seconds(14)]
+
+
+def test_a_blackout_inserted_five_seconds_ahead_stops_the_run(airflow, played):
+    assert ran_at(airflow, "w_blackout", 1) == [played["due"] + seconds(2)]
 
 
 def test_rows_behind_the_last_run_run_once_if_inside_grace(airflow, played):
