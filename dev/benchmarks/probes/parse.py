@@ -25,7 +25,7 @@ def main(path: str) -> None:
     if bag.import_errors:
         sys.exit(str(bag.import_errors))
     [dag] = map(serializer.to_dict, bag.dags.values())
-    found = {"seconds": perf_counter() - began, "timetable": dag["dag"]["timetable"]}
+    found = {"seconds": perf_counter() - began, "timetable": dag["dag"].get("timetable")}
     print(json.dumps({**found, "packages": sorted({name.partition(".")[0] for name in sys.modules})}))
     # A real parse ends like this too, without taking the interpreter apart.
     sys.stdout.flush()
