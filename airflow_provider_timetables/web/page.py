@@ -37,6 +37,9 @@ def page_of(dag_id: str, chosen: Day | None, read: Read) -> dict[str, Any]:
     """The template's values. Raises what `DagInsight.load` does."""
     dag = DagInsight.load(dag_id)
     dag.tables = tables = PageTables(dag_id, dag.stored.team, read)
+    # Before Python 3.12 all instances share a cached_property's lock: a wait there would hold up every page.
+    for source in dag.table_sources.values():
+        tables.rows(source)
     today = dag.day_of(dag.now)
     chosen = today if chosen is None else chosen
     values = {

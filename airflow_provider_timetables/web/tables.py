@@ -10,6 +10,7 @@ from typing import Literal
 from ..errors import SourceError, SourceUnavailable
 from ..insight.tables import Result, Tables
 from ..sources.deadline import within
+from ..sources.source import Rows
 from ..sources.table import TableSource
 from ..sql.database import Database
 
@@ -26,8 +27,14 @@ class PageTables(Tables):
     def __init__(self, dag_id: str, team: str | None, read: Read) -> None:
         super().__init__(dag_id, team)
         self.read = read
+        self._rows: dict[str, Rows | None] = {}
         self.answered: set[str] = set()
         """The keys of the sources that were read."""
+
+    def rows(self, source: TableSource) -> Rows | None:
+        if source.key not in self._rows:
+            self._rows[source.key] = super().rows(source)
+        return self._rows[source.key]
 
     def ask_database(self, source: TableSource, question: Callable[[Database], Result]) -> Result | None:
         if self.read == "none":

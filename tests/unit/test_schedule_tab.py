@@ -2,6 +2,7 @@
 
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 import pytest
@@ -248,6 +249,22 @@ def test_a_database_that_hangs_leaves_the_stored_rows_and_holds_few_threads(tab,
     assert "no answer within 2 s" in first.text("problems")
     assert "earlier reads still wait" in second.text("problems")
     assert postgres.fields["password"] not in first.html
+
+
+def test_a_page_that_waits_for_its_table_holds_up_no_other(tab, postgres):
+    postgres.init()
+    tab.deploy(EventsFromTableTimetable("schedules", timeout=20))
+
+    with ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as silent:
+        postgres.point(port=silent.getsockname()[1])
+        silent.settimeout(20)
+        waiting = pool.submit(tab.page)
+        with silent.accept()[0]:
+            tab.page(read="none")
+            silent.close()
+
+    # It ended by the hang-up, which came after the other page, and not by its own timeout.
+    assert "cannot connect" in waiting.result().text("problems")
 
 
 def test_a_warehouse_is_read_only_on_request(tab, events, monkeypatch):

@@ -1,0 +1,161 @@
+"""The Schedule tab in Chromium, inside the real Airflow UI."""
+
+import re
+from datetime import datetime, timedelta, timezone
+
+import httpx
+import pytest
+
+from tests.support.airflow_processes import AIRFLOW_3
+from tests.support.local_airflow import LocalAirflow
+
+if not AIRFLOW_3:
+    pytest.skip("the tab needs Airflow 3.1", allow_module_level=True)
+
+from playwright.sync_api import expect
+
+from airflow_provider_timetables.web.app import app
+from tests.support.browser import AirflowUi, chromium
+from tests.support.dag_source import NO_WORK
+from tests.support.events import DEFAULT_TIMETABLE
+
+DAG_ID = "tab_cutover"
+HOSTILE = '<img src="/nothing.png" onerror="document.body.remove()">'
+RAN_AT = datetime.now(timezone.utc).replace(microsecond=0) - timedelta(minutes=5)
+FAR = f"{RAN_AT.year + 3}-06"
+LIGHTNESS = """element => {
+    const canvas = document.createElement("canvas").getContext("2d");
+    canvas.fillStyle = getComputedStyle(element).backgroundColor;
+    canvas.fillRect(0, 0, 1, 1);
+    return canvas.getImageData(0, 0, 1, 1).data[1];
+}"""
+
+
+@pytest.fixture(scope="module")
+def ui(airflow, schedules, deploy):
+    if not isinstance(airflow, LocalAirflow):
+        pytest.skip("needs the login of the local back end")
+    add = "INSERT INTO timetable_events (dag_id, run_at, label) VALUES (%s, %s, %s)"
+    schedules.execute(add, DAG_ID, RAN_AT, "Rehearsal")
+    schedules.execute(add, DAG_ID, f"{FAR}-15 08:07+00", HOSTILE)
+    deploy(DAG_ID, DEFAULT_TIMETABLE, NO_WORK)
+    with chromium() as browser:
+        ui = AirflowUi(browser, airflow.processes.url)
+        ui.log_in("admin", airflow.processes.admin_password)
+        airflow.wait_for_runs(DAG_ID, 1)
+        ui.open_tab(DAG_ID).locator("#insert-1").wait_for()
+        yield ui
+
+
+@pytest.fixture
+def tab(ui):
+    """The tab, on the day of the far row. Whatever a test does, it may ask only its own route."""
+    tab = ui.page.frame_locator("iframe[title=Schedule]")
+    tab.locator("#next li", has_text=f"15 Jun {FAR[:4]}").get_by_role("link").click()
+    expect(tab.locator("body:not(.busy) #day")).to_have_attribute("data-day", f"{FAR}-15")
+    yield tab
+    assert {url.partition("?")[0] for url in ui.requests} == {f"{ui.url}/timetables/dags/{DAG_ID}"}
+    assert ui.complaints == []
+
+
+def test_a_day_explains_itself_and_its_label_stays_text(tab):
+    expect(tab.locator("#day")).to_contain_text(re.compile(r"08:07\s+planned"))
+    expect(tab.locator("#day .label")).to_have_text(HOSTILE)
+    expect(tab.locator("img")).to_have_count(0)
+    expect(tab.get_by_role("timer")).to_have_text(re.compile(r"in \d+ d \d+ h"))
+
+    tab.locator(f"#year-{FAR}-16").click()
+
+    expect(tab.locator("#day")).to_contain_text("The schedule names no time on this day")
+
+
+def test_the_browser_runs_no_script_but_the_pages_own(ui, tab):
+    inject = """body => new Promise(done => {
+        document.addEventListener("securitypolicyviolation", event => done(event.effectiveDirective));
+        body.insertAdjacentHTML("beforeend", '<button id="trap" onclick="this.remove()"></button>');
+        document.getElementById("trap").click();
+        document.getElementById("trap")?.remove() ?? setTimeout(done, 20000, "allowed");
+    })"""
+
+    assert tab.locator("body").evaluate(inject) == "script-src-attr"
+
+    ui.complaints[:] = [text for text in ui.complaints if "inline event handler" not in text]
+
+
+def test_it_follows_airflows_theme(ui, tab):
+    assert tab.locator("body").evaluate(LIGHTNESS) > 240
+
+    # Only Airflow's own choice changes; the system's stays light.
+    choose = "theme => dispatchEvent(new StorageEvent('storage', {key: 'theme', newValue: theme}))"
+    ui.page.evaluate(choose, "dark")
+
+    expect(tab.locator("html")).to_have_attribute("data-theme", "dark")
+    assert tab.locator("body").evaluate(LIGHTNESS) < 50
+    ui.page.evaluate(choose, "light")
+    expect(tab.locator("html")).to_have_attribute("data-theme", "light")
+
+
+def test_the_keyboard_reaches_any_day(ui, tab):
+    tab.locator("#next-month").focus()
+    for key, day in [("Tab", "15"), ("ArrowRight", "16"), ("ArrowDown", "23"), ("Enter", "23")]:
+        ui.page.keyboard.press(key)
+        expect(tab.locator(f"#month-{FAR}-{day}")).to_be_focused()
+    expect(tab.locator("#day-title")).to_contain_text("23 June")
+    expect(tab.get_by_role("status")).to_contain_text("23 June")
+
+    ui.page.keyboard.press("PageDown")
+
+    expect(tab.locator(f"#month-{FAR[:4]}-07-23")).to_be_focused()
+    expect(tab.locator("#day-title")).to_contain_text("23 July")
+
+
+def test_the_copied_insert_plans_a_run(ui, tab, schedules):
+    tab.locator(f"#month-{FAR}-17").click()
+    expect(tab.locator("#insert-1")).to_contain_text(f"{FAR}-17 09:00")
+    tab.locator("#copy-1").click()
+    expect(tab.get_by_role("status")).to_have_text("Copied")
+
+    schedules.execute(ui.page.evaluate("navigator.clipboard.readText()"))
+    tab.locator(f"#month-{FAR}-17").click()
+
+    expect(tab.locator("#day")).to_contain_text(re.compile(r"09:00\s+planned"))
+
+
+def test_the_calendar_answers_while_the_table_does_not(tab, schedules):
+    connection = schedules.connect()
+    try:
+        connection.cursor().execute("BEGIN; LOCK timetable_events")
+        tab.locator(f"#month-{FAR}-20").click()
+        expect(tab.locator("#day-title")).to_contain_text("20 June")
+        # The stored rows have no labels, and nothing has timed out yet.
+        expect(tab.locator(f"#month-{FAR}-15")).to_have_text(re.compile(r"^\s*15\s+08:07\s*$"))
+        assert "Cannot read" not in tab.locator("#problems").text_content()
+    finally:
+        connection.close()
+
+    expect(tab.locator(f"#month-{FAR}-15")).to_contain_text(HOSTILE)
+
+
+def test_every_route_refuses_the_anonymous(ui):
+    paths = [route.path.format(dag_id=DAG_ID) for route in app.routes]
+    assert paths
+
+    for path in paths:
+        response = httpx.get(f"{ui.url}/timetables{path}", trust_env=False)
+        assert response.status_code == 401
+        assert DAG_ID not in response.text
+
+
+def test_a_run_shows_its_state_and_opens_in_airflow(ui, tab):
+    tab.locator("#today").click()
+    expect(tab.locator("#month [aria-selected] [aria-current]")).to_be_visible()
+    tab.locator("body").evaluate("(_, day) => location.search = `?day=${day}`", str(RAN_AT.date()))
+    expect(tab.locator("#day")).to_contain_text(re.compile(r"success\s+Rehearsal"))
+    expect(tab.locator(f"#year-{RAN_AT.date()}")).to_have_accessible_name(re.compile(": 1 success$"))
+
+    tab.locator("#run-1").click()
+
+    expect(ui.page).to_have_url(re.compile(f"/dags/{DAG_ID}/runs/scheduled__"))
+    expect(ui.page.locator("iframe[title=Schedule]")).to_have_count(0)
+    expect(ui.page.get_by_text("Task Instances").first).to_be_visible()
+    ui.page.go_back()
