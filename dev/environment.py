@@ -65,7 +65,9 @@ def ensure_peers(venv: Path) -> Path:
 
 def activated(venv: Path) -> dict[str, str]:
     """The process environment that ``source bin/activate`` would give."""
-    return {**os.environ, "VIRTUAL_ENV": str(venv), "PATH": f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    path = f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    # Without bytecode each of Airflow's many processes takes seconds longer to start.
+    return {**os.environ, "VIRTUAL_ENV": str(venv), "PATH": path, "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def _supported_python_version(interpreter: str, airflow: str) -> str:
