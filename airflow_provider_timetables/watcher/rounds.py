@@ -22,7 +22,7 @@ from .watched import WatchedDag
 
 log = logging.getLogger(__name__)
 
-ROUND_SECONDS = 0.5
+ROUND_SECONDS = 1.0
 DISCOVERY_SECONDS = 3
 HEARTBEAT_SECONDS = 10
 # Loading thousands of DAGs at the start must not hold up those that are already known.
