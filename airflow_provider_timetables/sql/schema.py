@@ -187,6 +187,6 @@ def ddl(dialect_name: str) -> str:
             CreateTable(table),
             *map(CreateIndex, sorted(table.indexes, key=lambda i: str(i.name))),
         ]
-    statements.append(versions.insert().values(version=sa.literal_column(str(SCHEMA_VERSION))))
+    statements.append(versions.insert().inline().values(version=sa.literal_column(str(SCHEMA_VERSION))))
     texts = (str(statement.compile(dialect=dialect)).strip().replace(" \n", "\n") for statement in statements)
     return "\n\n".join(f"{text};" for text in texts)

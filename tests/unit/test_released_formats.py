@@ -1,0 +1,67 @@
+"""What users stored with a release opens whole in every later one. The files in data/released never change."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from airflow_provider_timetables import (
+    Blackout,
+    BusinessCalendar,
+    EventsFromTableTimetable,
+    MultiTimeTimetable,
+)
+from airflow_provider_timetables.core.payload import FORMAT
+from airflow_provider_timetables.plugin import TimetablesPlugin
+from airflow_provider_timetables.sources.registry import sources_of
+from airflow_provider_timetables.sql import schema
+from tests.support.commands import command
+from tests.support.planning import decode_timetable, plan, run_times, short
+
+RELEASED = Path(__file__).with_name("data") / "released"
+STORED = [
+    case for file in sorted(RELEASED.glob("timetables-*.json")) for case in json.loads(file.read_text())
+]
+
+
+@pytest.mark.parametrize("case", STORED, ids=lambda case: case["name"])
+def test_a_stored_timetable_gives_the_same_runs(case):
+    timetable = decode_timetable(case["stored"])
+    infos = plan(timetable, 5, start="2027-04-01")
+    assert [[short(at) for at in (info.run_after, *info.data_interval)] for info in infos] == case["runs"]
+    assert timetable.description == case["stored"]["__var"]["description"]
+    assert sources_of(timetable.payload).keys() == case["stored"]["__var"]["rows"].keys()
+
+
+def test_every_timetable_is_kept_in_todays_format():
+    kept = {case["stored"]["__type"] for case in STORED if case["stored"]["__var"]["format"] == FORMAT}
+    assert kept == {f"{kind.__module__}.{kind.__name__}" for kind in TimetablesPlugin.timetables}
+
+
+@pytest.mark.parametrize("version", range(1, schema.SCHEMA_VERSION + 1))
+def test_released_tables_keep_their_rows_and_take_todays_queries(empty_db, version):
+    db, ddl = empty_db, (RELEASED / f"schema-{version}-{empty_db.kind}.sql").read_text()
+    if db.kind == "sqlite":
+        with closing(sqlite3.connect(db.path)) as connection:
+            connection.executescript(ddl)
+    else:
+        db.execute(ddl)
+    for day in (5, 6, 7):
+        db.add_event("demo", f"2027-04-0{day} 08:00")
+    db.insert("timetable_times", dag_id="demo", run_time="06:15", days="wed")
+    db.insert("timetable_holidays", day="2027-04-05")
+    db.insert(
+        "timetable_blackouts", starts_at=db.moment("2027-04-06 07:00"), ends_at=db.moment("2027-04-06 09:00")
+    )
+
+    assert command("init", "--conn-id", "schedules").code == 0
+    timetable = MultiTimeTimetable.from_table("schedules") | EventsFromTableTimetable(
+        "schedules",
+        calendar=BusinessCalendar.from_table("schedules"),
+        blackouts=[Blackout.from_table("schedules")],
+    )
+    assert run_times(timetable, 2, start="2027-04-05") == ["2027-04-07 06:15", "2027-04-07 08:00"]
+    for table in schema.metadata.tables.values():
+        db.execute(f"SELECT {', '.join(table.columns.keys())} FROM {table.name}")
