@@ -255,7 +255,8 @@ def create_run(stored: StoredDag, run: Run) -> str | None:
     marks = {"state": DagRunState.QUEUED, "conf": {MADE_UP: True}}
     dates = {"execution_date": start, "external_trigger": False, "dag_hash": stored.dag_hash}
     if AIRFLOW >= (3, 0):
-        run_id = stored.dag.timetable.generate_run_id(run_after=due, **kind)
+        # Named as the scheduler would name it. Any other name may be its next run's, and the clash ends it.
+        run_id = stored.dag.timetable.generate_run_id(run_after=due if AIRFLOW >= (3, 2) else start, **kind)
         by = types.DagRunTriggeredByType.CLI
         dates = {"run_id": run_id, "logical_date": start, "run_after": due, "triggered_by": by}
     try:
