@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import lru_cache
+from itertools import takewhile
 
 from .instants import DAY, EARLIEST, LATEST, Day, Instant, to_date
 from .moments import BACKWARD, FORWARD, Clipped, Moments, Shifted, merge
@@ -112,9 +113,21 @@ class Rolled(Stage):
         if self.workdays.day_off(target) is None:
             first = self.days.edge(self._reach(target, BACKWARD), FORWARD)
             last = self.days.edge(self._reach(target, FORWARD), BACKWARD)
-            for moment in backwards(self.nominal, first, last):
-                if self.fate(moment).due == due:
-                    yield moment
+            moments = backwards(self.nominal, first, self._last_to_run_by(due, first, last))
+            yield from takewhile(lambda moment: self.fate(moment).due == due, moments)
+
+    def _last_to_run_by(self, due: Instant, low: Instant, high: Instant) -> Instant:
+        """Bisects, since rolling keeps the order. It begins at `due`, which is most often the answer."""
+        guesses = iter((due, due + 1))
+        while low <= high:
+            guess = max(next(guesses, (low + high) // 2), low)
+            moment = self.nominal.seek(guess)
+            if moment is not None and moment <= high and (self.fate(moment).due or LATEST) <= due:
+                low = moment + 1
+            else:
+                before = self.nominal.seek(guess - 1, BACKWARD)
+                high = low - 1 if before is None else min(before, high)
+        return low - 1
 
     def _target(self, day: Day) -> Day | None:
         if not self.workdays.knows(day):

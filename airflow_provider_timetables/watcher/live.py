@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..core.instants import Instant
 from ..core.listed import with_window
 from ..core.payload import build_schedule
 from ..core.schedule import Schedule
@@ -37,7 +38,6 @@ class Live:
                 if list(old.nominal.between(*window)) != list(new.nominal.between(*window)):
                     self.changed.add(new.source)
 
-    @property
-    def withdraws_a_run(self) -> bool:
+    def withdraws_a_run(self, first: Instant, last: Instant) -> bool:
         """Whether the stored copy would start a run that the tables no longer ask for."""
-        return any(due not in self.schedule.moments for due in self._stored.moments.between(*self.window))
+        return any(due not in self.schedule.moments for due in self._stored.moments.between(first, last))

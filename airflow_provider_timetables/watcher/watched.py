@@ -156,7 +156,8 @@ class WatchedDag:
         self._reparse_pause = min(self._reparse_pause * 2 or FIRST_REPARSE_SECONDS, LONGEST_REPARSE_SECONDS)
         self._reparse_at = time.monotonic() + self._reparse_pause
         # Rows that were only added can wait for Airflow's own pace, which keeps DAG versions few.
-        parse = partial(metadata.request_parse, self.dag_id, store_at_once=redeployed or live.withdraws_a_run)
+        urgent = redeployed or live.withdraws_a_run(now() - live.schedule.grace, now() + AHEAD)
+        parse = partial(metadata.request_parse, self.dag_id, store_at_once=urgent)
         for key in live.changed:
             reader = Reader(self.sources[key], self.dag_id, cache_scope(state.fileloc))
             feeds[key].refresh_cache(reader, then=parse)

@@ -111,7 +111,7 @@ def test_fresh_rows_replace_stored_ones_inside_the_window_only(sqlite, fresh_hou
     live = Live(stored.payload, stored.schedule, {key: (rows, (midnight + 8 * HOUR, midnight + 11 * HOUR))})
     found = live.schedule.moments.between(midnight, midnight + 24 * HOUR)
     assert [(moment - midnight) // HOUR for moment in found] == [1, *fresh_hours, 23]
-    assert (bool(live.changed), live.withdraws_a_run) == (changed, withdraws)
+    assert (bool(live.changed), live.withdraws_a_run(*live.window)) == (changed, withdraws)
 
 
 @pytest.mark.parametrize(("watched", "release"), [(None, "2027-03-02 09:00:13"), (False, "2027-03-02 09:00")])
