@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from ..compat import metadata
+from ..compat import new_runs
 from ..core.english import counted, local_time
 from ..core.instants import DAY, Instant
 from ..core.schedule import Run
@@ -47,7 +47,7 @@ def run_missed(args: Namespace, terminal: Terminal) -> None:
     dag, confirmed, started = DagInsight.load(args.dag_id), {run.due for run in runs}, []
     runs = [run for run in _missed(dag, first, last) if run.due in confirmed]
     for run in terminal.progress(runs, "Starting runs", len(runs)):
-        if run_id := metadata.create_run(dag.stored, run):
+        if run_id := new_runs.create_run(dag.stored, run):
             started.append(run_row(run, dag.zone) | {"run_id": run_id})
     if not terminal.for_people:
         terminal.rows(started)

@@ -79,10 +79,9 @@ class History:
 
     def _ran_as_written(self, due: Instant) -> PastRun | None:
         """The run that this moment had before a later holiday or blackout postponed it."""
-        parts = self.schedule.parts
-        if not any(part.displaces for part in parts):
+        if not self.schedule.displaces:
             return None
-        origins = [part.moved_from(due) for part in parts if due in part.moments]
+        origins = [part.moved_from(due) for part in self.schedule.parts if due in part.moments]
         # A run at a moment that is still in the schedule is that moment's own.
         runs = [None if at is None or at in self.schedule.moments else self.run_of(at) for at in origins]
         return runs[0] if runs and all(runs) else None

@@ -36,6 +36,10 @@ class Schedule:
     def grace(self) -> int:
         return max(part.grace for part in self.parts)
 
+    @property
+    def displaces(self) -> bool:
+        return any(part.displaces for part in self.parts)
+
     def next_run(self, last: Span | None, bounds: Bounds, now: Instant) -> Run | None:
         first = self.intervals.first_due(last, bounds.earliest)
         final = LATEST if bounds.latest is None else self.intervals.last_due(bounds.latest)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..errors import SourceError, SourceUnavailable
-from ..sources.deadline import within
+from ..sources.deadline import look_up, within
 from ..sources.source import Rows
 from ..sources.table import Record, TableSource, Window
 from ..sql.database import Database
@@ -47,21 +47,24 @@ class Tables:
         return self.ask_database(source, lambda database: question(source.relation(database)))
 
     def ask_database(self, source: TableSource, question: Callable[[Database], Result]) -> Result | None:
-        def work() -> Result:
-            database = source.open(self._team)
-            try:
-                return question(database)
-            finally:
-                database.close()
-
         # A server that is down is waited for once, not once for each question.
         error = self._down.get(source.conn_id)
         if error is None:
             try:
-                return within(min(source.timeout, self._patience or source.timeout), work)
+                database = look_up(lambda: source.open(self._team))
+                timeout = min(source.timeout, self._patience or source.timeout)
+                return within(timeout, lambda: self._use(source, database, question))
             except SourceUnavailable as caught:
                 error = self._down[source.conn_id] = caught
             except SourceError as caught:
                 error = caught
         self.failures[source.key] = str(source.failure(error))
         return None
+
+    def _use(
+        self, source: TableSource, database: Database, question: Callable[[Database], Result]
+    ) -> Result | None:
+        try:
+            return question(database)
+        finally:
+            database.close()

@@ -63,7 +63,7 @@ class Relation:
 
     def _probe(self, clause: Any) -> None:
         found = self.database.columns(sa.select(sa.text("*")).select_from(clause).where(sa.text("1 = 0")))
-        self._from = clause
+        self.clause = clause
         self.columns = {name: Column(sa.column(quoted_name(name, quote=True)), kind) for name, kind in found}
 
     def find(self, name: str) -> Column | None:
@@ -83,12 +83,12 @@ class Relation:
 
     def count(self, conditions: Sequence[Any], most: int) -> int:
         """The number of rows, counted no further than `most`."""
-        rows = self._select([sa.literal_column("1").label("one")], conditions).limit(most).subquery()
+        rows = self.select([sa.literal_column("1").label("one")], conditions).limit(most).subquery()
         [[(count,)]] = self.database.batches(sa.select(sa.func.count()).select_from(rows))
         return count
 
     def batches(self, values: Sequence[Any], conditions: Sequence[Any]) -> Iterator[Sequence[Sequence[Any]]]:
-        return self.database.batches(self._select(values, conditions))
+        return self.database.batches(self.select(values, conditions))
 
     def one_of(self, column: Column, values: Collection[Any]) -> Any:
         # One parameter that expands, because building one for each DAG was most of the watcher's poll.
@@ -115,8 +115,8 @@ class Relation:
         is_iso = text.like(sa.text("'____-__-__%'")) & tenth.between(sa.text("'0'"), sa.text("'9'"))
         return text.between(*days) | ~is_iso
 
-    def _select(self, values: Sequence[Any], conditions: Sequence[Any]) -> Any:
-        return sa.select(*values).select_from(self._from).where(*self._filters, *conditions)
+    def select(self, values: Sequence[Any], conditions: Sequence[Any]) -> Any:
+        return sa.select(*values).select_from(self.clause).where(*self._filters, *conditions)
 
     def _matches(self, column: Column, value: Any) -> Any:
         values = value if isinstance(value, list) else [value]

@@ -23,8 +23,8 @@ from ..timetables.snapshot import Owner, take_snapshot
 
 Row = dict[str, Any]
 
-# How far from its run a row can lie, where a roll or a deferral has moved it.
-DISPLACEMENT = 366 * DAY
+# How far from its run a moved row is looked for. Generous, because not finding it would skip the run.
+LONGEST_MOVE = 366 * DAY
 
 
 def span_of(dag_run: Any) -> Span | None:
@@ -57,7 +57,7 @@ class FreshSchedule:
         assert definition is not None
         self._payload = take_snapshot(definition, owner, offline=True)
         self._tables = {key: s for key, s in definition.sources.items() if isinstance(s, TableSource)}
-        slack = DISPLACEMENT if any(part.displaces for part in build_schedule(self._payload).parts) else 0
+        slack = LONGEST_MOVE if build_schedule(self._payload).displaces else 0
         window = span.end - slack, span.end + slack
         self._records = {key: _read(table, dag.dag_id, window) for key, table in self._tables.items()}
         self._rows = {

@@ -32,6 +32,8 @@ class Live:
 
         self.changed = {key for key in fresh.keys() - events if rows[key] != payload["rows"].get(key)}
         """The sources whose stored rows are out of date."""
+        self.rules_changed = bool(self.changed)
+        """Whether times, holidays or blackouts are among them."""
         for old, new in zip(stored.parts, self.schedule.parts, strict=True):
             if new.source in events:
                 window = fresh[new.source][1]

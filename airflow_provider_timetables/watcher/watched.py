@@ -12,9 +12,10 @@ from ..compat import metadata
 from ..compat.dags import cache_scope
 from ..compat.metadata import DagState, Plan, StoredDag
 from ..core.history import History, PastRun
-from ..core.instants import DAY, MINUTE, Instant, to_datetime
+from ..core.instants import MINUTE, Instant, to_datetime
 from ..core.intervals import Span
 from ..core.schedule import Schedule
+from ..insight.dag import DISPLACEMENT
 from ..sources.reader import Reader
 from ..sources.registry import sources_of
 from ..sources.table import TableSource
@@ -27,8 +28,6 @@ log = logging.getLogger(__name__)
 
 # Far more than a parse interval, so that a row is watched long before it is due.
 AHEAD = 10 * MINUTE
-# How far from its run a row is still watched, where a roll or a deferral can move it.
-DISPLACEMENT = 31 * DAY
 # Time alone can change a verdict, as when a run leaves grace.
 REVIEW_SECONDS = 5
 # Each request also refreshes the DAG's bundle, so one that does not help is repeated ever more slowly.
@@ -53,7 +52,7 @@ class WatchedDag:
             if isinstance(source, TableSource) and source.watch is not False
         }
         schedule: Schedule = stored.timetable.schedule
-        slack = DISPLACEMENT if any(part.displaces for part in schedule.parts) else 0
+        slack = DISPLACEMENT if schedule.displaces else 0
         self.topics = {
             key: Topic(source.identity, schedule.grace + slack, AHEAD + slack, bool(source.watch))
             for key, source in self.sources.items()
@@ -155,8 +154,12 @@ class WatchedDag:
             return
         self._reparse_pause = min(self._reparse_pause * 2 or FIRST_REPARSE_SECONDS, LONGEST_REPARSE_SECONDS)
         self._reparse_at = time.monotonic() + self._reparse_pause
-        # Rows that were only added can wait for Airflow's own pace, which keeps DAG versions few.
-        urgent = redeployed or live.withdraws_a_run(now() - live.schedule.grace, now() + AHEAD)
+        # Events that were only added can wait for Airflow's own pace, which keeps DAG versions few.
+        urgent = (
+            redeployed
+            or live.rules_changed
+            or live.withdraws_a_run(now() - live.schedule.grace, now() + AHEAD)
+        )
         parse = partial(metadata.request_parse, self.dag_id, store_at_once=urgent)
         for key in live.changed:
             reader = Reader(self.sources[key], self.dag_id, cache_scope(state.fileloc))

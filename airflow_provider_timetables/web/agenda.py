@@ -9,17 +9,14 @@ from operator import attrgetter
 from typing import NamedTuple, cast
 
 from ..core.instants import EARLIEST, LATEST, Day, Instant, to_date
-from ..core.moments import merge
 from ..insight.dag import DagInsight
-from ..insight.entries import Closure, Entry, Explanation, blackouts, day_span, days_off, entries, with_labels
+from ..insight.entries import Closure, Entry, Explanation
 from ..insight.verdicts import State, Verdict
-from .budget import Budget
 from .dates import clock, in_utc, short_date
 from .tally import AUTOMATED, DAY_LIMIT, YEAR_LIMIT, runs_between
 
 NEXT_RUNS = 5
 MOST_LINES = 500
-MOST_TRACED = 50
 
 _time = attrgetter("at")
 
@@ -52,7 +49,7 @@ class NextRun(NamedTuple):
 
 
 def agenda_of(dag: DagInsight, day: Day) -> Agenda:
-    found = _explain(dag, day)
+    found = dag.explain_day(day, DAY_LIMIT)
     listed = sorted([*found.entries, *_other_runs(dag, found)], key=_time)
     groups = [[entry] for entry in listed]
     if len(listed) > YEAR_LIMIT:
@@ -75,27 +72,6 @@ def next_runs(dag: DagInsight) -> list[NextRun]:
         named = labels.put_on(Entry(due, Verdict("planned", due=due)), day).labels
         runs.append(NextRun(due, to_date(day), clock(due, dag.zone), in_utc(due, dag.zone), named))
     return runs
-
-
-def _explain(dag: DagInsight, day: Day) -> Explanation:
-    """Tracing runs to their origins costs the square of their number, so a crowded day goes without."""
-    first, last = day_span(day, dag.zone)
-    moving = merge([part.moments for part in dag.schedule.parts if part.displaces])
-    if len(list(islice(moving.between(first, last), MOST_TRACED + 1))) <= MOST_TRACED:
-        return dag.explain_day(day, DAY_LIMIT)
-    judge, parts, labels = dag.judge(first, last), dag.schedule.parts, dag.labels(first, last)
-    budget = Budget()
-    written, all_written = budget.take(
-        (labels.put_on(e, day) for e in entries(judge, first, last)), DAY_LIMIT
-    )
-    seen = {entry.verdict.due for entry in written}
-    unseen = (due for due in moving.between(first, last) if all_written and due not in seen)
-    arrived, all_arrived = budget.take((Entry(due, judge.of_due(due)) for due in unseen), DAY_LIMIT)
-    idle = [entry for entry in labels.idle if first <= entry.at <= last]
-    listed = sorted([*written, *idle, *arrived], key=_time)
-    off = [with_labels(reason, labels.of_day(day)) for reason in days_off(parts, day)]
-    more = not (all_written and all_arrived)
-    return Explanation(first, last, listed, more, off, blackouts(parts, first, last), [])
 
 
 def _other_runs(dag: DagInsight, found: Explanation) -> Iterator[Entry]:

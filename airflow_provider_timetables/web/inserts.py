@@ -50,7 +50,7 @@ def _names(source: TableSource, relation: Relation, columns: list[str]) -> tuple
         return source.name, [name if re.fullmatch(r"\w+", name) else _quoted(name, '"') for name in columns]
     # With named parameters, a percent sign in a name stays single.
     preparer = sa.dialects.registry.load(relation.dialect.name)(paramstyle="named").identifier_preparer
-    return preparer.format_table(relation._from), [preparer.quote(str(name)) for name in columns]
+    return preparer.format_table(relation.clause), [preparer.quote(str(name)) for name in columns]
 
 
 def _moment(wall: Wall, zone: tzinfo, column: Column, relation: Relation) -> str:

@@ -7,9 +7,8 @@ from collections.abc import Callable
 from threading import BoundedSemaphore
 from typing import Literal
 
-from ..errors import SourceError, SourceUnavailable
+from ..errors import SourceUnavailable
 from ..insight.tables import Result, Tables
-from ..sources.deadline import within
 from ..sources.source import Rows
 from ..sources.table import TableSource
 from ..sql.database import Database
@@ -37,30 +36,19 @@ class PageTables(Tables):
         return self._rows[source.key]
 
     def ask_database(self, source: TableSource, question: Callable[[Database], Result]) -> Result | None:
-        if self.read == "none":
-            return None
-        error = self._down.get(source.conn_id)
-        if error is None:
-            try:
-                return within(source.timeout, lambda: self._ask_in_turn(source, question))
-            except SourceUnavailable as caught:
-                error = self._down[source.conn_id] = caught
-            except SourceError as caught:
-                error = caught
-        self.failures[source.key] = str(source.failure(error))
-        return None
+        return None if self.read == "none" else super().ask_database(source, question)
 
-    def _ask_in_turn(self, source: TableSource, question: Callable[[Database], Result]) -> Result | None:
-        database = source.open(self._team)
+    def _use(
+        self, source: TableSource, database: Database, question: Callable[[Database], Result]
+    ) -> Result | None:
         if not (self.read == "all" or database.dialect.first_class or source.watch):
             return None
         turns = _turns[source.conn_id]
         if not turns.acquire(timeout=source.timeout / 2):
             raise SourceUnavailable("earlier reads still wait for an answer. Check that it is up.")
         try:
-            answer = question(database)
-            self.answered.add(source.key)
-            return answer
+            answer = super()._use(source, database, question)
         finally:
-            database.close()
             turns.release()
+        self.answered.add(source.key)
+        return answer

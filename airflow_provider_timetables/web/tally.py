@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from ..compat import metadata
+from ..compat import run_counts
 from ..core.instants import Day, Instant
 from ..core.intervals import Intervals, SincePrevious, Span, Trailing
 from ..insight.dag import DISPLACEMENT, DagInsight
@@ -90,7 +90,7 @@ def runs_between(dag: DagInsight, first: Instant, last: Instant) -> list[tuple[I
     margin = 0 if _ends_when_due(intervals) else DISPLACEMENT
     runs = [
         (intervals.due_of(Span(at, at)) if run_type in AUTOMATED else at, run_id, run_type, state)
-        for at, run_id, run_type, state in metadata.runs_due(
+        for at, run_id, run_type, state in run_counts.runs_due(
             dag.dag_id, first - margin, last + margin, DAY_LIMIT
         )
     ]
@@ -105,7 +105,9 @@ def _ends_when_due(intervals: Intervals) -> bool:
 def _count_runs(dag: DagInsight, year: range) -> list[tuple[Day, str, int]]:
     edges = [day_span(day, dag.zone)[0] for day in range(year.start, year.stop + 1)]
     if _ends_when_due(dag.schedule.intervals):
-        return [(year[index], state, count) for index, state, count in metadata.count_runs(dag.dag_id, edges)]
+        return [
+            (year[index], state, count) for index, state, count in run_counts.count_runs(dag.dag_id, edges)
+        ]
     return [(dag.day_of(at), state, 1) for at, _, _, state in runs_between(dag, edges[0], edges[-1] - 1)]
 
 

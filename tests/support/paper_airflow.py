@@ -3,7 +3,7 @@
 import time
 from types import SimpleNamespace
 
-from airflow_provider_timetables.compat import metadata
+from airflow_provider_timetables.compat import metadata, new_runs
 from airflow_provider_timetables.compat.metadata import DagState, Plan, StoredDag
 from airflow_provider_timetables.core.history import PastRun
 from airflow_provider_timetables.core.instants import from_datetime, to_datetime
@@ -17,7 +17,6 @@ _REPLACED = [
     "load_dag",
     "runs_of",
     "touched_runs",
-    "create_run",
     "import_errors",
     "last_beat",
     "origin",
@@ -36,6 +35,7 @@ class PaperAirflow:
         self.take_over()
 
     def take_over(self):
+        self._monkeypatch.setattr(new_runs, "create_run", self.create_run)
         for name in _REPLACED:
             self._monkeypatch.setattr(metadata, name, getattr(self, name))
 

@@ -1,4 +1,4 @@
-"""What users stored with a release opens whole in every later one. The files in data/released never change."""
+"""What a release stored opens whole in every later one. The files in data/released never change."""
 
 import json
 import sqlite3

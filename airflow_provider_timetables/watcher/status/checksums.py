@@ -26,7 +26,7 @@ class SummedRelation(Relation):
         name = self.dialect.as_text(owner.sql)
         if collation := _EXACT_COLLATION.get(self.dialect.name):
             name = sa.collate(name, collation)
-        query = self._select([name, *values], [] if only is None else [self.one_of(owner, [only])])
+        query = self.select([name, *values], [] if only is None else [self.one_of(owner, [only])])
         batches = self.database.batches(query.group_by(sa.text("1")))
         return {row[0]: _checksum(*row[1:]) for batch in batches for row in batch if row[0]}
 

@@ -57,7 +57,7 @@ class Sheet:
         """Reads all the rows only if they or the DAG have changed, and otherwise those around the present."""
         clock, window = now(), None
         if brief == self.brief and self._schedule and self._checksum() == self.checksum:
-            slack = DISPLACEMENT if any(part.displaces for part in self._schedule.parts) else 0
+            slack = DISPLACEMENT if self._schedule.displaces else 0
             window = self._open[0] - slack, min(max(self._open[1], clock) + slack, LATEST)
         self.brief = None
 

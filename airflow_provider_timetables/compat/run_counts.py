@@ -1,0 +1,49 @@
+"""Runs of every type by the time at which they were due, for the page's calendar."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import sqlalchemy as sa
+from airflow.models.dagrun import DagRun
+
+from ..core.instants import Instant, from_datetime, to_datetime
+from . import AIRFLOW
+from .metadata import AUTOMATED, LOGICAL_DATE, fetch
+
+
+def _run_time() -> Any:
+    """When a run was due: at its interval's end if the schedule made it, or else when it was asked for."""
+    asked_for = sa.func.coalesce(LOGICAL_DATE, DagRun.run_after) if AIRFLOW >= (3, 0) else LOGICAL_DATE
+    planned = DagRun.run_type.in_(AUTOMATED) & DagRun.data_interval_end.is_not(None)
+    return sa.case((planned, DagRun.data_interval_end), else_=asked_for)
+
+
+def runs_due(dag_id: str, first: Instant, last: Instant, most: int) -> list[tuple[Instant, str, str, str]]:
+    """Time, id, type and state of the first runs of every type that were due in that stretch."""
+    at = _run_time()
+    query = sa.select(at, DagRun.run_id, DagRun.run_type, DagRun.state).where(DagRun.dag_id == dag_id)
+    rows = fetch(query.where(at.between(to_datetime(first), to_datetime(last))).order_by(at).limit(most))
+    return [
+        (from_datetime(due), run_id, getattr(kind, "value", kind), getattr(state, "value", state))
+        for due, run_id, kind, state in rows
+    ]
+
+
+def count_runs(dag_id: str, edges: list[Instant]) -> list[tuple[int, str, int]]:
+    """Index, state and number of the runs that were due from each edge to just before the next."""
+    runs = sa.select(_run_time().label("due"), DagRun.state.label("state")).where(DagRun.dag_id == dag_id)
+    # A limit keeps the planner from working the time out again for each comparison.
+    due, state = runs.limit(2**31 - 1).subquery().c
+
+    def index(low: int, high: int) -> Any:
+        """A binary search, since databases share no way to find a local day."""
+        middle = (low + high) // 2
+        if middle == low:
+            return sa.literal_column(str(low))
+        return sa.case((due < to_datetime(edges[middle]), index(low, middle)), else_=index(middle, high))
+
+    inside = due >= to_datetime(edges[0]), due < to_datetime(edges[-1])
+    placed = sa.select(index(0, len(edges) - 1).label("place"), state).where(*inside).subquery()
+    rows = fetch(sa.select(*placed.c, sa.func.count()).group_by(*placed.c))
+    return [(place, getattr(name, "value", name), count) for place, name, count in rows]
