@@ -184,7 +184,10 @@ def test_a_crowded_day_lists_what_is_rolled_onto_it(tab):
     page = tab.page("2027-04-19")
 
     assert page.day("2027-04-19") == "96 planned"
-    assert page.text("day-entries") == "00:00 to 23:45 96 planned"
+    assert page.text("day-entries") == (
+        "Sun 18 Apr 2027 00:00 to Sun 18 Apr 2027 23:45 96 planned"
+        " The weekend (Sunday), so rolled to the following business day"
+    )
 
 
 def test_days_beyond_the_budget_are_not_passed_off_as_empty(tab, monkeypatch):
