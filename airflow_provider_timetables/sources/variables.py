@@ -8,6 +8,7 @@ from ..compat.secrets import get_variable
 from ..core.stamps import is_unset
 from ..core.values import parse_flag
 from ..errors import InvalidValue, SourceError, SourceUnavailable
+from .deadline import LOOK_UP_SECONDS
 from .source import Access, Fetched, Rows, Source, source_options
 
 
@@ -24,7 +25,7 @@ class VariableSwitch(Source):
     def define(cls, key: object) -> VariableSwitch:
         if not isinstance(key, str) or not key.strip():
             raise InvalidValue(f"only_if_variable={key!r} is not valid. Give the key of an Airflow Variable.")
-        return cls({"key": key}, **source_options({"watch": False}))
+        return cls({"key": key}, **source_options({"watch": False, "timeout": LOOK_UP_SECONDS}))
 
     @property
     def label(self) -> str:
