@@ -26,6 +26,7 @@ class Reading(NamedTuple):
     read_at: float
     """When the read began, in seconds since 1970."""
     place: str
+    free_to_poll: bool
     outage: str | None = None
     """Why these rows are older than they should be."""
 
@@ -54,7 +55,7 @@ class Reader:
         for name in (self._shared_name, self._own_name):
             entry = self._cache.load(name)
             if entry and (rows := Fetched(*entry["fetched"]).rows_for(self.owner)) is not None:
-                readings.append(Reading(rows, entry["read_at"], entry["place"]))
+                readings.append(Reading(rows, entry["read_at"], entry["place"], entry["free_to_poll"]))
         return max(readings, key=lambda reading: reading.read_at, default=None)
 
     def read(self, max_age: float | None = None) -> Reading:
@@ -73,12 +74,13 @@ class Reader:
                 metrics.count("read_failures", kind=self.source.kind)
                 return self._fall_back(self.source.failure(error))
 
-    def remember(self, fetched: Fetched, read_at: float, place: str) -> Reading:
+    def remember(self, fetched: Fetched, read_at: float, access: Any) -> Reading:
         rows = fetched.rows_for(self.owner)
         assert rows is not None
         name = self._own_name if fetched.others is None else self._shared_name
-        self._cache.store(name, {"fetched": fetched, "read_at": read_at, "place": place})
-        return Reading(rows, read_at, place)
+        about = {"read_at": read_at, "place": access.place, "free_to_poll": access.free_to_poll}
+        self._cache.store(name, {"fetched": fetched, **about})
+        return Reading(rows, **about)
 
     def _refresh(self, last: Reading | None) -> Reading:
         source = self.source
@@ -104,7 +106,7 @@ class Reader:
                 )
             raise
         metrics.count("reads", kind=source.kind)
-        return self.remember(fetched, started, access.place)
+        return self.remember(fetched, started, access)
 
     def _unless_down(self, what: object) -> str:
         """Raises the failure that `what` had a moment ago. Gives the name under which to mark a new one."""

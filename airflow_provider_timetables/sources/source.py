@@ -42,6 +42,8 @@ class Access:
     place = ""
     """Where the rows come from. Rows from one place never stand in for those of another."""
     connected = True
+    free_to_poll = False
+    """Whether asking often costs nothing, so that it is watched by default."""
 
     def close(self) -> None:
         pass

@@ -38,6 +38,7 @@ class Database:
                 f"Create it with `airflow connections add {conn_id}`, or correct conn_id."
             ) from None
         self.dialect = dialect_of(self._connection.conn_type)
+        self.free_to_poll = self.dialect.first_class
         self._raw: Any = None
         self._compiler: Any = None
         # Imports the driver now, so that it does not count against the database's timeout.

@@ -10,8 +10,8 @@ from ..core.payload import workdays_of
 from ..core.workdays import LAST_DAY
 from .definition import ZONE, Definition
 
-# The width of Airflow's column; a longer text would fail the whole parse.
-DESCRIPTION_CHARACTERS = 1000
+# Airflow's column holds 1,000, asset-or-time adds some words, and more would fail the whole parse.
+DESCRIPTION_CHARACTERS = 960
 SUMMARY_CHARACTERS = 80
 
 

@@ -41,7 +41,7 @@ def take_snapshot(definition: Definition, owner: Owner, *, offline: bool = False
         return _payload(definition, owner, cached)
     readings = {key: reader.read() for key, reader in readers.items()}
     payload = _payload(definition, owner, readings)
-    if stale := [key for key, reading in readings.items() if _is_overtaken(payload, reading)]:
+    if stale := [key for key, reading in readings.items() if _is_overtaken(payload, key, reading)]:
         readings |= {key: readers[key].read(REACTION_SECONDS) for key in stale}
         payload = _payload(definition, owner, readings)
     if readings:
@@ -55,12 +55,18 @@ def _measure(dag_id: str | None, readings: list[Reading]) -> None:
     metrics.dag_gauge("unreadable_rows", dag_id, sum(found.rows.get("unreadable", 0) for found in readings))
 
 
-def _is_overtaken(payload: Mapping[str, Any], reading: Reading) -> bool:
+def _is_overtaken(payload: Mapping[str, Any], key: str, reading: Reading) -> bool:
     """Whether a run has all but come due since these rows were read.
 
-    Planning it from them could fire a row that was deleted in good time, before anyone could step in.
+    Planning it from them could fire a row that was deleted in good time, before the watcher could step in.
+    A source that is not watched may be costly to ask, so its cache_ttl holds.
     """
-    if reading.outage or reading.age < REACTION_SECONDS:
+    watch = payload["sources"][key]["watch"]
+    if (
+        not (reading.free_to_poll if watch is None else watch)
+        or reading.outage
+        or reading.age < REACTION_SECONDS
+    ):
         return False
     due = build_schedule(payload).moments.seek(round((reading.read_at + REACTION_SECONDS) * SECOND))
     return due is not None and due <= (time.time() + REACTION_SECONDS) * SECOND

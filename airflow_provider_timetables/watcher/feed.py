@@ -110,7 +110,7 @@ class Feed:
         window = minute - topic.behind - MINUTE, minute + topic.ahead + MINUTE
 
         def look(database: Database) -> Fetched | None:
-            if not (topic.asked_for or database.dialect.first_class):
+            if not (topic.asked_for or database.free_to_poll):
                 return None
             return source.select_each(source.relation(database), subscription.dag_ids, window)
 
@@ -155,5 +155,5 @@ def _read_into_cache(reader: Reader, database: Database) -> None:
     source, started = reader.source, time.time()
     assert isinstance(source, TableSource)
     assert reader.owner is not None
-    reader.remember(source.fetch_whole(source.relation(database), [reader.owner]), started, database.place)
+    reader.remember(source.fetch_whole(source.relation(database), [reader.owner]), started, database)
     metrics.count("reads", kind=source.kind)

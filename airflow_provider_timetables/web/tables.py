@@ -41,7 +41,7 @@ class PageTables(Tables):
     def _use(
         self, source: TableSource, database: Database, question: Callable[[Database], Result]
     ) -> Result | None:
-        if not (self.read == "all" or database.dialect.first_class or source.watch):
+        if not (self.read == "all" or database.free_to_poll or source.watch):
             return None
         turns = _turns[source.conn_id]
         if not turns.acquire(timeout=source.timeout / 2):

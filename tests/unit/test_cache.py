@@ -61,6 +61,7 @@ def test_a_cached_row_is_read_again_before_it_is_planned_as_due(db):
     with time_machine.travel(due - 10):
         assert run_times(events())
     with time_machine.travel(due + 1):
+        assert run_times(events(watch=False)) == [FIRST]
         assert run_times(events()) == []
 
 
