@@ -17,8 +17,9 @@ from .source import Fetched, Rows, Source, digest
 
 log = logging.getLogger(__name__)
 
-# A failure that took this long is remembered for cache_ttl, so that other parses do not wait for it too.
+# A failure that took this long is remembered for a while, so that other parses do not wait for it too.
 SLOW_FAILURE_SECONDS = 1.0
+LONGEST_MEMORY_SECONDS = 30
 
 
 class Reading(NamedTuple):
@@ -111,12 +112,18 @@ class Reader:
     def _unless_down(self, what: object) -> str:
         """Raises the failure that `what` had a moment ago. Gives the name under which to mark a new one."""
         name = f"{digest(what)}.down"
-        if (failure := self._cache.load(name)) and 0 <= time.time() - failure["at"] < self.source.cache_ttl:
+        failure, memory = self._cache.load(name), min(self.source.cache_ttl, LONGEST_MEMORY_SECONDS)
+        # A source with a longer timeout may yet get an answer.
+        if (
+            failure
+            and 0 <= time.time() - failure["at"] < memory
+            and failure["timeout"] >= self.source.timeout
+        ):
             raise SourceUnavailable(failure["cause"])
         return name
 
     def _mark_down(self, name: str, error: SourceUnavailable) -> None:
-        self._cache.store(name, {"at": time.time(), "cause": str(error)})
+        self._cache.store(name, {"at": time.time(), "timeout": self.source.timeout, "cause": str(error)})
 
     def _fetch(self, access: Any) -> Fetched:
         try:

@@ -89,9 +89,14 @@ def test_a_frozen_server_is_waited_for_once(rows, postgres_server):
             assert stored(events(timeout=1)) == before
             # It gets the first one's verdict, and does not sit out its own timeout.
             with pytest.raises(SourceUnavailable, match="no answer within 1 s"):
-                stored(events(table="timetable_times", timeout=20))
+                stored(events(table="timetable_times", timeout=0.5))
     finally:
         postgres_server.thaw()
+    # That verdict binds neither a more patient source, nor any for long.
+    with later(65):
+        assert run_times(events(where={"enabled": True}, timeout=20)) == [FIRST]
+    with later(95):
+        assert run_times(events(where={"label": None}, timeout=1, cache_ttl=3600)) == [FIRST]
 
 
 def test_a_slow_look_up_does_not_count_against_the_databases_timeout(rows, monkeypatch):
