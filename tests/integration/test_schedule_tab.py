@@ -17,7 +17,7 @@ from playwright.sync_api import expect
 from airflow_provider_timetables.web.app import app
 from tests.support.browser import AirflowUi, chromium
 from tests.support.dag_source import NO_WORK
-from tests.support.events import DEFAULT_TIMETABLE
+from tests.support.events import CONN_ID
 
 DAG_ID = "tab_cutover"
 HOSTILE = '<img src="/nothing.png" onerror="document.body.remove()">'
@@ -38,7 +38,8 @@ def ui(airflow, schedules, deploy):
     add = "INSERT INTO timetable_events (dag_id, run_at, label) VALUES (%s, %s, %s)"
     schedules.execute(add, DAG_ID, RAN_AT, "Rehearsal")
     schedules.execute(add, DAG_ID, f"{FAR}-15 08:07+00", HOSTILE)
-    deploy(DAG_ID, DEFAULT_TIMETABLE, NO_WORK)
+    # Another DAG's parse may just have cached the table, and the stored DAG must hold the far row.
+    deploy(DAG_ID, f"EventsFromTableTimetable({CONN_ID!r}, cache_ttl=0)", NO_WORK)
     with chromium() as browser:
         ui = AirflowUi(browser, airflow.processes.url)
         ui.log_in("admin", airflow.processes.admin_password)
