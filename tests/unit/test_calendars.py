@@ -7,6 +7,7 @@ from datetime import date, timedelta
 import pendulum
 import pytest
 import time_machine
+from holidays.countries import SriLanka
 
 import airflow_provider_timetables as timetables
 from airflow_provider_timetables import (
@@ -160,7 +161,7 @@ def test_descriptions(expression, description):
         ("BusinessCalendar('FR', until='2029-06-29')", date(2029, 6, 29)),
         ("BusinessCalendar('IN')", date(2035, 12, 31)),
         ("BusinessCalendar('IN', until='2036-12-31')", date(2036, 12, 31)),
-        ("BusinessCalendar('LK', until='forever')", date(2027, 12, 31)),
+        ("BusinessCalendar('LK', until='forever')", date(SriLanka.end_year, 12, 31)),
         ("BusinessCalendar('NZ') | BusinessCalendar('FR')", date(2052, 12, 31)),
         ("BusinessCalendar(market='XSES')", date(2026, 12, 31)),
         ("BusinessCalendar(market='XBKK')", date(2029, 12, 31)),
