@@ -68,29 +68,19 @@ def history_around(dag_id: str, schedule: Schedule, bounds: Bounds, first: Insta
 class DagInsight:
     """One look at a DAG, at one time. Make another for each request or command.
 
-    With `fresh`, the tables are read now, and the rows of the last parse stand in for one that does not
-    answer. Without it only labels are read. `patience` shortens each source's timeout, in seconds.
+    The tables are read now, and the rows of the last parse stand in for one that does not answer.
     """
 
-    def __init__(
-        self,
-        stored: StoredDag,
-        state: DagState,
-        *,
-        fresh: bool = True,
-        patience: float | None = None,
-        outages: Outages | None = None,
-    ) -> None:
+    def __init__(self, stored: StoredDag, state: DagState, *, outages: Outages | None = None) -> None:
         self.dag_id = stored.dag_id
         self.stored = stored
         self.state = state
         self.now = now()
         self.sources = sources_of(stored.timetable.payload)
-        self.tables = Tables(stored.dag_id, stored.team, patience, outages)
-        self._fresh = fresh
+        self.tables = Tables(stored.dag_id, stored.team, outages)
 
     @classmethod
-    def load(cls, dag_id: str, *, fresh: bool = True, patience: float | None = None) -> DagInsight:
+    def load(cls, dag_id: str) -> DagInsight:
         """Raises `UnknownDag` or `OtherTimetable`."""
         state = metadata.dag_states([dag_id]).get(dag_id)
         if state is None:
@@ -102,7 +92,7 @@ class DagInsight:
                 f"The DAG {dag_id!r} does not use a timetable of airflow-provider-timetables. "
                 "`airflow dags next-execution` shows its next run."
             )
-        return cls(stored, state, fresh=fresh, patience=patience)
+        return cls(stored, state)
 
     @classmethod
     def all(cls) -> Iterator[DagInsight]:
@@ -115,7 +105,7 @@ class DagInsight:
     @cached_property
     def payload(self) -> Mapping[str, Any]:
         payload = self.stored.timetable.payload
-        tables = self.table_sources if self._fresh else {}
+        tables = self.table_sources
         fresh = {
             key: rows for key, source in tables.items() if (rows := self.tables.rows(source)) is not None
         }

@@ -20,12 +20,9 @@ Outages = dict[str | None, dict[str, SourceError]]
 class Tables:
     """Every call has a deadline, and gives None where the table does not answer."""
 
-    def __init__(
-        self, dag_id: str, team: str | None, patience: float | None = None, outages: Outages | None = None
-    ) -> None:
+    def __init__(self, dag_id: str, team: str | None, outages: Outages | None = None) -> None:
         self._dag_id = dag_id
         self._team = team
-        self._patience = patience
         self._down = {} if outages is None else outages.setdefault(team, {})
         self.failures: dict[str, str] = {}
         """By source key: why it could not be read."""
@@ -52,8 +49,7 @@ class Tables:
         if error is None:
             try:
                 database = look_up(lambda: source.open(self._team))
-                timeout = min(source.timeout, self._patience or source.timeout)
-                return within(timeout, lambda: self._use(source, database, question))
+                return within(source.timeout, lambda: self._use(source, database, question))
             except SourceUnavailable as caught:
                 error = self._down[source.conn_id] = caught
             except SourceError as caught:

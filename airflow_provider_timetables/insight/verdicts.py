@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, cast, get_args
+from typing import Literal, NamedTuple, cast
 
 from ..core.english import local_time
 from ..core.history import History, PastRun
@@ -30,7 +30,6 @@ State = Literal[
     "invalid",
     "unknown_dag",
 ]
-STATES: tuple[State, ...] = get_args(State)
 RAN: tuple[State, ...] = ("queued", "running", "success", "failed")
 """The states of a moment that has a run of its own."""
 
