@@ -11,16 +11,13 @@ from typing import Any
 from airflow.configuration import conf
 
 from . import AIRFLOW
+from .running import parsing_context
 
 
 def in_task() -> bool:
     """Whether this process parses the DAG file in order to run a task."""
-    if AIRFLOW >= (3, 0):
-        from airflow.sdk import get_parsing_context
-    else:
-        from airflow.utils.dag_parsing_context import get_parsing_context
     # Not every executor of 2.11 sets the context.
-    return get_parsing_context().task_id is not None or sys.argv[1:3] == ["tasks", "run"]
+    return parsing_context().task_id is not None or sys.argv[1:3] == ["tasks", "run"]
 
 
 def default_zone() -> Any:

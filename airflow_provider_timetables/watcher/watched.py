@@ -96,14 +96,11 @@ class WatchedDag:
 
     def _correct_plan(self, live: Live, state: DagState) -> None:
         # Runs that were loaded under this same plan show that all is well, but are too old to act on.
-        if self._runs_loaded_under == state.plan:
-            verdict = self._judge(live, state.plan)
-            if verdict is None or metadata.plan_for(verdict.run, room=True) == state.plan:
-                return
+        if self._runs_loaded_under == state.plan and self._correction(live, state.plan) is None:
+            return
         self._load_runs(live)
         self._runs_loaded_under = state.plan
-        verdict = self._judge(live, state.plan)
-        if verdict is None or metadata.plan_for(verdict.run, room=True) == state.plan:
+        if (verdict := self._correction(live, state.plan)) is None:
             return
         plan = metadata.plan_for(verdict.run, room=metadata.has_room(self.dag_id, state.max_active_runs))
         if plan == state.plan:
@@ -114,10 +111,12 @@ class WatchedDag:
             due = to_datetime(verdict.run.due).isoformat() if verdict.run else "nothing"
             log.log(level, "The watcher plans %s next for %s.", due, self.dag_id)
 
-    def _judge(self, live: Live, plan: Plan) -> Verdict | None:
+    def _correction(self, live: Live, plan: Plan) -> Verdict | None:
+        """None if the plan is right, or is left to Airflow."""
         history = History(live.schedule, self.stored.bounds, self._runs)
         planned = None if plan.start is None or plan.end is None else Span(plan.start, plan.end)
-        return judge(history, self._remembered(live), planned, live.window, now())
+        verdict = judge(history, self._remembered(live), planned, live.window, now())
+        return None if verdict is None or metadata.plan_for(verdict.run, room=True) == plan else verdict
 
     def _remembered(self, live: Live) -> History:
         return History(live.schedule, self.stored.bounds, self._seen_runs.values())
