@@ -137,6 +137,34 @@ def test_the_calendar_answers_while_the_table_does_not(tab, schedules):
     expect(tab.locator(f"#month-{FAR}-15")).to_contain_text(HOSTILE)
 
 
+def press_across_a_refresh(ui, tab, device, *key):
+    device.down(*key)
+    with ui.page.expect_request_finished(lambda request: "read=free" in request.url):
+        tab.locator("body").evaluate("() => document.dispatchEvent(new Event('visibilitychange'))")
+    # Time for a page that does not wait to replace what is pressed.
+    ui.page.wait_for_timeout(500)
+    device.up(*key)
+
+
+def test_a_refresh_does_not_swallow_a_click(ui, tab):
+    tab.locator(f"#month-{FAR}-24").hover()
+
+    press_across_a_refresh(ui, tab, ui.page.mouse)
+
+    expect(tab.locator("#day")).to_have_attribute("data-day", f"{FAR}-24")
+
+
+def test_a_refresh_does_not_swallow_the_space_bar_and_shows_afterwards(ui, tab, schedules):
+    add = "INSERT INTO timetable_events (dag_id, run_at, label) VALUES (%s, %s, 'Meanwhile')"
+    schedules.execute(add, DAG_ID, f"{FAR}-25 10:00+00")
+    tab.locator("#copy-1").focus()
+
+    press_across_a_refresh(ui, tab, ui.page.keyboard, "Space")
+
+    expect(tab.get_by_role("status")).to_have_text("Copied")
+    expect(tab.locator(f"#month-{FAR}-25")).to_contain_text("Meanwhile")
+
+
 def test_every_route_refuses_the_anonymous(ui):
     paths = [route.path.format(dag_id=DAG_ID) for route in app.routes]
     assert paths
@@ -150,7 +178,8 @@ def test_every_route_refuses_the_anonymous(ui):
 def test_a_run_shows_its_state_and_opens_in_airflow(ui, tab):
     tab.locator("#today").click()
     expect(tab.locator("#month [aria-selected] [aria-current]")).to_be_visible()
-    tab.locator("body").evaluate("(_, day) => location.search = `?day=${day}`", str(RAN_AT.date()))
+    address = f"{ui.url}/timetables/dags/{DAG_ID}"
+    ui.page.frame(url=lambda url: url.startswith(address)).goto(f"{address}?day={RAN_AT.date()}")
     expect(tab.locator("#day")).to_contain_text(re.compile(r"success\s+Rehearsal"))
     expect(tab.locator(f"#year-{RAN_AT.date()}")).to_have_accessible_name(re.compile(": 1 success$"))
 

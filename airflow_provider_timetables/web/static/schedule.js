@@ -3,6 +3,7 @@
 
 const REFRESH_MILLISECONDS = 30_000;
 const PATIENCE_MILLISECONDS = 1000;
+const PRESS_POLL_MILLISECONDS = 50;
 const ANNOUNCED_CHARACTERS = 400;
 const THEME_COLOURS = ["bg", "fg", "border", "brand-solid"];
 const ARROW_DAYS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -7, ArrowDown: 7 };
@@ -76,11 +77,19 @@ function replaceRegions(page) {
   setClock();
 }
 
+// A browser gives no click to a link or button that is replaced between press and release.
+async function nothingPressed() {
+  while (document.querySelector("main :active")) {
+    await new Promise((resume) => setTimeout(resume, PRESS_POLL_MILLISECONDS));
+  }
+}
+
 async function fetchPage(query, signal) {
   const response = await fetch(`?${new URLSearchParams(query)}`, { signal });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   // Anything else is a proxy's answer in place of Airflow's.
   if (!page.getElementById("announcer")) throw new Error(response.statusText);
+  await nothingPressed();
   return page;
 }
 
