@@ -6,9 +6,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
-from .instants import DAY, Day, Wall
+from .instants import DAY, Day, Wall, weekday
 from .moments import FORWARD, Moments
 from .periods import LAST_PERIOD_DAY, WeekYears, build_years, week_around
 from .workdays import LONGEST_CLOSURE_DAYS, Workdays
@@ -48,6 +49,17 @@ class NthWorkdays(Moments):
                 return min(ahead) if direction == FORWARD else max(ahead)
             day = period.stop if direction == FORWARD else period.start - 1
         return None
+
+    def holidays_passed(self, day: Day) -> list[Day]:
+        """The holidays that the count passes last on its way to one of these days."""
+        period = self.period_around(day)
+        nths = [nth for nth in self.nths if self._nth(period, nth) == day]
+        # A day that is reached from both ends keeps its run whichever count had it before.
+        if len(nths) != 1:
+            return []
+        behind = range(day - 1, period.start - 1, -1) if nths[0] > 0 else range(day + 1, period.stop)
+        closed = takewhile(self.workdays.closed, behind)
+        return [other for other in closed if not self.workdays.weekend >> weekday(other) & 1]
 
     def _nth(self, period: range, nth: int) -> Day | None:
         left = abs(nth)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from .instants import Instant
 from .intervals import Span
+from .later_edits import places_on_holidays
+from .part import Part
 from .schedule import Bounds, Run, Schedule
 
 
@@ -21,9 +23,19 @@ class PastRun(NamedTuple):
 
 
 class History:
-    """`runs` must hold every run of the time in question, and the last automated one before it."""
+    """`runs` must hold every run of the time in question, and the last automated one before it.
 
-    def __init__(self, schedule: Schedule, bounds: Bounds, runs: Iterable[PastRun]) -> None:
+    `moved` has runs that are known to have been rolled or deferred, by each of their moments as written.
+    """
+
+    def __init__(
+        self,
+        schedule: Schedule,
+        bounds: Bounds,
+        runs: Iterable[PastRun],
+        moved: Mapping[Instant, PastRun] | None = None,
+    ) -> None:
+        self._moved = moved
         self.schedule = schedule
         self.bounds = bounds
         self._by_date = {run.logical_date: run for run in runs}
@@ -42,14 +54,14 @@ class History:
 
     def covering(self, due: Instant) -> PastRun | None:
         """Another run that stands for this moment: its interval holds it, or it took its logical date."""
-        if run := self._holding(due) or self._ran_as_written(due):
+        if run := self._holding(due) or self._ran_elsewhere(due):
             return run
         wanted = self._run_in_place(due)
         return self._by_date.get(wanted.span.start) if wanted and not self.owed(due) else None
 
     def owed(self, due: Instant) -> Run | None:
         """The run to make for this moment, lateness apart. None if it has one or cannot have one."""
-        if self.run_of(due) or self._holding(due) or self._ran_as_written(due):
+        if self.run_of(due) or self._holding(due) or self._ran_elsewhere(due):
             return None
         run = self._run_in_place(due)
         while run and (taken := self._by_date.get(run.span.start)):
@@ -77,14 +89,24 @@ class History:
         run = self._widest_from[later] if later < len(self._dues) else None
         return run if run and run.span.start < due <= run.span.end else None
 
-    def _ran_as_written(self, due: Instant) -> PastRun | None:
-        """The run that this moment had before a later holiday or blackout postponed it."""
-        if not self.schedule.displaces:
+    def _ran_elsewhere(self, due: Instant) -> PastRun | None:
+        """The run that this moment had before a holiday or blackout was edited."""
+        if not any(part.displaces or part.workdays for part in self.schedule.parts):
             return None
-        origins = [part.moved_from(due) for part in self.schedule.parts if due in part.moments]
-        # A run at a moment that is still in the schedule is that moment's own.
-        runs = [None if at is None or at in self.schedule.moments else self.run_of(at) for at in origins]
+        runs = [self._run_of_part(part, due) for part in self.schedule.parts if due in part.moments]
         return runs[0] if runs and all(runs) else None
+
+    def _run_of_part(self, part: Part, due: Instant) -> PastRun | None:
+        if self._moved and (run := self._moved.get(next(part.trace(due), due))):
+            return run
+        places = places_on_holidays(part, due)
+        for place in places:
+            if place > due and place not in self.schedule.moments and (run := self.run_of(place)):
+                return run
+        first = min([part.moved_from(due) or due, *places])
+        earlier = self._dues[bisect_left(self._dues, first) : bisect_left(self._dues, due)]
+        runs = map(self._by_due.__getitem__, earlier)
+        return next((run for run in runs if self.schedule.has_run(part, due, run.span)), None)
 
     def _run_in_place(self, due: Instant) -> Run | None:
         earlier = bisect_left(self._dues, due)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
 from typing import NamedTuple
 
 from .instants import LATEST, Instant
 from .intervals import Intervals, Span
+from .later_edits import was_postponed, was_recounted
 from .moments import Moments
 from .part import Part
 
@@ -54,16 +57,25 @@ class Schedule:
         return self.run_at(min(dues), last, bounds) if dues else None
 
     def has_run(self, part: Part, due: Instant, last: Span) -> bool:
-        """Whether `due` only repeats a run that a later holiday or blackout has since postponed."""
-        postponed = part.fate(last.end).due if part.displaces else None
-        if postponed is None or postponed < due:
-            return False
-        origin = part.moved_from(due)
-        if origin is None or origin > last.end:
-            return False
-        # The last run may have been another part's, and then this part's is still owed.
-        is_own = origin == last.end or last.end in part.nominal
-        return len(self.parts) == 1 or (is_own and last.end not in self.moments)
+        """Whether `due` only repeats an earlier run, which a holiday or blackout has postponed since."""
+        ran = last.end
+        if was_postponed(part, ran, due):
+            # The run may have been another part's, and then this part's is still owed.
+            is_own = len(self.parts) == 1 or ran in part.nominal or ran == part.moved_from(due)
+        else:
+            is_own = was_recounted(part, ran, due)
+        return is_own and ran not in self.moments
+
+    def postponed_to(self, run: Span) -> Instant | None:
+        """Where the run's moment lies now, if it has been postponed and gets no other run there."""
+        repeats = (
+            due
+            for part in self.parts
+            for due in takewhile(
+                partial(self.has_run, part, last=run), part.moments.between(run.end + 1, LATEST)
+            )
+        )
+        return max(repeats, default=None)
 
     def run_at(self, due: Instant, last: Span | None, bounds: Bounds) -> Run | None:
         """The run for one of the moments, or None where the DAG's dates or the run before rule it out."""

@@ -7,7 +7,7 @@ from datetime import tzinfo
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeGuard
 
 from ..compat import metadata
 from ..compat.metadata import DagState, StoredDag
@@ -49,7 +49,7 @@ def halt_of(state: DagState) -> str | None:
     return INACTIVE if not state.active else PAUSED if state.paused else None
 
 
-def is_watched(source: Source) -> bool:
+def is_watched(source: Source) -> TypeGuard[TableSource]:
     return isinstance(source, TableSource) and source.watch is not False
 
 

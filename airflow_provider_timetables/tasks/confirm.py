@@ -3,7 +3,7 @@ from __future__ import annotations
 from datetime import timedelta
 from typing import Any
 
-from airflow.providers.common.compat.sdk import AirflowSkipException, BaseOperator
+from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException, BaseOperator
 
 from ..compat.running import MADE_UP
 from ..core.instants import SECOND, to_datetime
@@ -31,7 +31,14 @@ class ConfirmEventOperator(BaseOperator):
             return []
         fresh = FreshSchedule(dag, span)
         moment = to_datetime(fresh.due).isoformat()
-        graces = [part.grace for part in fresh.schedule.parts if fresh.due in part.moments]
+        due = fresh.postponed or fresh.due
+        if fresh.postponed and now() < due:
+            # Skipping would lose it without a trace.
+            raise AirflowFailException(
+                f"A holiday or blackout has postponed the run for {moment}, and Airflow makes no second one. "
+                f"Clear this run at {to_datetime(due).isoformat()} or later."
+            )
+        graces = [part.grace for part in fresh.schedule.parts if due in part.moments]
         if not graces:
             raise AirflowSkipException(
                 f"Nothing asks for a run at {moment} any more: its row is gone, moved or disabled."
@@ -40,7 +47,7 @@ class ConfirmEventOperator(BaseOperator):
         is_asked_for = (
             run_type(dag_run) == "backfill" or dag_run.clear_number or MADE_UP in (dag_run.conf or {})
         )
-        if not is_asked_for and not dag.catchup and now() > fresh.due + max(graces):
+        if not is_asked_for and not dag.catchup and now() > due + max(graces):
             raise AirflowSkipException(
                 f"The run for {moment} is later than grace allows ({max(graces) / SECOND:g} s). "
                 "Clear it to run it all the same."

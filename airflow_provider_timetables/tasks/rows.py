@@ -10,6 +10,7 @@ from typing import Any
 from ..compat.dags import inner_timetable
 from ..core.instants import DAY, Instant, from_datetime, to_datetime
 from ..core.intervals import Span
+from ..core.part import Part
 from ..core.payload import build_schedule
 from ..core.schedule import Schedule
 from ..core.stamps import as_text, is_unset
@@ -68,6 +69,8 @@ class FreshSchedule:
         }
         self.schedule = self._with({})
         self.due: Instant = self.schedule.intervals.due_of(span)
+        self.postponed = self.schedule.postponed_to(span)
+        """Where a holiday or blackout has since moved the run's moment, if that gets no other run."""
 
     def rows(self) -> list[Row]:
         """Each row that by itself would give this run."""
@@ -76,10 +79,16 @@ class FreshSchedule:
             if part.source in self._tables:
                 for number, record in enumerate(self._records[part.source]):
                     alone = self._with({part.source: self._tables[part.source].condense([record])})
-                    if self.due in alone.parts[at].moments:
+                    if self._gives_run(alone.parts[at], part):
                         found[part.source, number] = record
         records = sorted(found.values(), key=lambda r: (len(str(r.get("id"))), str(r.get("id")), str(r)))
         return [self._row(record) for record in records]
+
+    def _gives_run(self, alone: Part, whole: Part) -> bool:
+        """A run keeps its rows when a holiday or blackout is put over it, since that stops no tasks."""
+        if self.due in whole.nominal and self.due not in whole.moments:
+            return self.due in alone.nominal
+        return (self.postponed or self.due) in alone.moments
 
     def _with(self, rows: Mapping[str, Any]) -> Schedule:
         return build_schedule({**self._payload, "rows": {**self._rows, **rows}})

@@ -15,13 +15,13 @@ from ..core.history import History, PastRun
 from ..core.instants import MINUTE, Instant, to_datetime
 from ..core.intervals import Span
 from ..core.schedule import Schedule
-from ..insight.dag import DISPLACEMENT
+from ..insight.dag import DISPLACEMENT, is_watched
 from ..sources.reader import Reader
 from ..sources.registry import sources_of
-from ..sources.table import TableSource
 from ..timetables.boundary import now
 from .feed import Feed, Topic
 from .live import FreshRows, Live
+from .seen_runs import SeenRuns
 from .verdict import Verdict, judge
 
 log = logging.getLogger(__name__)
@@ -39,18 +39,15 @@ class WatchedDag:
         self.dag_id = stored.dag_id
         self._runs: list[PastRun] = []
         self._runs_loaded_under: Plan | None = None
-        self._seen_runs: dict[Instant, PastRun] = {}
+        self._seen_runs = SeenRuns()
         self._reported_until: Instant | None = None
         self._reparse_at = self._reparse_pause = 0.0
         self.adopt(stored)
 
     def adopt(self, stored: StoredDag) -> None:
         self.stored = stored
-        self.sources = {
-            key: source
-            for key, source in sources_of(stored.timetable.payload).items()
-            if isinstance(source, TableSource) and source.watch is not False
-        }
+        sources = sources_of(stored.timetable.payload)
+        self.sources = {key: source for key, source in sources.items() if is_watched(source)}
         schedule: Schedule = stored.timetable.schedule
         slack = DISPLACEMENT if schedule.displaces else 0
         self.topics = {
@@ -119,13 +116,12 @@ class WatchedDag:
         return None if verdict is None or metadata.plan_for(verdict.run, room=True) == plan else verdict
 
     def _remembered(self, live: Live) -> History:
-        return History(live.schedule, self.stored.bounds, self._seen_runs.values())
+        return self._seen_runs.history(live.schedule, self.stored.bounds)
 
     def _load_runs(self, live: Live) -> None:
         since = live.schedule.intervals.manual(now() - live.schedule.grace - MINUTE).start
         self._runs = metadata.runs_of(self.dag_id, since)
-        kept = {date: run for date, run in self._seen_runs.items() if date >= since}
-        self._seen_runs = kept | {run.logical_date: run for run in self._runs}
+        self._seen_runs.note(self._runs, [self.stored.timetable.schedule, live.schedule], since)
 
     def _report_missed(self, live: Live, state: DagState) -> None:
         """Logs and counts each moment that leaves grace without a run."""

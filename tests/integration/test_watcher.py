@@ -19,6 +19,8 @@ WITHDRAWALS = {
     "disabled": "UPDATE timetable_events SET enabled = false",
     "moved": "UPDATE timetable_events SET run_at = run_at + interval '2 s'",
 }
+BLACK_OUT = "INSERT INTO timetable_blackouts (dag_id, starts_at, ends_at) VALUES (%s, %s, %s)"
+DEFERRING = f"timetables.Blackout.from_table({CONN_ID!r}, then='defer')"
 DAGS = {
     **{f"w_{edit}": dag(f"w_{edit}", DEFAULT_TIMETABLE, NO_WORK) for edit in WITHDRAWALS},
     # On 2.11 and 3.1 the end of the neighbour's run makes the scheduler plan again from an old copy.
@@ -27,6 +29,7 @@ DAGS = {
     "w_paused": dag("w_paused", DEFAULT_TIMETABLE, NO_WORK),
     "w_one_at_a_time": dag("w_one_at_a_time", DEFAULT_TIMETABLE, "work(1)", max_active_runs=1),
     "w_tiled": dag("w_tiled", f"EventsFromTableTimetable({CONN_ID!r}, interval='since_previous')", NO_WORK),
+    "w_lifted": dag("w_lifted", f"EventsFromTableTimetable({CONN_ID!r}, blackouts={DEFERRING})", NO_WORK),
     "w_asset": dag("w_asset", f"timetables.asset_or_time('s3://w/in', {DEFAULT_TIMETABLE})", NO_WORK),
 }
 
@@ -45,8 +48,7 @@ class Scenarios:
 
     def black_out(self):
         sleep_until(self.due - seconds(5))
-        insert = "INSERT INTO timetable_blackouts (dag_id, starts_at, ends_at) VALUES ('w_blackout', %s, %s)"
-        self.schedules.execute(insert, self.due, self.due + seconds(1))
+        self.schedules.execute(BLACK_OUT, "w_blackout", self.due, self.due + seconds(1))
 
     def behind(self, dag_id, *seconds_behind):
         last = insert_now(self.schedules, dag_id)
@@ -54,6 +56,10 @@ class Scenarios:
         if seconds_behind:
             insert_events(self.schedules, dag_id, *(last - seconds(count) for count in seconds_behind))
         return last
+
+    def lift_after_the_deferred_run(self):
+        wait_until(lambda: self.airflow.metadata.runs("w_lifted"), "the deferred run")
+        self.schedules.execute("DELETE FROM timetable_blackouts WHERE dag_id = 'w_lifted'")
 
     def paused(self):
         last = self.behind("w_paused")
@@ -73,6 +79,8 @@ def played(airflow, schedules, deploy):
     for edit in WITHDRAWALS:
         insert_events(schedules, f"w_{edit}", due, due + seconds(8))
     insert_events(schedules, "w_neighbour", due - seconds(3), due, due + seconds(14))
+    schedules.execute(BLACK_OUT, "w_lifted", due - seconds(90), due)
+    insert_events(schedules, "w_lifted", due - seconds(60), due + seconds(14))
     dates = [due.isoformat(), (due + seconds(2)).isoformat()]
     listed = (
         f"timetables.MultiDateTimetable({dates}, blackouts=[timetables.Blackout.from_table({CONN_ID!r})])"
@@ -91,6 +99,7 @@ def played(airflow, schedules, deploy):
             "w_tiled": pool.submit(play.behind, "w_tiled", 60),
             "w_asset": pool.submit(play.behind, "w_asset", 60),
             "w_blackout": pool.submit(play.black_out),
+            "w_lifted": pool.submit(play.lift_after_the_deferred_run),
             "w_paused": pool.submit(play.paused),
         }
     yield {"due": due} | {dag_id: future.result() for dag_id, future in futures.items()}
@@ -115,6 +124,10 @@ def test_nor_does_one_that_closely_follows_a_neighbour(airflow, played):
 
 def test_a_blackout_inserted_five_seconds_ahead_stops_the_run(airflow, played):
     assert ran_at(airflow, "w_blackout", 1) == [played["due"] + seconds(2)]
+
+
+def test_deleting_a_blackout_does_not_repeat_the_run_that_it_deferred(airflow, played):
+    assert ran_at(airflow, "w_lifted", 2) == [played["due"], played["due"] + seconds(14)]
 
 
 def test_rows_behind_the_last_run_run_once_if_inside_grace(airflow, played):

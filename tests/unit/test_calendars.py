@@ -260,49 +260,6 @@ def test_a_fate_names_its_cause():
     assert not market.displaces
 
 
-@pytest.mark.parametrize("interval", ["exact", "since_previous"])
-@pytest.mark.parametrize(
-    ("added", "postponed"),
-    [
-        (
-            {"blackouts": Blackout.between("2027-01-08 08:00", "2027-01-08 12:00", then="defer")},
-            "2027-01-08 12:00",
-        ),
-        ({"calendar": BusinessCalendar(holidays="2027-01-08"), "roll": "following"}, "2027-01-11 09:00"),
-    ],
-)
-def test_a_moment_that_ran_does_not_run_again_once_it_is_postponed(added, postponed, interval):
-    timetable = CronTimetable("0 9 * * fri", interval=interval, **added)
-    for schedule in (timetable, timetable | MultiDateTimetable([])):
-        assert run_times(schedule, 1, last=["2027-01-01 09:00"] * 2) == [postponed]
-        assert run_times(schedule, 1, last=["2027-01-08 09:00"] * 2) == ["2027-01-15 09:00"]
-
-
-def test_runs_that_roll_to_one_day_each_run_once_even_if_that_day_becomes_a_holiday():
-    def runs(last, **days):
-        calendar = BusinessCalendar(**days)
-        timetable = CronTimetable("0 6,18 * * sat", calendar=calendar, roll="following")
-        return run_times(timetable, 1, last=[last] * 2)
-
-    assert runs("2027-01-11 06:00") == ["2027-01-11 18:00"]
-    assert runs("2027-01-11 06:00", holidays="2027-01-11") == ["2027-01-12 18:00"]
-    assert runs("2027-01-11 18:00", holidays="2027-01-11") == ["2027-01-18 06:00"]
-
-
-def test_a_run_that_was_rolled_back_does_not_run_again_once_it_is_deferred():
-    deferring = Blackout.between("2027-01-08 08:00", "2027-01-08 12:00", then="defer")
-    timetable = CronTimetable("0 9 * * sat", calendar=WEEKDAYS, roll="preceding", blackouts=deferring)
-    assert run_times(timetable, 1, last=["2027-01-08 09:00"] * 2) == ["2027-01-15 09:00"]
-
-
-def test_one_sides_run_does_not_stand_in_for_the_others_deferred_one():
-    deferred = MultiDateTimetable("2027-01-08 09:00", blackouts=Blackout("08:00-12:00", then="defer"))
-    assert run_times(deferred | MultiDateTimetable("2027-01-08 09:00")) == [
-        "2027-01-08 09:00",
-        "2027-01-08 12:00",
-    ]
-
-
 @pytest.mark.parametrize(
     ("cron", "options"),
     [

@@ -4,9 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 import time_machine
-from airflow.providers.common.compat.sdk import AirflowSkipException
+from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
 
 from airflow_provider_timetables import (
+    Blackout,
     ConfirmEventOperator,
     EventsFromTableTimetable,
     MultiTimeTimetable,
@@ -77,6 +78,34 @@ def test_a_withdrawn_row_skips_the_run_whatever_the_cache_holds(db, edit):
     db.add_event("demo", "2027-03-02 09:00:01")
     with pytest.raises(AirflowSkipException, match="gone, moved or disabled"):
         confirm(context())
+
+
+def blacked_out(then, **options):
+    blackout = Blackout.between("2027-03-02 08:00", "2027-03-02 12:00", then=then)
+    return context(EventsFromTableTimetable("schedules", blackouts=blackout), **options)
+
+
+@pytest.mark.parametrize("then", ["skip", "defer"])
+def test_a_run_keeps_its_rows_when_a_blackout_is_put_over_it(sqlite, then):
+    sqlite.init().add_event("demo", "2027-03-02 08:30", label="earlier")
+    sqlite.add_event("demo", DUE, label="mine")
+    assert [row["label"] for row in current_event(blacked_out(then))] == ["mine"]
+
+
+@pytest.mark.parametrize("written", [DUE, "2027-03-02 08:30"], ids=["added", "extended"])
+def test_a_postponed_run_that_gets_no_other_fails_until_its_new_time(sqlite, written):
+    sqlite.init().add_event("demo", written, label="mine")
+    with pytest.raises(AirflowFailException, match="Clear this run at 2027-03-02T12:00:00"):
+        confirm(blacked_out("defer"))
+    assert [row["label"] for row in confirm(blacked_out("defer", cleared=1), "2027-03-02 15:00")] == ["mine"]
+
+
+@pytest.mark.parametrize("then", ["skip", "defer"])
+def test_a_blackout_skips_a_run_that_it_drops_or_merges_into_a_later_one(sqlite, then):
+    sqlite.init().add_event("demo", DUE)
+    sqlite.add_event("demo", "2027-03-02 10:00")
+    with pytest.raises(AirflowSkipException):
+        confirm(blacked_out(then))
 
 
 def test_lateness_skips_only_a_run_that_nobody_asked_for_again(sqlite):
