@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import sqlite3
 from collections.abc import Mapping
 from datetime import datetime
@@ -218,6 +219,8 @@ class SQLite(Dialect):
 
     def connect(self, hook: Any, timeout: float, *, write: bool) -> Any:
         uri = hook.get_uri().replace("sqlite:///", "file:")
+        # SQLAlchemy's sqlite:////var/x.db arrives with a slash too many, which would make "var" a host.
+        uri = re.sub("^file:/+", "file:/", uri)
         if not write:
             # Otherwise a mistyped path would be created as an empty database.
             uri += f"{'&' if '?' in uri else '?'}mode=ro"

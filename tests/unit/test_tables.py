@@ -114,6 +114,13 @@ def test_parsing_cannot_write(postgres):
         stored(events(sql="SELECT now() AS run_at, nextval('counter')"))
 
 
+@pytest.mark.parametrize("prefix", ["sqlite://", "sqlite:///"])
+def test_a_sqlite_file_in_airflows_spelling_and_in_sqlalchemys(sqlite, monkeypatch, prefix):
+    monkeypatch.setenv("AIRFLOW_CONN_SCHEDULES", f"{prefix}{sqlite.path}")
+    sqlite.init().add_event("demo", "2027-01-01 08:00")
+    assert run_times(EventsFromTableTimetable("schedules")) == ["2027-01-01 08:00"]
+
+
 def test_any_other_hook_is_read_with_plain_sql(sqlite, monkeypatch):
     from airflow_provider_timetables.sql import database, dialects
 
