@@ -16,7 +16,8 @@ from .deployment import deploy
 from .results import Result
 
 STEP = timedelta(seconds=10)
-LEAD_SECONDS = 15
+# A new DAG may first be stored from a cache that lacks its rows, and Airflow keeps that copy for 30 s.
+LEAD_SECONDS = 60
 NEXT_TWO_DAYS = "SELECT dag_id, run_at, enabled FROM timetable_events WHERE run_at < current_date + 2"
 
 # Every 10 s, by DAG:
