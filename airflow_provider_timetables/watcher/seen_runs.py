@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..core.history import History, PastRun
-from ..core.instants import Instant
+from ..core.instants import MINUTE, SECOND, Instant
 from ..core.schedule import Bounds, Schedule
+
+# The scheduler may still make a run from the old plan while the watcher corrects it.
+HANDOVER = 5 * SECOND
 
 
 class SeenRuns:
@@ -15,15 +18,23 @@ class SeenRuns:
     def __init__(self) -> None:
         self._runs: dict[Instant, PastRun] = {}
         self._moved: dict[Instant, PastRun] = {}
+        self._replaced: list[tuple[Schedule, Instant]] = []
 
-    def note(self, runs: Iterable[PastRun], schedules: Sequence[Schedule], since: Instant) -> None:
-        """A new run came from one of `schedules`. What is older than `since` is forgotten."""
+    def replaced(self, schedule: Schedule, now: Instant) -> None:
+        """A run of this schedule may be seen only after the edit that has ended it."""
+        self._replaced = [(old, until) for old, until in self._replaced if until > now - MINUTE]
+        if schedule.displaces:
+            self._replaced.append((schedule, now + HANDOVER))
+
+    def note(self, runs: Iterable[PastRun], current: Sequence[Schedule], since: Instant) -> None:
+        """What is older than `since` is forgotten."""
         known = self._runs
         self._runs = {date: run for date, run in known.items() if date >= since}
         self._moved = {origin: run for origin, run in self._moved.items() if run.span.end >= since}
         for run in runs:
             self._runs[run.logical_date] = run
             if run.automated and run.logical_date not in known:
+                schedules = [*current, *(old for old, until in self._replaced if run.span.end <= until)]
                 self._moved.update((origin, run) for s in schedules for origin in _origins(s, run, since))
 
     def history(self, schedule: Schedule, bounds: Bounds) -> History:

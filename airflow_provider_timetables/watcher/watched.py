@@ -42,6 +42,7 @@ class WatchedDag:
         self._seen_runs = SeenRuns()
         self._reported_until: Instant | None = None
         self._reparse_at = self._reparse_pause = 0.0
+        self._live: Live | None = None
         self.adopt(stored)
 
     def adopt(self, stored: StoredDag) -> None:
@@ -54,7 +55,12 @@ class WatchedDag:
             key: Topic(source.identity, schedule.grace + slack, AHEAD + slack, bool(source.watch))
             for key, source in self.sources.items()
         }
-        self._live: Live | None = None
+        self._follow(None)
+
+    def _follow(self, live: Live | None) -> None:
+        if self._live:
+            self._seen_runs.replaced(self._live.schedule, now())
+        self._live = live
         self._reviewed: tuple[DagState, float] | None = None
 
     def owner(self, key: str) -> str:
@@ -64,18 +70,19 @@ class WatchedDag:
         """`feeds` are by source key."""
         if not state.active or not (fresh := self._fresh_rows(feeds)):
             return
-        if self._live is None or self._live.fresh != fresh:
-            self._live = Live(self.stored.timetable.payload, self.stored.timetable.schedule, fresh)
-            self._reviewed = None
+        live = self._live
+        if live is None or live.fresh != fresh:
+            live = Live(self.stored.timetable.payload, self.stored.timetable.schedule, fresh)
+            self._follow(live)
             self._reparse_at = min(self._reparse_at, time.monotonic() + 1)
         # A parse writes the description at once, and the stored copy perhaps only later.
         redeployed = not state.description.endswith(self.stored.timetable.description)
         is_reviewed = self._reviewed and self._reviewed[0] == state and time.monotonic() < self._reviewed[1]
         if not redeployed and not is_reviewed:
             self._reviewed = state, time.monotonic() + REVIEW_SECONDS
-            self._correct_plan(self._live, state)
-            self._report_missed(self._live, state)
-        self._update_stored_copy(self._live, state, feeds, redeployed)
+            self._correct_plan(live, state)
+            self._report_missed(live, state)
+        self._update_stored_copy(live, state, feeds, redeployed)
 
     def _fresh_rows(self, feeds: Mapping[str, Feed]) -> FreshRows | None:
         """None unless every watched table has just answered."""

@@ -10,7 +10,7 @@ from airflow_provider_timetables import (
     MultiDateTimetable,
 )
 from airflow_provider_timetables.core.history import History, PastRun
-from airflow_provider_timetables.core.instants import HOUR, from_datetime
+from airflow_provider_timetables.core.instants import HOUR, SECOND, from_datetime, to_datetime
 from airflow_provider_timetables.core.intervals import Span
 from airflow_provider_timetables.core.schedule import Bounds
 from airflow_provider_timetables.watcher.seen_runs import SeenRuns
@@ -123,21 +123,29 @@ def test_one_sides_run_does_not_stand_in_for_the_others_deferred_one():
     ]
 
 
+def deferring_until(end, *times):
+    blackout = Blackout.between("2027-01-08 12:00", f"2027-01-08 {end}", then="defer")
+    return parsed(MultiDateTimetable([f"2027-01-08 {at}" for at in times], blackouts=blackout)).schedule
+
+
+RAN, NOW = instant("2027-01-08 13:00"), instant("2027-01-08 13:05")
+RUNS = [PastRun("id", RAN, Span(RAN, RAN), True, "success")]
+
+
+def made_up(seen, schedule):
+    seen.note(RUNS, [schedule], NOW - HOUR)
+    return [f"{to_datetime(run.due):%H:%M}" for run in seen.history(schedule, Bounds()).passed_over(NOW)]
+
+
 @pytest.mark.parametrize("ends", ["12:01", "12:35", "12:50"], ids=["removed", "halved", "shortened"])
 def test_the_watcher_remembers_what_a_deferred_run_was_for(ends):
-    def schedule(end, *times):
-        blackout = Blackout.between("2027-01-08 12:00", f"2027-01-08 {end}", then="defer")
-        return parsed(MultiDateTimetable([f"2027-01-08 {at}" for at in times], blackouts=blackout)).schedule
-
-    ran, now = instant("2027-01-08 13:00"), instant("2027-01-08 13:05")
-    runs, edited = (
-        [PastRun("id", ran, Span(ran, ran), True, "success")],
-        schedule(ends, "12:30", "12:40", "12:55"),
-    )
     seen = SeenRuns()
-    seen.note(runs, [schedule("13:00", "12:30", "12:40")], ran - HOUR)
-    seen.note(runs, [edited], now - HOUR)
+    seen.note(RUNS, [deferring_until("13:00", "12:30", "12:40")], RAN - HOUR)
+    assert made_up(seen, deferring_until(ends, "12:30", "12:40", "12:55")) == ["12:55"]
 
-    late = seen.history(edited, Bounds()).passed_over(now)
 
-    assert [run.due for run in late] == [instant("2027-01-08 12:55")]
+@pytest.mark.parametrize(("seconds_after", "late"), [(1, []), (-1, []), (-30, ["12:30"])])
+def test_also_if_it_sees_the_edit_before_the_run(seconds_after, late):
+    seen = SeenRuns()
+    seen.replaced(deferring_until("13:00", "12:30", "13:00"), RAN + seconds_after * SECOND)
+    assert made_up(seen, deferring_until("12:01", "12:30", "13:00")) == late
