@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from ..core.instants import DAY, MINUTE, SECOND, Instant
 from ..core.schedule import Run
 from ..core.stamps import parse_stamp
-from ..core.zones import to_local, to_wall
+from ..core.zones import local_day, to_local
 from ..errors import InvalidValue, TimetablesError
 from ..insight.entries import Entry, day_span
 from ..insight.verdicts import Verdict
@@ -37,7 +37,7 @@ def parse_when(text: str, zone: tzinfo, now: Instant) -> tuple[Instant, Instant]
     """The first and last instant of the day, minute or second that the text names."""
     word = text.strip().lower()
     if word in _DAYS_FROM_TODAY:
-        return day_span(to_wall(now, zone) // DAY + _DAYS_FROM_TODAY[word], zone)
+        return day_span(local_day(now, zone) + _DAYS_FROM_TODAY[word], zone)
     if word == "now":
         return now - now % MINUTE, now - now % MINUTE + MINUTE - 1
     try:

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from .instants import DAY, Day, Wall, weekday
+from .instants import DAY, Day, Wall
 from .moments import FORWARD, Moments
 from .periods import LAST_PERIOD_DAY, WeekYears, build_years, week_around
 from .workdays import LONGEST_CLOSURE_DAYS, Workdays
@@ -59,7 +59,7 @@ class NthWorkdays(Moments):
             return []
         behind = range(day - 1, period.start - 1, -1) if nths[0] > 0 else range(day + 1, period.stop)
         closed = takewhile(self.workdays.closed, behind)
-        return [other for other in closed if not self.workdays.weekend >> weekday(other) & 1]
+        return [other for other in closed if not self.workdays.is_weekend(other)]
 
     def _nth(self, period: range, nth: int) -> Day | None:
         left = abs(nth)

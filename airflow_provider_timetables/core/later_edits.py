@@ -10,7 +10,7 @@ from .business import NthWorkdays, OnDays
 from .instants import DAY, Instant
 from .part import Part
 from .walls import wall_of, walls_of
-from .zones import to_instant, to_wall
+from .zones import local_day, to_instant, to_wall
 
 
 def was_postponed(part: Part, ran: Instant, due: Instant) -> bool:
@@ -24,12 +24,12 @@ def was_postponed(part: Part, ran: Instant, due: Instant) -> bool:
 
 def was_recounted(part: Part, ran: Instant, due: Instant) -> bool:
     """Whether `due` is on an nth day only because the day on which it ran, by `ran`, is a holiday now."""
-    if part.workdays is None or not part.day_off(day := to_wall(ran, part.zone) // DAY):
+    if part.workdays is None or not part.day_off(day := local_day(ran, part.zone)):
         return False
     # A run at another time of day was another schedule's.
     is_own = ran in places_on_holidays(part, _at_time_of(ran, due, part))
     places = places_on_holidays(part, due) if is_own else []
-    return any(place <= ran and to_wall(place, part.zone) // DAY == day for place in places)
+    return any(place <= ran and local_day(place, part.zone) == day for place in places)
 
 
 def places_on_holidays(part: Part, due: Instant) -> list[Instant]:
@@ -42,4 +42,4 @@ def places_on_holidays(part: Part, due: Instant) -> list[Instant]:
 
 
 def _at_time_of(time: Instant, day: Instant, part: Part) -> Instant:
-    return to_instant(to_wall(day, part.zone) // DAY * DAY + to_wall(time, part.zone) % DAY, part.zone)
+    return to_instant(local_day(day, part.zone) * DAY + to_wall(time, part.zone) % DAY, part.zone)

@@ -16,7 +16,7 @@ from .moments import BACKWARD, FORWARD, Clipped, Moments, Shifted, merge
 from .sieve import Fate, Sieve, Stage, backwards
 from .walls import wall_of, walls_of
 from .workdays import Workdays
-from .zones import localize, to_instant, to_wall
+from .zones import local_day, localize, to_instant
 
 ROLLS = ("skip", "following", "preceding", "modified_following")
 
@@ -29,7 +29,7 @@ class LocalDays:
     zone: tzinfo
 
     def day_of(self, instant: Instant) -> Day:
-        return to_wall(min(max(instant, EARLIEST), LATEST), self.zone) // DAY
+        return local_day(min(max(instant, EARLIEST), LATEST), self.zone)
 
     def edge(self, day: Day, direction: int) -> Instant:
         """The instant at which a search in that direction enters the day."""

@@ -58,6 +58,9 @@ class Workdays(Moments):
     def closed(self, day: Day) -> str | None:
         """Why a day that the calendar knows is a day off."""
 
+    def is_weekend(self, day: Day) -> bool:
+        return bool(self.weekend >> weekday(day) & 1)
+
     def knows(self, day: Day) -> bool:
         return self.first <= day <= self.last
 
@@ -91,7 +94,7 @@ class Week(Workdays):
         self.weekend = weekend
 
     def closed(self, day: Day) -> str | None:
-        return _weekend(day) if self.weekend >> weekday(day) & 1 else None
+        return _weekend(day) if self.is_weekend(day) else None
 
 
 class Unread(Week):
@@ -115,7 +118,7 @@ class Published(Workdays):
             return None
         if (holiday := _holiday(self.rows, day)) is not None:
             return f"{holiday or 'a holiday'} ({self.name})"
-        return _weekend(day) if self.weekend >> weekday(day) & 1 or _listed(self.rest, day) else None
+        return _weekend(day) if self.is_weekend(day) or _listed(self.rest, day) else None
 
 
 class Amended(Workdays):

@@ -10,7 +10,7 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from ..errors import InvalidValue
-from .instants import DAY, EARLIEST, LATEST, Instant, Wall, from_timedelta, to_datetime, to_naive
+from .instants import DAY, EARLIEST, LATEST, Day, Instant, Wall, from_timedelta, to_datetime, to_naive
 from .moments import FORWARD, Moments
 
 _OFFSET = re.compile(r"([+-])([01]\d|2[0-3]):([0-5]\d)")
@@ -60,6 +60,10 @@ def offset_at(instant: Instant, zone: tzinfo) -> int:
 
 def to_wall(instant: Instant, zone: tzinfo) -> Wall:
     return instant + offset_at(instant, zone)
+
+
+def local_day(instant: Instant, zone: tzinfo) -> Day:
+    return to_wall(instant, zone) // DAY
 
 
 def to_instant(wall: Wall, zone: tzinfo) -> Instant:

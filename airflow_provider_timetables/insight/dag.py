@@ -17,7 +17,7 @@ from ..core.instants import DAY, EARLIEST, LATEST, Day, Instant
 from ..core.moments import BACKWARD
 from ..core.payload import build_schedule
 from ..core.schedule import Bounds, Run, Schedule
-from ..core.zones import to_wall
+from ..core.zones import local_day
 from ..errors import TimetablesError
 from ..sources.events import EventTable
 from ..sources.registry import sources_of
@@ -136,7 +136,7 @@ class DagInsight:
         return halt_of(self.state)
 
     def day_of(self, instant: Instant) -> Day:
-        return to_wall(instant, self.zone) // DAY
+        return local_day(instant, self.zone)
 
     def judge(self, first: Instant, last: Instant) -> Judge:
         """A judge for the moments of that stretch of time, wherever they are moved to."""

@@ -8,9 +8,9 @@ from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
 from ..core.history import History
-from ..core.instants import DAY, Instant
+from ..core.instants import Instant
 from ..core.schedule import Run, Schedule
-from ..core.zones import to_wall
+from ..core.zones import local_day
 from .entries import entries
 from .verdicts import Judge
 
@@ -78,7 +78,7 @@ def compare(
     unchanged = len(shared) - len(changes)
     removed, added = ([run for due, run in runs.items() if due not in shared] for runs in (before, after))
     zone = new[0].parts[0].zone
-    for keys in ((_origin(old[0]), _origin(new[0])), (lambda run: to_wall(run.due, zone) // DAY,) * 2):
+    for keys in ((_origin(old[0]), _origin(new[0])), (lambda run: local_day(run.due, zone),) * 2):
         moves, removed, added = _pair(removed, added, *keys)
         changes += moves
     changes += [Change("removed", run, None) for run in removed] + [

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 from airflow_provider_timetables.compat import metadata, new_runs
 from airflow_provider_timetables.compat.metadata import DagState, Plan, StoredDag
 from airflow_provider_timetables.core.history import PastRun
-from airflow_provider_timetables.core.instants import from_datetime, to_datetime
+from airflow_provider_timetables.core.instants import to_datetime
 from airflow_provider_timetables.core.intervals import Span
 from airflow_provider_timetables.core.schedule import Bounds
-from tests.support.planning import parsed, utc
+from tests.support.planning import instant, parsed
 
 _REPLACED = [
     "parse_times",
@@ -21,10 +21,6 @@ _REPLACED = [
     "last_beat",
     "origin",
 ]
-
-
-def instant(text):
-    return text and from_datetime(utc(text))
 
 
 class PaperAirflow:

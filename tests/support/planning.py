@@ -9,6 +9,7 @@ import time_machine
 from airflow.timetables.base import DataInterval, TimeRestriction
 
 from airflow_provider_timetables.compat import AIRFLOW
+from airflow_provider_timetables.core.instants import from_datetime
 from airflow_provider_timetables.policy import dag_policy
 
 if AIRFLOW >= (3, 2):
@@ -27,6 +28,10 @@ def utc(value):
     if value is None:
         return None
     return (pendulum.instance(value) if isinstance(value, datetime) else pendulum.parse(value)).in_tz("UTC")
+
+
+def instant(text):
+    return text and from_datetime(utc(text))
 
 
 def make_dag(timetable, dag_id="demo", zone="UTC", **options):

@@ -22,12 +22,12 @@ from airflow_provider_timetables import (
     MultiTimeTimetable,
     asset_or_time,
 )
-from airflow_provider_timetables.core.instants import from_date, from_datetime
+from airflow_provider_timetables.core.instants import from_date
 from airflow_provider_timetables.core.payload import build_schedule
 from airflow_provider_timetables.sources import library
 from airflow_provider_timetables.sources.countries import CountryDays
 from airflow_provider_timetables.sources.registry import sources_of
-from tests.support.planning import intervals, make_dag, parsed, run_times, short, stored, utc
+from tests.support.planning import instant, intervals, make_dag, parsed, run_times, short, stored, utc
 from tests.support.templates import render
 
 NAMES = {"timedelta": timedelta} | {name: getattr(timetables, name) for name in timetables.__all__}
@@ -38,10 +38,6 @@ WEEKDAYS = BusinessCalendar()
 def cache_dir(tmp_path_factory, monkeypatch):
     """One folder for the whole module, so that each library is asked once."""
     monkeypatch.setenv("AIRFLOW__TIMETABLES__CACHE_DIR", str(tmp_path_factory.getbasetemp() / "calendars"))
-
-
-def instant(text):
-    return from_datetime(utc(text))
 
 
 def manual(timetable, at):

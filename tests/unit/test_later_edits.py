@@ -10,15 +10,11 @@ from airflow_provider_timetables import (
     MultiDateTimetable,
 )
 from airflow_provider_timetables.core.history import History, PastRun
-from airflow_provider_timetables.core.instants import HOUR, SECOND, from_datetime, to_datetime
+from airflow_provider_timetables.core.instants import HOUR, SECOND, to_datetime
 from airflow_provider_timetables.core.intervals import Span
 from airflow_provider_timetables.core.schedule import Bounds
 from airflow_provider_timetables.watcher.seen_runs import SeenRuns
-from tests.support.planning import parsed, run_times, utc
-
-
-def instant(text):
-    return from_datetime(utc(text))
+from tests.support.planning import instant, parsed, run_times
 
 
 def covering(timetable, due, *runs):

@@ -17,8 +17,8 @@ from airflow_provider_timetables import (
 from airflow_provider_timetables.compat import metadata
 from tests.support import dag_source
 from tests.support.commands import command
-from tests.support.paper_airflow import PaperAirflow, instant
-from tests.support.planning import utc
+from tests.support.paper_airflow import PaperAirflow
+from tests.support.planning import instant, utc
 
 NOW = "2027-04-05 12:00"  # A Monday.
 FAILED_READ = "AirflowClusterPolicyError: Cannot read table 'gone'"
