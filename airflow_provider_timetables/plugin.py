@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 from airflow.plugins_manager import AirflowPlugin
 
-from .macros.calendars import CALENDAR_MACROS
 from .tasks.macros import current_event
+from .tasks.template_macros import CALENDAR_MACROS
 from .timetables.business import BusinessDayTimetable
 from .timetables.cron import CronTimetable
 from .timetables.dates import MultiDateTimetable

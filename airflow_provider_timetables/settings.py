@@ -6,7 +6,7 @@ from pathlib import Path
 
 from airflow.configuration import AIRFLOW_HOME, conf
 
-from .core.values import parse_duration, parse_flag
+from .core.time.values import parse_duration, parse_flag
 from .errors import InvalidValue
 from .provider_info import OPTIONS, SECTION
 

@@ -1,1 +1,1 @@
-"""Calendars and blackouts as a DAG's author writes them: checked once, then immutable."""
+"""Calendars and blackouts as a DAG's author writes them, and the sources of their days."""

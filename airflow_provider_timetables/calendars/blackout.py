@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping
 from datetime import date, tzinfo
 from typing import TYPE_CHECKING, Any
 
-from ..core import english
-from ..core.instants import DAY
-from ..core.stamps import parse_local_time
-from ..core.values import EVERY_DAY, parse_choice, parse_weekdays
-from ..core.windows import pack_windows
-from ..core.zones import zone_name
+from ..core.calendars.windows import pack_windows
+from ..core.time import english
+from ..core.time.instants import DAY
+from ..core.time.stamps import parse_local_time
+from ..core.time.values import EVERY_DAY, parse_choice, parse_weekdays
+from ..core.time.zones import zone_name
 from ..errors import InvalidValue
-from ..sources.blackouts import BlackoutTable, parse_window
 from ..sources.source import Source, SourceOptions
+from .tables import BlackoutTable, parse_window
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -6,20 +6,20 @@ from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec
 
 from ..compat.dags import in_task
-from ..core import english
-from ..core.instants import Day, to_date
-from ..core.stamps import as_text
-from ..core.values import EVERY_DAY, one_or_many, parse_weekdays
-from ..core.workdays import LAST_DAY, SATURDAY_AND_SUNDAY, pack_days
+from ..core.calendars.workdays import LAST_DAY, SATURDAY_AND_SUNDAY, pack_days
+from ..core.time import english
+from ..core.time.instants import Day, to_date
+from ..core.time.stamps import as_text
+from ..core.time.values import EVERY_DAY, one_or_many, parse_weekdays
 from ..errors import InvalidValue
-from ..sources.callables import HolidayCallable
-from ..sources.countries import CountryDays
-from ..sources.holidays import HolidayTable
-from ..sources.library import LibrarySource
-from ..sources.markets import MarketSessions
 from ..sources.source import Source
+from .callables import HolidayCallable
+from .countries import CountryDays
 from .dates import DateLike, to_day
+from .library import LibrarySource
+from .markets import MarketSessions
 from .questions import Questions
+from .tables import HolidayTable
 
 Arguments = ParamSpec("Arguments")
 Json = Mapping[str, Any]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from datetime import date, datetime
 
-from ..core.instants import Day, from_date
-from ..core.periods import LAST_PERIOD_DAY
-from ..core.stamps import as_text, parse_day
-from ..core.workdays import FIRST_DAY
+from ..core.calendars.periods import LAST_PERIOD_DAY
+from ..core.calendars.workdays import FIRST_DAY
+from ..core.time.instants import Day, from_date
+from ..core.time.stamps import as_text, parse_day
 from ..errors import InvalidValue
 
 DateLike = date | str

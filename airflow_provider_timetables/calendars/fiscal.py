@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any, NamedTuple
 
-from ..core.instants import to_date
-from ..core.periods import MONTHS_IN, build_years
-from ..core.values import WEEKDAY_NAMES, parse_choice, parse_weekdays
+from ..core.calendars.periods import MONTHS_IN, build_years
+from ..core.time.instants import to_date
+from ..core.time.values import WEEKDAY_NAMES, parse_choice, parse_weekdays
 from ..errors import InvalidValue
 from .dates import DateLike, to_day
 

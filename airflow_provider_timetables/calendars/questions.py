@@ -8,15 +8,15 @@ from datetime import date
 from typing import Any
 
 from ..compat.running import running_dag_id
-from ..core.instants import Day, to_date
-from ..core.moments import BACKWARD, FORWARD
-from ..core.workdays import Workdays, build_workdays
+from ..core.calendars.workdays import Workdays, build_workdays
+from ..core.time.instants import Day, to_date
+from ..core.time.moments import BACKWARD, FORWARD
 from ..errors import InvalidValue, SourceError
-from ..sources.callables import HolidayCallable
-from ..sources.library import LibrarySource
 from ..sources.reader import Reader
 from ..sources.source import Rows, Source
+from .callables import HolidayCallable
 from .dates import DateLike, to_day
+from .library import LibrarySource
 
 
 class Questions:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from datetime import timezone
 from typing import Any
 
-from ..core.english import counted
-from ..core.instants import MINUTE, SECOND, to_date
+from ..core.time.english import counted
+from ..core.time.instants import MINUTE, SECOND, to_date
 from ..editing.changes import Change
 from ..editing.kinds import Events, Kind
 from .terminal import Terminal, local_and_utc

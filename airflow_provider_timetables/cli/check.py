@@ -9,13 +9,13 @@ from typing import Any, Literal, NamedTuple
 
 from .. import settings
 from ..compat import metadata
-from ..core.english import counted
+from ..core.time.english import counted
 from ..errors import SourceError, TimetablesError
-from ..insight import health
-from ..insight.dag import DagInsight, is_watched
-from ..insight.status_table import NAME, is_readable
+from ..reports import health
+from ..reports.dag import DagReport, is_watched
+from ..reports.status_table import NAME, is_readable
+from ..status.store import StatusStore
 from ..timetables.boundary import now
-from ..watcher.status.store import Store
 from .command import Exit
 from .reporting import needs_metadata
 from .terminal import Terminal
@@ -41,7 +41,7 @@ def check(args: Namespace, terminal: Terminal) -> Exit:
 
 def _findings(dag_id: str | None, days: int) -> Iterator[Finding]:
     watched, searched, probed = False, set[Any](), set[Any]()
-    for dag in DagInsight.all() if dag_id is None else [DagInsight.load(dag_id)]:
+    for dag in DagReport.all() if dag_id is None else [DagReport.load(dag_id)]:
         try:
             yield from _of_dag(dag, days)
         except TimetablesError as error:
@@ -60,7 +60,7 @@ def _findings(dag_id: str | None, days: int) -> Iterator[Finding]:
         yield Finding("problem", "watcher", problem) if problem else Finding("ok", "watcher", "It is alive.")
 
 
-def _of_dag(dag: DagInsight, days: int) -> list[Finding]:
+def _of_dag(dag: DagReport, days: int) -> list[Finding]:
     problems = [problem for report in health.source_reports(dag) for problem in report.problems]
     if not dag.state.active:
         problems.append(f"Airflow creates no runs: {dag.halted}. See `airflow dags list-import-errors`.")
@@ -73,12 +73,12 @@ def _of_dag(dag: DagInsight, days: int) -> list[Finding]:
     return found or [Finding("ok", dag.dag_id, dag.stored.timetable.description)]
 
 
-def _of_status_table(dag: DagInsight, probed: set[Any]) -> Iterator[Finding]:
+def _of_status_table(dag: DagReport, probed: set[Any]) -> Iterator[Finding]:
     for source in filter(is_watched, dag.event_tables.values()):
         if (line := (source.conn_id, dag.stored.team)) in probed:
             continue
         probed.add(line)
-        subject, store = f"Connection {source.conn_id}", Store(*line)
+        subject, store = f"Connection {source.conn_id}", StatusStore(*line)
         try:
             if dag.tables.ask_database(source, is_readable):
                 store.try_writing()

@@ -9,10 +9,10 @@ from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime, timezone
 from functools import partial
 
-from ..core.english import counted
-from ..core.instants import EARLIEST, LATEST, to_date
-from ..core.stamps import parse_local_time
-from ..core.zones import get_zone, zone_name
+from ..core.time.english import counted
+from ..core.time.instants import EARLIEST, LATEST, to_date
+from ..core.time.stamps import parse_local_time
+from ..core.time.zones import get_zone, zone_name
 from ..editing.changes import Change, lookalikes, plan
 from ..editing.clocks import Clocks, read_day
 from ..editing.entries import Entry, Problems

@@ -5,12 +5,12 @@ from __future__ import annotations
 from argparse import Namespace
 
 from ..compat import new_runs
-from ..core.english import counted, local_time
-from ..core.instants import DAY, Instant
-from ..core.schedule import Run
+from ..core.planning.schedule import Run
+from ..core.time.english import counted, local_time
+from ..core.time.instants import DAY, Instant
 from ..errors import TimetablesError
-from ..insight.dag import DagInsight
-from ..insight.runs import missed_runs
+from ..reports.dag import DagReport
+from ..reports.runs import missed_runs
 from .reporting import check_order, for_reading, needs_metadata, parse_when, run_row
 from .terminal import Terminal
 
@@ -20,7 +20,7 @@ DEFAULT_DAYS = 7
 
 @needs_metadata()
 def run_missed(args: Namespace, terminal: Terminal) -> None:
-    dag = DagInsight.load(args.dag_id)
+    dag = DagReport.load(args.dag_id)
     first = parse_when(args.since, dag.zone, dag.now)[0] if args.since else dag.now - DEFAULT_DAYS * DAY
     last = parse_when(args.until, dag.zone, dag.now)[1] if args.until else dag.now
     check_order(first, last, dag.zone)
@@ -44,7 +44,7 @@ def run_missed(args: Namespace, terminal: Terminal) -> None:
     terminal.confirm(f"Start {counted(len(runs), 'missed run')} of {dag.dag_id}?")
 
     # Rows and runs may have changed while the question was open.
-    dag, confirmed, started = DagInsight.load(args.dag_id), {run.due for run in runs}, []
+    dag, confirmed, started = DagReport.load(args.dag_id), {run.due for run in runs}, []
     runs = [run for run in _missed(dag, first, last) if run.due in confirmed]
     for run in terminal.progress(runs, "Starting runs", len(runs)):
         if run_id := new_runs.create_run(dag.stored, run):
@@ -54,7 +54,7 @@ def run_missed(args: Namespace, terminal: Terminal) -> None:
     terminal.say(f"Started {counted(len(started), 'run')}.")
 
 
-def _missed(dag: DagInsight, first: Instant, last: Instant) -> list[Run]:
+def _missed(dag: DagReport, first: Instant, last: Instant) -> list[Run]:
     if not dag.state.active:
         raise TimetablesError(f"Cannot start runs of {dag.dag_id}: {dag.halted}. Repair the file first.")
     judge = dag.judge(first, last)

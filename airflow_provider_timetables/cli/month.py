@@ -8,10 +8,10 @@ from datetime import date
 from rich.table import Table
 from rich.text import Text
 
-from ..core.instants import from_date
-from ..core.schedule import Bounds, Schedule
-from ..core.values import WEEKDAY_NAMES
-from ..insight.entries import blackouts, day_span, days_off
+from ..core.planning.schedule import Bounds, Schedule
+from ..core.time.instants import from_date
+from ..core.time.values import WEEKDAY_NAMES
+from ..reports.entries import blackouts, day_span, days_off
 
 LEGEND = "* runs   - day off   ~ blackout"
 

@@ -17,16 +17,16 @@ from typing import Any
 
 from ..compat.dag_files import bounds_of, load_file
 from ..compat.dags import inner_timetable
-from ..core.english import counted, local_time
-from ..core.instants import DAY, LATEST, Instant
-from ..core.schedule import Bounds, Run, Schedule
-from ..core.zones import to_local
+from ..core.planning.schedule import Bounds, Run, Schedule
+from ..core.time.english import counted, local_time
+from ..core.time.instants import DAY, LATEST, Instant
+from ..core.time.zones import to_local
 from ..errors import TimetablesError
-from ..insight.dag import DagInsight, OtherTimetable, UnknownDag, history_around, is_watched
-from ..insight.runs import coming_runs, compare
-from ..sources.registry import sources_of
+from ..reports.dag import DagReport, OtherTimetable, UnknownDag, history_around, is_watched
+from ..reports.runs import coming_runs, compare
 from ..timetables.base import BaseTimetable
 from ..timetables.boundary import now
+from ..timetables.registry import sources_of
 from .month import draw_month
 from .reporting import for_reading, local, needs_metadata, run_row
 from .terminal import Terminal, UsageError
@@ -41,7 +41,7 @@ def preview(args: Namespace, terminal: Terminal) -> None:
     if args.file:
         _preview_file(args, terminal, month)
         return
-    dag = DagInsight.load(args.dag_id)
+    dag = DagReport.load(args.dag_id)
     runs = list(islice(dag.next_runs(), args.count))
     terminal.say(f"{dag.dag_id}: {dag.stored.timetable.description}")
     rows = for_reading([run_row(run, dag.zone) for run in runs], terminal.for_people)
@@ -59,7 +59,7 @@ def _preview_file(args: Namespace, terminal: Terminal, month: date | None) -> No
     new = coming_runs(history, clock, any(map(is_watched, sources_of(timetable.payload).values())))
     old: tuple[Schedule, Iterable[Run]] = schedule, ()
     try:
-        deployed = DagInsight.load(args.dag_id)
+        deployed = DagReport.load(args.dag_id)
         old, notes = (deployed.schedule, deployed.next_runs()), deployed.notes()
     except UnknownDag:
         notes = [f"{args.dag_id} is not deployed, so every run counts as added."]

@@ -9,13 +9,13 @@ from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from ..core.instants import DAY, MINUTE, SECOND, Instant
-from ..core.schedule import Run
-from ..core.stamps import parse_stamp
-from ..core.zones import local_day, to_local
+from ..core.planning.schedule import Run
+from ..core.time.instants import DAY, MINUTE, SECOND, Instant
+from ..core.time.stamps import parse_stamp
+from ..core.time.zones import local_day, to_local
 from ..errors import InvalidValue, TimetablesError
-from ..insight.entries import Entry, day_span
-from ..insight.verdicts import Verdict
+from ..reports.entries import Entry, day_span
+from ..reports.states import Status
 from .terminal import UsageError, local_and_utc
 
 _DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tomorrow": 1}
@@ -78,7 +78,7 @@ def entry_row(entry: Entry, zone: tzinfo) -> dict[str, Any]:
     )
 
 
-def verdict_row(verdict: Verdict, zone: tzinfo) -> dict[str, Any]:
+def verdict_row(verdict: Status, zone: tzinfo) -> dict[str, Any]:
     return {
         "local": None,
         "utc": None,

@@ -6,11 +6,11 @@ from argparse import Namespace
 from collections import Counter
 from typing import Any
 
-from ..core.instants import DAY, EARLIEST, LATEST, Instant
-from ..core.moments import BACKWARD, FORWARD, Moments, merge
-from ..insight.dag import DagInsight
-from ..insight.health import unknown_dags
-from ..insight.verdicts import State
+from ..core.time.instants import DAY, EARLIEST, LATEST, Instant
+from ..core.time.moments import BACKWARD, FORWARD, Moments, merge
+from ..reports.dag import DagReport
+from ..reports.health import unknown_dags
+from ..reports.states import State
 from .reporting import check_order, entry_row, for_reading, needs_metadata, parse_when, verdict_row
 from .terminal import Terminal, UsageError, local_and_utc
 
@@ -22,14 +22,14 @@ _SUMMED_STATES: tuple[State, ...] = ("success", "failed", "missed")
 @needs_metadata()
 def status(args: Namespace, terminal: Terminal) -> None:
     if args.dag_id is not None:
-        _of_one(DagInsight.load(args.dag_id), args, terminal)
+        _of_one(DagReport.load(args.dag_id), args, terminal)
     elif args.since or args.until:
         raise UsageError("--since and --until are in a DAG's time zone. Give a DAG_ID with them.")
     else:
         _of_all(terminal)
 
 
-def _of_one(dag: DagInsight, args: Namespace, terminal: Terminal) -> None:
+def _of_one(dag: DagReport, args: Namespace, terminal: Terminal) -> None:
     written = merge([part.nominal for part in dag.schedule.parts])
     since = parse_when(args.since, dag.zone, dag.now)[0] if args.since else None
     until = parse_when(args.until, dag.zone, dag.now)[1] if args.until else None
@@ -60,7 +60,7 @@ def _reach(moments: Moments, start: Instant, direction: int) -> Instant:
 
 def _of_all(terminal: Terminal) -> None:
     rows, notes, asked = [], dict[str, None](), set[Any]()
-    for dag in DagInsight.all():
+    for dag in DagReport.all():
         states = Counter(entry.verdict.state for entry in dag.entries(dag.now - SUMMED_DAYS * DAY, dag.now))
         run = next(dag.next_runs(), None)
         coming = local_and_utc(run.due, dag.zone) if run else {"local": None, "utc": None}

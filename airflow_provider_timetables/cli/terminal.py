@@ -14,8 +14,8 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
-from ..core.instants import Instant, to_datetime
-from ..core.zones import to_local
+from ..core.time.instants import Instant, to_datetime
+from ..core.time.zones import to_local
 from ..errors import TimetablesError
 
 Item = TypeVar("Item")

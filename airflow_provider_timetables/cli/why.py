@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from ..core.english import local_time
-from ..core.instants import to_date
-from ..core.moments import BACKWARD
-from ..insight.dag import DagInsight
-from ..insight.entries import Explanation
+from ..core.time.english import local_time
+from ..core.time.instants import to_date
+from ..core.time.moments import BACKWARD
+from ..reports.dag import DagReport
+from ..reports.entries import Explanation
 from .reporting import entry_row, for_reading, needs_metadata, parse_when
 from .terminal import Terminal, local_and_utc
 
 
 @needs_metadata()
 def why(args: Namespace, terminal: Terminal) -> None:
-    dag = DagInsight.load(args.dag_id)
+    dag = DagReport.load(args.dag_id)
     found = dag.explain(*parse_when(" ".join(args.when), dag.zone, dag.now))
     context = _context(dag, found)
     if found.entries:
@@ -36,7 +36,7 @@ def why(args: Namespace, terminal: Terminal) -> None:
         terminal.note(note)
 
 
-def _context(dag: DagInsight, found: Explanation) -> list[str]:
+def _context(dag: DagReport, found: Explanation) -> list[str]:
     sentences = [f"{to_date(dag.day_of(found.first))} is a day off: {reason}." for reason in found.days_off]
     return sentences + [
         f"Blackout from {local_time(start, dag.zone)} to {local_time(end, dag.zone)}: {reason}."
@@ -44,7 +44,7 @@ def _context(dag: DagInsight, found: Explanation) -> list[str]:
     ]
 
 
-def _absence(dag: DagInsight, found: Explanation, context: list[str]) -> list[str]:
+def _absence(dag: DagReport, found: Explanation, context: list[str]) -> list[str]:
     moments = dag.schedule.moments
     near = {"before": moments.seek(found.first - 1, BACKWARD), "after": moments.seek(found.last + 1)}
     return [

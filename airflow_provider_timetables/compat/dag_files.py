@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ..core.instants import from_datetime
-from ..core.schedule import Bounds
+from ..core.planning.schedule import Bounds
+from ..core.time.instants import from_datetime
 from . import AIRFLOW
 
 

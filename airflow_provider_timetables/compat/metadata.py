@@ -18,10 +18,10 @@ from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.tasklog import LogTemplate
 from airflow.utils.session import create_session
 
-from ..core.history import PastRun
-from ..core.instants import Instant, from_datetime, to_datetime
-from ..core.intervals import Span
-from ..core.schedule import Bounds, Run
+from ..core.planning.history import PastRun
+from ..core.planning.intervals import Span
+from ..core.planning.schedule import Bounds, Run
+from ..core.time.instants import Instant, from_datetime, to_datetime
 from . import AIRFLOW
 from .dags import inner_timetable
 

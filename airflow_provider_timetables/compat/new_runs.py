@@ -9,8 +9,8 @@ from airflow.utils import types
 from airflow.utils.session import create_session
 from airflow.utils.state import DagRunState
 
-from ..core.instants import to_datetime
-from ..core.schedule import Run
+from ..core.planning.schedule import Run
+from ..core.time.instants import to_datetime
 from . import AIRFLOW
 from .metadata import StoredDag
 from .running import MADE_UP

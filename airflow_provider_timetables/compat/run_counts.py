@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from airflow.models.dagrun import DagRun
 
-from ..core.instants import Instant, from_datetime, to_datetime
+from ..core.time.instants import Instant, from_datetime, to_datetime
 from . import AIRFLOW
 from .metadata import AUTOMATED, LOGICAL_DATE, fetch
 

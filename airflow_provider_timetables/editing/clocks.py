@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from datetime import tzinfo
 
-from ..core.instants import DAY, Day, Instant
-from ..core.stamps import AmbiguousDate, DateOrder, Stamp, as_text, parse_stamp
+from ..core.time.instants import DAY, Day, Instant
+from ..core.time.stamps import AmbiguousDate, DateOrder, Stamp, as_text, parse_stamp
 from ..errors import InvalidValue
 from .known_dags import DagClock, clock_of
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from ..core.english import counted
+from ..core.time.english import counted
 from ..errors import InvalidValue, TimetablesError
 from ..sources.table import MAX_ROWS
 

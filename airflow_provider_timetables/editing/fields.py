@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..core.stamps import is_unset
-from ..core.values import parse_flag
+from ..core.time.stamps import is_unset
+from ..core.time.values import parse_flag
 from ..errors import InvalidValue
 
 _DAG_ID = re.compile(r"[\w.-]{1,250}")

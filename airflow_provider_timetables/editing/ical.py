@@ -12,7 +12,7 @@ from typing import Any
 
 from icalendar import Calendar
 
-from ..core.values import one_or_many
+from ..core.time.values import one_or_many
 from ..errors import InvalidValue
 from .entries import Entry, Problems, check_count
 from .recurrence import occurrences

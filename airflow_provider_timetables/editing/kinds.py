@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from datetime import timezone
 from typing import Any, ClassVar, NamedTuple
 
-from ..core.instants import DAY, SECOND, to_date, to_datetime
-from ..core.stamps import DateOrder, Stamp, as_text, parse_day, parse_stamp, parse_time
-from ..core.zones import get_zone, to_local, zone_name
+from ..core.time.instants import DAY, SECOND, to_date, to_datetime
+from ..core.time.stamps import DateOrder, Stamp, as_text, parse_day, parse_stamp, parse_time
+from ..core.time.zones import get_zone, to_local, zone_name
 from ..errors import InvalidValue
 from ..sql import schema
 from ..sql.dialects import Dialect

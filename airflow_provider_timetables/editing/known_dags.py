@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from ..core.zones import get_zone
+from ..core.time.zones import get_zone
 
 
 class DagClock(NamedTuple):

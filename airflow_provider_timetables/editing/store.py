@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..core.stamps import as_text
+from ..core.time.stamps import as_text
 from ..errors import InvalidValue, SourceError
 from .changes import Change
 from .entries import Progress

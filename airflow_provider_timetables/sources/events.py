@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
-from ..core.instants import EARLIEST, LATEST
-from ..core.listed import pack_stamps
-from ..core.packed import pack
-from ..core.stamps import Stamp, is_unset, parse_stamp
+from ..core.rules.listed import pack_stamps
+from ..core.time.instants import EARLIEST, LATEST
+from ..core.time.packed import pack
+from ..core.time.stamps import Stamp, is_unset, parse_stamp
 from ..errors import InvalidValue
 from .source import Fetched, Rows
 from .table import Record, TableSource, Window, is_enabled

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from .. import metrics, settings
 from ..errors import SourceError, SourceUnavailable, SourceUnreachable
+from ..sql.deadline import NoAnswer, look_up, within
 from .cache import Cache
-from .deadline import NoAnswer, look_up, within
 from .source import Fetched, Rows, Source, digest
 
 log = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypedDict
 
 from .. import settings
-from ..core.english import counted
-from ..core.instants import SECOND
+from ..core.time.english import counted
+from ..core.time.instants import SECOND
 from ..errors import InvalidValue, SourceError
 
 Rows = dict[str, Any]

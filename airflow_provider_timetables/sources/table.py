@@ -10,9 +10,9 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from uuid import UUID
 
-from ..core.instants import Instant, to_datetime
-from ..core.stamps import is_unset
-from ..core.values import parse_flag
+from ..core.time.instants import Instant, to_datetime
+from ..core.time.stamps import is_unset
+from ..core.time.values import parse_flag
 from ..errors import InvalidValue, SourceError
 from .source import Fetched, Rows, Source, source_options
 

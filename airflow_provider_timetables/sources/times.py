@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..core.daily import DailyTime, pack_times
-from ..core.stamps import is_unset, parse_stamp, parse_time
-from ..core.values import EVERY_DAY, parse_weekdays
+from ..core.rules.daily import DailyTime, pack_times
+from ..core.time.stamps import is_unset, parse_stamp, parse_time
+from ..core.time.values import EVERY_DAY, parse_weekdays
 from ..errors import InvalidValue
 from .source import Rows
 from .table import Record, TableSource, is_enabled

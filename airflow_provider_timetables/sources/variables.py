@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ..compat.secrets import get_variable
-from ..core.stamps import is_unset
-from ..core.values import parse_flag
+from ..core.time.stamps import is_unset
+from ..core.time.values import parse_flag
 from ..errors import InvalidValue, SourceError, SourceUnavailable
-from .deadline import LOOK_UP_SECONDS
+from ..sql.deadline import LOOK_UP_SECONDS
 from .source import Access, Fetched, Rows, Source, source_options
 
 

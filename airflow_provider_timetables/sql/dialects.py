@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal
 import sqlalchemy as sa
 from sqlalchemy.engine.default import DefaultDialect
 
-from ..core.instants import EARLIEST, LATEST, SECOND, Instant, from_datetime, to_datetime, to_naive
+from ..core.time.instants import EARLIEST, LATEST, SECOND, Instant, from_datetime, to_datetime, to_naive
 
 ColumnKind = Literal["exact", "wall", "day", "flag", "other"]
 

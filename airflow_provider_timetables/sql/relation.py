@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.sql import quoted_name
 
-from ..core.instants import DAY, Instant, to_datetime
+from ..core.time.instants import DAY, Instant, to_datetime
 from ..errors import SourceError, SourceUnavailable
 from .database import Database
 from .dialects import ColumnKind

@@ -8,17 +8,17 @@ from functools import partial
 from typing import Any
 
 from ..compat.dags import inner_timetable
-from ..core.instants import DAY, Instant, from_datetime, to_datetime
-from ..core.intervals import Span
-from ..core.part import Part
-from ..core.payload import build_schedule
-from ..core.schedule import Schedule
-from ..core.stamps import as_text, is_unset
+from ..core.planning.intervals import Span
+from ..core.planning.part import Part
+from ..core.planning.payload import build_schedule
+from ..core.planning.schedule import Schedule
+from ..core.time.instants import DAY, Instant, from_datetime, to_datetime
+from ..core.time.stamps import as_text, is_unset
 from ..errors import InvalidValue, SourceError, TimetablesError
-from ..sources.deadline import look_up, within
 from ..sources.reader import Reader
 from ..sources.table import Record, TableSource, Window
 from ..sql.database import Database
+from ..sql.deadline import look_up, within
 from ..timetables.base import BaseTimetable
 from ..timetables.snapshot import Owner, take_snapshot
 

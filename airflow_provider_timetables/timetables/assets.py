@@ -4,7 +4,7 @@ from datetime import time
 from typing import Any
 
 from ..compat.assets import Asset, BaseAsset, asset_or_time_schedule
-from ..core.values import one_or_many
+from ..core.time.values import one_or_many
 from ..errors import InvalidValue
 from .cron import CronTimetable
 from .times import MultiTimeTimetable

@@ -10,9 +10,9 @@ import pendulum
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
 from ..compat.dags import dags_using, in_task
-from ..core.instants import SECOND, Instant, from_datetime
-from ..core.payload import build_schedule
-from ..core.schedule import Schedule
+from ..core.planning.payload import build_schedule
+from ..core.planning.schedule import Schedule
+from ..core.time.instants import SECOND, Instant, from_datetime
 from ..errors import TimetablesError
 from .boundary import now, to_bounds, to_data_interval, to_pendulum, to_span
 from .definition import Definition

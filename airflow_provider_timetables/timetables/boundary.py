@@ -9,9 +9,9 @@ from typing import Any
 import pendulum
 from airflow.timetables.base import DataInterval
 
-from ..core.instants import Instant, from_datetime, to_naive
-from ..core.intervals import Span
-from ..core.schedule import Bounds
+from ..core.planning.intervals import Span
+from ..core.planning.schedule import Bounds
+from ..core.time.instants import Instant, from_datetime, to_naive
 
 
 def now() -> Instant:

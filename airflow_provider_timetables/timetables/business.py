@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..calendars.business import BusinessCalendar, require_calendar
 from ..calendars.fiscal import FiscalCalendar, require_fiscal
-from ..core import english
-from ..core.values import one_or_many, parse_choice
+from ..core.time import english
+from ..core.time.values import one_or_many, parse_choice
 from ..errors import InvalidValue
 from .base import BaseTimetable
 from .definition import ZONE, CommonOptions, define

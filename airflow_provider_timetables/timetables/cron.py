@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from ..core.cron import CronDays
-from ..core.values import one_or_many
+from ..core.rules.cron import CronDays
+from ..core.time.values import one_or_many
 from ..errors import InvalidValue
 from .base import BaseTimetable
 from .definition import ZONE, Options, define

@@ -5,10 +5,10 @@ from datetime import date
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ..core import english
-from ..core.listed import pack_stamps
-from ..core.stamps import Stamp, parse_stamp
-from ..core.values import one_or_many
+from ..core.rules.listed import pack_stamps
+from ..core.time import english
+from ..core.time.stamps import Stamp, parse_stamp
+from ..core.time.values import one_or_many
 from ..errors import InvalidValue
 from ..sources.table import MAX_ROWS
 from .base import BaseTimetable

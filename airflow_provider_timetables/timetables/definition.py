@@ -11,8 +11,8 @@ from .. import settings
 from ..calendars.blackout import Blackout
 from ..calendars.business import BusinessCalendar, distinct_sources
 from ..calendars.fiscal import FiscalCalendar
-from ..core.values import parse_choice, parse_duration
-from ..core.zones import zone_name
+from ..core.time.values import parse_choice, parse_duration
+from ..core.time.zones import zone_name
 from ..errors import InvalidValue
 from ..sources.source import Source, SourceOptions
 from .restrictions import parse_restrictions

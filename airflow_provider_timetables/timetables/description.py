@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..core.instants import to_date
-from ..core.payload import workdays_of
-from ..core.workdays import LAST_DAY
+from ..core.calendars.workdays import LAST_DAY
+from ..core.planning.payload import workdays_of
+from ..core.time.instants import to_date
 from .definition import ZONE, Definition
 
 # Airflow's column holds 1,000, asset-or-time adds some words, and more would fail the whole parse.

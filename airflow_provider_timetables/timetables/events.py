@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import time
 from typing import TYPE_CHECKING, Any
 
-from ..core.stamps import parse_local_time
+from ..core.time.stamps import parse_local_time
 from ..sources.events import EventTable
 from .base import BaseTimetable
 from .definition import ZONE, TableOptions, define, take_source_options

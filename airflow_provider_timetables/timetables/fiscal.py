@@ -4,10 +4,10 @@ from datetime import time
 from typing import TYPE_CHECKING
 
 from ..calendars.fiscal import FiscalCalendar, require_fiscal
-from ..core import english
-from ..core.periods import MONTHS_IN
-from ..core.stamps import parse_local_time
-from ..core.values import parse_choice
+from ..core.calendars.periods import MONTHS_IN
+from ..core.time import english
+from ..core.time.stamps import parse_local_time
+from ..core.time.values import parse_choice
 from ..errors import InvalidValue
 from .base import BaseTimetable
 from .definition import ZONE, Options, define

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from ..calendars.business import BusinessCalendar
 from ..calendars.dates import DateLike
+from ..calendars.markets import MarketSessions
 from ..compat.dags import in_task
-from ..core import english
-from ..core.values import parse_choice, parse_duration
+from ..core.time import english
+from ..core.time.values import parse_choice, parse_duration
 from ..errors import InvalidValue
-from ..sources.markets import MarketSessions
 from .base import BaseTimetable
 from .definition import ZONE, Options, define
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from ..calendars.blackout import Blackout
 from ..calendars.business import require_calendar
-from ..core import english
-from ..core.rolls import ROLLS
-from ..core.values import one_or_many, parse_choice
+from ..core.calendars.rolls import ROLLS
+from ..core.time import english
+from ..core.time.values import one_or_many, parse_choice
 from ..errors import InvalidValue
 from ..sources.source import Source
 from ..sources.variables import VariableSwitch

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from .. import metrics
 from ..compat.dags import cache_scope, default_zone
-from ..core.instants import SECOND
-from ..core.payload import FORMAT, build_schedule
-from ..core.zones import zone_name
+from ..core.planning.payload import FORMAT, build_schedule
+from ..core.time.instants import SECOND
+from ..core.time.zones import zone_name
 from ..sources.reader import Reader, Reading
 from .definition import Definition
 from .description import describe, summarize

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from datetime import time
 from typing import TYPE_CHECKING, Any
 
-from ..core import english
-from ..core.daily import DailyTime, pack_times
-from ..core.stamps import TimeOfDay, parse_local_time
-from ..core.values import EVERY_DAY, one_or_many, parse_weekdays
+from ..core.rules.daily import DailyTime, pack_times
+from ..core.time import english
+from ..core.time.stamps import TimeOfDay, parse_local_time
+from ..core.time.values import EVERY_DAY, one_or_many, parse_weekdays
 from ..errors import InvalidValue
 from ..sources.times import DailyTimeTable
 from .base import BaseTimetable

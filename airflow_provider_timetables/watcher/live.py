@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..core.instants import Instant
-from ..core.listed import with_window
-from ..core.payload import build_schedule
-from ..core.schedule import Schedule
+from ..core.planning.payload import build_schedule
+from ..core.planning.schedule import Schedule
+from ..core.rules.listed import with_window
+from ..core.time.instants import Instant
 from ..sources.events import EventTable
 from ..sources.source import Rows
 from ..sources.table import Window

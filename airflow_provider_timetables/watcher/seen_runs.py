@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..core.history import History, PastRun
-from ..core.instants import MINUTE, SECOND, Instant
-from ..core.schedule import Bounds, Schedule
+from ..core.planning.history import History, PastRun
+from ..core.planning.schedule import Bounds, Schedule
+from ..core.time.instants import MINUTE, SECOND, Instant
 
 # The scheduler may still make a run from the old plan while the watcher corrects it.
 HANDOVER = 5 * SECOND

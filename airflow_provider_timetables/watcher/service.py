@@ -18,13 +18,13 @@ log = logging.getLogger(__name__)
 HUNG_SECONDS = 120
 
 
-class Lifeline:
+class Watchdog:
     """Ends the process when its parent is gone, even after `kill -9`, or when the rounds have stopped."""
 
     def __init__(self, parent: int | None) -> None:
         self._parent = parent
         self.pull()
-        threading.Thread(target=self._guard, name="timetables-lifeline", daemon=True).start()
+        threading.Thread(target=self._guard, name="timetables-watchdog", daemon=True).start()
 
     def pull(self) -> None:
         self._pulled_at = time.monotonic()
@@ -42,16 +42,16 @@ def main(parent: int | None = None) -> NoReturn:
     """Runs until it is stopped. It holds nothing that needs putting away, so it ends at once."""
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: os._exit(0))
-    lifeline = Lifeline(parent)
+    watchdog = Watchdog(parent)
     # Airflow 3 shows stored Connections only to its server processes.
     os.environ["_AIRFLOW_PROCESS_CONTEXT"] = "server"
     from ..compat.jobs import is_understood
 
     try:
         if is_understood():
-            from .rounds import Watcher
+            from .loop import Watcher
 
-            Watcher().run(lifeline.pull)
+            Watcher().run(watchdog.pull)
         cause = "it is a newer major version"
     except (ImportError, AttributeError) as error:
         cause = repr(error)

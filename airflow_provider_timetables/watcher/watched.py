@@ -11,18 +11,18 @@ from .. import metrics
 from ..compat import metadata
 from ..compat.dags import cache_scope
 from ..compat.metadata import DagState, Plan, StoredDag
-from ..core.history import History, PastRun
-from ..core.instants import MINUTE, Instant, to_datetime
-from ..core.intervals import Span
-from ..core.schedule import Schedule
-from ..insight.dag import DISPLACEMENT, is_watched
+from ..core.planning.history import History, PastRun
+from ..core.planning.intervals import Span
+from ..core.planning.schedule import Schedule
+from ..core.time.instants import MINUTE, Instant, to_datetime
+from ..reports.dag import DISPLACEMENT, is_watched
 from ..sources.reader import Reader
-from ..sources.registry import sources_of
 from ..timetables.boundary import now
-from .feed import Feed, Topic
+from ..timetables.registry import sources_of
 from .live import FreshRows, Live
+from .poller import Poller, PollQuery
 from .seen_runs import SeenRuns
-from .verdict import Verdict, judge
+from .verdict import Status, judge
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class WatchedDag:
         schedule: Schedule = stored.timetable.schedule
         slack = DISPLACEMENT if schedule.displaces else 0
         self.topics = {
-            key: Topic(source.identity, schedule.grace + slack, AHEAD + slack, bool(source.watch))
+            key: PollQuery(source.identity, schedule.grace + slack, AHEAD + slack, bool(source.watch))
             for key, source in self.sources.items()
         }
         self._follow(None)
@@ -66,7 +66,7 @@ class WatchedDag:
     def owner(self, key: str) -> str:
         return self.sources[key].dag_id or self.dag_id
 
-    def reconcile(self, state: DagState, feeds: Mapping[str, Feed]) -> None:
+    def reconcile(self, state: DagState, feeds: Mapping[str, Poller]) -> None:
         """`feeds` are by source key."""
         if not state.active or not (fresh := self._fresh_rows(feeds)):
             return
@@ -84,7 +84,7 @@ class WatchedDag:
             self._report_missed(live, state)
         self._update_stored_copy(live, state, feeds, redeployed)
 
-    def _fresh_rows(self, feeds: Mapping[str, Feed]) -> FreshRows | None:
+    def _fresh_rows(self, feeds: Mapping[str, Poller]) -> FreshRows | None:
         """None unless every watched table has just answered."""
         fresh = {}
         for key, topic in self.topics.items():
@@ -115,7 +115,7 @@ class WatchedDag:
             due = to_datetime(verdict.run.due).isoformat() if verdict.run else "nothing"
             log.log(level, "The watcher plans %s next for %s.", due, self.dag_id)
 
-    def _correction(self, live: Live, plan: Plan) -> Verdict | None:
+    def _correction(self, live: Live, plan: Plan) -> Status | None:
         """None if the plan is right, or is left to Airflow."""
         history = History(live.schedule, self.stored.bounds, self._runs)
         planned = None if plan.start is None or plan.end is None else Span(plan.start, plan.end)
@@ -146,7 +146,7 @@ class WatchedDag:
                     metrics.count("missed_runs", dag_id=self.dag_id)
 
     def _update_stored_copy(
-        self, live: Live, state: DagState, feeds: Mapping[str, Feed], redeployed: bool
+        self, live: Live, state: DagState, feeds: Mapping[str, Poller], redeployed: bool
     ) -> None:
         """The scheduler plans from the stored copy, so that must follow too, in case the watcher stops."""
         if not live.changed and not redeployed:

@@ -8,10 +8,10 @@ from itertools import groupby, islice
 from operator import attrgetter
 from typing import NamedTuple, cast
 
-from ..core.instants import EARLIEST, LATEST, Day, Instant, to_date
-from ..insight.dag import DagInsight
-from ..insight.entries import Closure, Entry, Explanation
-from ..insight.verdicts import State, Verdict
+from ..core.time.instants import EARLIEST, LATEST, Day, Instant, to_date
+from ..reports.dag import DagReport
+from ..reports.entries import Closure, Entry, Explanation
+from ..reports.states import State, Status
 from .dates import clock, in_utc, short_date
 from .tally import AUTOMATED, DAY_LIMIT, YEAR_LIMIT, runs_between
 
@@ -28,7 +28,7 @@ class Line(NamedTuple):
     utc: str
     moved_to: str
     moments: int
-    verdict: Verdict
+    verdict: Status
     labels: Sequence[str]
 
 
@@ -48,7 +48,7 @@ class NextRun(NamedTuple):
     labels: Sequence[str]
 
 
-def agenda_of(dag: DagInsight, day: Day) -> Agenda:
+def agenda_of(dag: DagReport, day: Day) -> Agenda:
     found = dag.explain_day(day, DAY_LIMIT)
     listed = sorted([*found.entries, *_other_runs(dag, found)], key=_time)
     groups = [[entry] for entry in listed]
@@ -62,19 +62,19 @@ def agenda_of(dag: DagInsight, day: Day) -> Agenda:
     )
 
 
-def next_runs(dag: DagInsight) -> list[NextRun]:
+def next_runs(dag: DagReport) -> list[NextRun]:
     dues = [run.due for run in islice(dag.next_runs(), NEXT_RUNS)]
     if not dues:
         return []
     labels, runs = dag.labels(min(dues), max(dues)), []
     for due in dues:
         day = dag.day_of(due)
-        named = labels.put_on(Entry(due, Verdict("planned", due=due)), day).labels
+        named = labels.put_on(Entry(due, Status("planned", due=due)), day).labels
         runs.append(NextRun(due, to_date(day), clock(due, dag.zone), in_utc(due, dag.zone), named))
     return runs
 
 
-def _other_runs(dag: DagInsight, found: Explanation) -> Iterator[Entry]:
+def _other_runs(dag: DagReport, found: Explanation) -> Iterator[Entry]:
     """The calendar counts every run, so the list must hold those that no moment accounts for."""
     if found.more:
         return
@@ -84,10 +84,10 @@ def _other_runs(dag: DagInsight, found: Explanation) -> Iterator[Entry]:
             reason = f"{run_type.replace('_', '-')} run"
             if run_type in AUTOMATED:
                 reason += ", for a moment that is no longer in the schedule"
-            yield Entry(at, Verdict(cast(State, state), reason, at, run_id))
+            yield Entry(at, Status(cast(State, state), reason, at, run_id))
 
 
-def _line(dag: DagInsight, day: Day, group: list[Entry]) -> Line:
+def _line(dag: DagReport, day: Day, group: list[Entry]) -> Line:
     at, verdict, labels = group[0]
     if len(group) > 1:
         time = f"{_when(dag, day, at)} to {_when(dag, day, group[-1].at)}"
@@ -96,12 +96,12 @@ def _line(dag: DagInsight, day: Day, group: list[Entry]) -> Line:
     return Line(_when(dag, day, at), "" if moved_to else in_utc(at, dag.zone), moved_to, 1, verdict, labels)
 
 
-def _times(dag: DagInsight, day: Day, closure: Closure) -> str:
+def _times(dag: DagReport, day: Day, closure: Closure) -> str:
     start = f"from {_when(dag, day, closure.start)} " if closure.start >= EARLIEST else ""
     return start + (f"to {_when(dag, day, closure.end)}" if closure.end <= LATEST else "with no end")
 
 
-def _when(dag: DagInsight, day: Day, instant: Instant) -> str:
+def _when(dag: DagReport, day: Day, instant: Instant) -> str:
     """The time, with its date if that is not `day`."""
     own_day, time = dag.day_of(instant), clock(instant, dag.zone)
     return time if own_day == day else f"{short_date(to_date(own_day))} {time}"

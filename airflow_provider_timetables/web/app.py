@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 
 from ..compat import metadata
 from ..errors import TimetablesError
-from ..insight.dag import OtherTimetable, UnknownDag
+from ..reports.dag import OtherTimetable, UnknownDag
 from .dates import FIRST_YEAR, LAST_YEAR, parse_day
 from .page import page_of
 from .rendering import render

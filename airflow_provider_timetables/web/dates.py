@@ -5,8 +5,8 @@ from __future__ import annotations
 from calendar import monthrange
 from datetime import date, timezone, tzinfo
 
-from ..core.english import local_time
-from ..core.instants import Day, Instant, from_date, to_date
+from ..core.time.english import local_time
+from ..core.time.instants import Day, Instant, from_date, to_date
 
 # Whole years inside the range of the date arithmetic.
 FIRST_YEAR, LAST_YEAR = 1901, 9997

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import date
 
 from ..compat import metadata
-from ..core.instants import EARLIEST, Day, to_date, weekday
-from ..core.values import WEEKDAY_NAMES
-from ..insight.dag import DagInsight
-from ..insight.entries import Entry, blackouts, day_span, days_off, with_labels
-from ..insight.labels import Labels
-from ..insight.verdicts import Verdict
+from ..core.time.instants import EARLIEST, Day, to_date, weekday
+from ..core.time.values import WEEKDAY_NAMES
+from ..reports.dag import DagReport
+from ..reports.entries import Entry, blackouts, day_span, days_off, with_labels
+from ..reports.labels import Labels
+from ..reports.states import Status
 from .dates import clock, long_date, month_days
 from .tally import Tally, tally_year
 
@@ -54,7 +54,7 @@ class Grids:
         return [cell for month in self.months for cell in month]
 
 
-def grids_around(dag: DagInsight, chosen: Day) -> Grids:
+def grids_around(dag: DagReport, chosen: Day) -> Grids:
     months = [month_days(to_date(chosen).year, number) for number in range(1, 13)]
     month = months[to_date(chosen).month - 1]
     tallies = tally_year(dag, range(months[0].start, months[-1].stop), month, chosen)
@@ -76,17 +76,17 @@ def grids_around(dag: DagInsight, chosen: Day) -> Grids:
     return Grids([[cells[day] for day in days] for days in months], weeks)
 
 
-def _start_of_history(dag: DagInsight) -> Day:
+def _start_of_history(dag: DagReport) -> Day:
     if any(part["rule"]["kind"] == "listed" for part in dag.payload["parts"]):
         return dag.day_of(EARLIEST)
     runs = metadata.runs_of(dag.dag_id, EARLIEST, EARLIEST)
     return dag.day_of(runs[0].span.end if runs else dag.now)
 
 
-def _add_details(cell: Cell, day: Day, labels: Labels, dag: DagInsight) -> None:
+def _add_details(cell: Cell, day: Day, labels: Labels, dag: DagReport) -> None:
     cell.off = [with_labels(reason, labels.of_day(day)) for reason in cell.off]
     cell.blackouts = labels.of_blackouts(*day_span(day, dag.zone)) or cell.blackouts if cell.blackouts else []
     due = cell.tally.some_due
     if due is not None and cell.tally.counts.total() == 1:
         cell.time = clock(due, dag.zone)[:5]
-        cell.label = "; ".join(labels.put_on(Entry(due, Verdict("planned", due=due)), day).labels)
+        cell.label = "; ".join(labels.put_on(Entry(due, Status("planned", due=due)), day).labels)

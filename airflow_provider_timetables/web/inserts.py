@@ -8,8 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..core.instants import DAY, HOUR, Day, Wall, to_naive
-from ..core.zones import to_instant, to_local
+from ..core.time.instants import DAY, HOUR, Day, Wall, to_naive
+from ..core.time.zones import to_instant, to_local
 from ..sources.table import TableSource
 from ..sql.relation import Column, Relation
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..core.instants import SECOND, Day, from_datetime, to_date
-from ..core.zones import zone_name
-from ..insight.dag import DagInsight
-from ..insight.health import SourceReport, running_out, source_reports, watcher_problem
-from ..insight.verdicts import duration
+from ..core.time.instants import SECOND, Day, from_datetime, to_date
+from ..core.time.zones import zone_name
+from ..reports.dag import DagReport
+from ..reports.health import SourceReport, running_out, source_reports, watcher_problem
+from ..reports.states import duration
 from ..sources.source import Source
 from ..sources.table import TableSource
 from .agenda import agenda_of, next_runs
@@ -34,8 +34,8 @@ class SourceCard(NamedTuple):
 
 
 def page_of(dag_id: str, chosen: Day | None, read: Read) -> dict[str, Any]:
-    """The template's values. Raises what `DagInsight.load` does."""
-    dag = DagInsight.load(dag_id)
+    """The template's values. Raises what `DagReport.load` does."""
+    dag = DagReport.load(dag_id)
     dag.tables = tables = PageTables(dag_id, dag.stored.team, read)
     # Before Python 3.12 all instances share a cached_property's lock: a wait there would hold up every page.
     for source in dag.table_sources.values():
@@ -70,7 +70,7 @@ def page_of(dag_id: str, chosen: Day | None, read: Read) -> dict[str, Any]:
     }
 
 
-def _inserts(dag: DagInsight, day: Day) -> list[tuple[str, str, str]]:
+def _inserts(dag: DagReport, day: Day) -> list[tuple[str, str, str]]:
     """Purpose, Connection and statement for each table that answers."""
     inserts = []
     for source in sorted(dag.table_sources.values(), key=_rank):
@@ -87,7 +87,7 @@ def _rank(source: Source) -> int:
     return [*_PURPOSES, source.kind].index(source.kind)
 
 
-def _card(dag: DagInsight, tables: PageTables, report: SourceReport) -> SourceCard:
+def _card(dag: DagReport, tables: PageTables, report: SourceReport) -> SourceCard:
     source, facts = report.source, []
     answered = source.key in tables.answered and source.key not in tables.failures
     if answered:

@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ..core import english
+from ..core.time import english
 from .dates import long_date, short_date
 from .tally import BY_URGENCY
 

@@ -8,7 +8,7 @@ from threading import BoundedSemaphore
 from typing import Literal
 
 from ..errors import SourceUnavailable
-from ..insight.tables import Result, Tables
+from ..reports.tables import Result, Tables
 from ..sources.source import Rows
 from ..sources.table import TableSource
 from ..sql.database import Database

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from ..compat import run_counts
-from ..core.instants import Day, Instant
-from ..core.intervals import Intervals, SincePrevious, Span, Trailing
-from ..insight.dag import DISPLACEMENT, DagInsight
-from ..insight.entries import day_span, entries
+from ..core.planning.intervals import Intervals, SincePrevious, Span, Trailing
+from ..core.time.instants import Day, Instant
+from ..reports.dag import DISPLACEMENT, DagReport
+from ..reports.entries import day_span, entries
 from .budget import Budget
 
 # Enough for a run every hour, every five minutes and every half minute, on a day of 25 hours.
@@ -56,7 +56,7 @@ class Tally:
         return f"{self.counts[state]:,}{'+' if state in self.judged and not self.complete else ''}"
 
 
-def tally_year(dag: DagInsight, year: range, month: range, chosen: Day) -> dict[Day, Tally]:
+def tally_year(dag: DagReport, year: range, month: range, chosen: Day) -> dict[Day, Tally]:
     tallies = {day: Tally() for day in year}
     for day, state, count in _count_runs(dag, year):
         tallies[day].counts[state] += count
@@ -84,7 +84,7 @@ def _stretches(tallies: dict[Day, Tally], year: range, month: range, chosen: Day
     return [range(days[0], days[-1] + 1) for days in adjoining]
 
 
-def runs_between(dag: DagInsight, first: Instant, last: Instant) -> list[tuple[Instant, str, str, str]]:
+def runs_between(dag: DagReport, first: Instant, last: Instant) -> list[tuple[Instant, str, str, str]]:
     """Time, id, type and state of the first runs that were due in that stretch."""
     intervals = dag.schedule.intervals
     margin = 0 if _ends_when_due(intervals) else DISPLACEMENT
@@ -102,7 +102,7 @@ def _ends_when_due(intervals: Intervals) -> bool:
     return isinstance(intervals, Trailing | SincePrevious)
 
 
-def _count_runs(dag: DagInsight, year: range) -> list[tuple[Day, str, int]]:
+def _count_runs(dag: DagReport, year: range) -> list[tuple[Day, str, int]]:
     edges = [day_span(day, dag.zone)[0] for day in range(year.start, year.stop + 1)]
     if _ends_when_due(dag.schedule.intervals):
         return [
@@ -111,7 +111,7 @@ def _count_runs(dag: DagInsight, year: range) -> list[tuple[Day, str, int]]:
     return [(dag.day_of(at), state, 1) for at, _, _, state in runs_between(dag, edges[0], edges[-1] - 1)]
 
 
-def _add_verdicts(tallies: dict[Day, Tally], dag: DagInsight, limits: dict[Day, int], budget: Budget) -> None:
+def _add_verdicts(tallies: dict[Day, Tally], dag: DagReport, limits: dict[Day, int], budget: Budget) -> None:
     """A moment counts on the day on which it runs. Where that is another day, its own has it as "moved"."""
     spans = {day: day_span(day, dag.zone) for day in limits}
     judge = dag.judge(spans[min(spans)][0], spans[max(spans)][1])

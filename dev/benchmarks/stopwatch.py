@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from airflow.timetables.base import DataInterval, TimeRestriction
 
-from airflow_provider_timetables.core import packed
+from airflow_provider_timetables.core.time import packed
 from tests.support.planning import decode_timetable, utc
 
 from .rows import FIRST

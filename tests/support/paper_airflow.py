@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 from airflow_provider_timetables.compat import metadata, new_runs
 from airflow_provider_timetables.compat.metadata import DagState, Plan, StoredDag
-from airflow_provider_timetables.core.history import PastRun
-from airflow_provider_timetables.core.instants import to_datetime
-from airflow_provider_timetables.core.intervals import Span
-from airflow_provider_timetables.core.schedule import Bounds
+from airflow_provider_timetables.core.planning.history import PastRun
+from airflow_provider_timetables.core.planning.intervals import Span
+from airflow_provider_timetables.core.planning.schedule import Bounds
+from airflow_provider_timetables.core.time.instants import to_datetime
 from tests.support.planning import instant, parsed
 
 _REPLACED = [

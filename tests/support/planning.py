@@ -9,7 +9,7 @@ import time_machine
 from airflow.timetables.base import DataInterval, TimeRestriction
 
 from airflow_provider_timetables.compat import AIRFLOW
-from airflow_provider_timetables.core.instants import from_datetime
+from airflow_provider_timetables.core.time.instants import from_datetime
 from airflow_provider_timetables.policy import dag_policy
 
 if AIRFLOW >= (3, 2):

@@ -10,8 +10,8 @@ from fastapi.testclient import TestClient
 from sqlalchemy.orm import Session
 
 from airflow_provider_timetables.compat import metadata
-from airflow_provider_timetables.core.instants import from_datetime
-from airflow_provider_timetables.core.schedule import Bounds
+from airflow_provider_timetables.core.planning.schedule import Bounds
+from airflow_provider_timetables.core.time.instants import from_datetime
 from airflow_provider_timetables.timetables.boundary import now
 from airflow_provider_timetables.web.app import READ_ACCESS, app
 from tests.support.planning import parsed, utc

@@ -11,9 +11,8 @@ import time_machine
 
 from airflow_provider_timetables import EventsFromTableTimetable
 from airflow_provider_timetables.errors import SourceError, SourceUnavailable
-from airflow_provider_timetables.sources import deadline
 from airflow_provider_timetables.sources.cache import Cache
-from airflow_provider_timetables.sql import database
+from airflow_provider_timetables.sql import database, deadline
 from tests.support.planning import run_times, stored, utc
 from tests.support.process import free_port
 

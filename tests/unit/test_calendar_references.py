@@ -20,8 +20,8 @@ from airflow_provider_timetables import (
     MarketTimetable,
     MultiDateTimetable,
 )
-from airflow_provider_timetables.core.instants import from_datetime, to_datetime
-from airflow_provider_timetables.core.moments import BACKWARD
+from airflow_provider_timetables.core.time.instants import from_datetime, to_datetime
+from airflow_provider_timetables.core.time.moments import BACKWARD
 from tests.support.planning import parsed, plan, run_times, utc
 
 NAMES = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]

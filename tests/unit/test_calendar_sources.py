@@ -15,7 +15,7 @@ from airflow_provider_timetables import (
     EventsFromTableTimetable,
 )
 from airflow_provider_timetables.errors import SourceError, SourceUnavailable
-from airflow_provider_timetables.sources.registry import sources_of
+from airflow_provider_timetables.timetables.registry import sources_of
 from tests.support.planning import parsed, run_times, short, stored, utc
 
 
@@ -227,7 +227,7 @@ def test_a_variable_switches_the_schedule(switched, monkeypatch, value, runs):
     timetable = parsed(switched)
     assert len(run_times(switched, 1)) == runs
     assert timetable.description.endswith("off now: the Variable 'exports' is false") == (not runs)
-    assert timetable.schedule.parts[0].fate(0) == (
+    assert timetable.schedule.parts[0].place(0) == (
         (0, "") if runs else (None, "the Variable 'exports' is not true")
     )
     interval = timetable.infer_manual_data_interval(run_after=utc("2027-01-05 10:00"))

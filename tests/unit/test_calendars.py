@@ -22,11 +22,11 @@ from airflow_provider_timetables import (
     MultiTimeTimetable,
     asset_or_time,
 )
-from airflow_provider_timetables.core.instants import from_date
-from airflow_provider_timetables.core.payload import build_schedule
-from airflow_provider_timetables.sources import library
-from airflow_provider_timetables.sources.countries import CountryDays
-from airflow_provider_timetables.sources.registry import sources_of
+from airflow_provider_timetables.calendars import library
+from airflow_provider_timetables.calendars.countries import CountryDays
+from airflow_provider_timetables.core.planning.payload import build_schedule
+from airflow_provider_timetables.core.time.instants import from_date
+from airflow_provider_timetables.timetables.registry import sources_of
 from tests.support.planning import instant, intervals, make_dag, parsed, run_times, short, stored, utc
 from tests.support.templates import render
 
@@ -238,16 +238,16 @@ def test_a_fate_names_its_cause():
     )
     [part] = parsed(timetable).schedule.parts
     assert part.displaces
-    assert part.fate(instant("2027-01-18 09:00")) == (
+    assert part.place(instant("2027-01-18 09:00")) == (
         instant("2027-01-19 10:00"),
         "Martin Luther King Jr. Day (US), so rolled to the following business day; "
         "then in the blackout 08:00-10:00 on Tuesdays, so deferred",
     )
-    assert part.fate(instant("2027-01-20 09:00")) == (
+    assert part.place(instant("2027-01-20 09:00")) == (
         None,
         "in the blackout from 2027-01-20 00:00 until 2027-01-21 00:00",
     )
-    assert part.fate(instant("2101-01-03 09:00")) == (None, "past the calendar's end on 2100-12-31")
+    assert part.place(instant("2101-01-03 09:00")) == (None, "past the calendar's end on 2100-12-31")
     assert part.blackouts_between(instant("2027-01-19 09:00"), instant("2027-01-19 23:00")) == [
         (instant("2027-01-19 08:00"), instant("2027-01-19 10:00"), "08:00-10:00 on Tuesdays")
     ]

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_provider_timetables import Blackout, BusinessCalendar, MultiDateTimetable, MultiTimeTimetable
-from airflow_provider_timetables.core.instants import from_datetime, to_datetime
-from airflow_provider_timetables.core.intervals import Span
-from airflow_provider_timetables.core.moments import BACKWARD
-from airflow_provider_timetables.core.schedule import Bounds
+from airflow_provider_timetables.core.planning.intervals import Span
+from airflow_provider_timetables.core.planning.schedule import Bounds
+from airflow_provider_timetables.core.time.instants import from_datetime, to_datetime
+from airflow_provider_timetables.core.time.moments import BACKWARD
 from tests.support.planning import parsed
 
 QUARTER, DAY = timedelta(minutes=15), timedelta(days=1)
@@ -162,7 +162,7 @@ def test_runs_intervals_fates_and_origins_match_the_reference(case):
     if len(set(nominals)) == len(nominals):
         for nominal, due in fates:
             if first <= nominal <= last:
-                assert part.fate(nominal).due == due
-                assert bool(part.fate(nominal).reason) == (due != nominal)
+                assert part.place(nominal).due == due
+                assert bool(part.place(nominal).reason) == (due != nominal)
         for due in expected:
             assert part.origins(due) == sorted(nominal for nominal, place in fates if place == due)

@@ -6,8 +6,8 @@ from random import Random
 import pytest
 
 from airflow_provider_timetables import EventsFromTableTimetable
-from airflow_provider_timetables.core.instants import EARLIEST, LATEST, from_datetime, to_datetime
-from airflow_provider_timetables.core.packed import Packed, pack
+from airflow_provider_timetables.core.time.instants import EARLIEST, LATEST, from_datetime, to_datetime
+from airflow_provider_timetables.core.time.packed import Packed, pack
 from tests.support.planning import parsed
 
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from airflow_provider_timetables import MultiDateTimetable, MultiTimeTimetable
-from airflow_provider_timetables.core.instants import EARLIEST, LATEST, from_datetime
-from airflow_provider_timetables.core.moments import BACKWARD
-from airflow_provider_timetables.core.packed import Packed, pack
+from airflow_provider_timetables.core.time.instants import EARLIEST, LATEST, from_datetime
+from airflow_provider_timetables.core.time.moments import BACKWARD
+from airflow_provider_timetables.core.time.packed import Packed, pack
 from tests.support.planning import parsed, plan, utc
 
 DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]

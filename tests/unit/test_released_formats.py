@@ -13,10 +13,10 @@ from airflow_provider_timetables import (
     EventsFromTableTimetable,
     MultiTimeTimetable,
 )
-from airflow_provider_timetables.core.payload import FORMAT
+from airflow_provider_timetables.core.planning.payload import FORMAT
 from airflow_provider_timetables.plugin import TimetablesPlugin
-from airflow_provider_timetables.sources.registry import sources_of
 from airflow_provider_timetables.sql import schema
+from airflow_provider_timetables.timetables.registry import sources_of
 from tests.support.commands import command
 from tests.support.planning import decode_timetable, plan, run_times, short
 

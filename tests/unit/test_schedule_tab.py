@@ -23,7 +23,7 @@ from airflow_provider_timetables.compat import AIRFLOW
 if AIRFLOW < (3, 1):
     pytest.skip("the tab needs Airflow 3.1", allow_module_level=True)
 
-from airflow_provider_timetables.insight.verdicts import Judge
+from airflow_provider_timetables.reports.states import Judge
 from airflow_provider_timetables.sql import dialects
 from airflow_provider_timetables.web import app, budget, tables
 from tests.support.planning import run_times, utc

@@ -9,10 +9,11 @@ import time_machine
 
 from airflow_provider_timetables import BusinessCalendar, EventsFromTableTimetable
 from airflow_provider_timetables.sql.database import Database
-from airflow_provider_timetables.watcher.status import keeper, pace
-from airflow_provider_timetables.watcher.status.keeper import Keeper
-from airflow_provider_timetables.watcher.status.readers import Directory
-from airflow_provider_timetables.watcher.status.store import Store
+from airflow_provider_timetables.status import pace
+from airflow_provider_timetables.status import writer
+from airflow_provider_timetables.status.readers import Directory
+from airflow_provider_timetables.status.store import StatusStore
+from airflow_provider_timetables.status.writer import StatusWriter
 from tests.support.commands import command
 from tests.support.paper_airflow import PaperAirflow
 from tests.support.planning import utc
@@ -52,7 +53,7 @@ class Deployment(PaperAirflow):
         self.directory = Directory()
         for dag_id in self.parse_times():
             self.directory.enter(dag_id, self.stored[dag_id])
-        self.keepers.append(Keeper("schedules", None, self.directory))
+        self.keepers.append(StatusWriter("schedules", None, self.directory))
 
     def deploy(self, dag_id, timetable=..., *arguments, **options):
         timetable = EventsFromTableTimetable("schedules") if timetable is ... else timetable
@@ -93,13 +94,13 @@ def airflow(deployment):
 @pytest.fixture
 def writes(monkeypatch):
     """The number of status rows in each change that is made."""
-    sizes, write = [], Store.write
+    sizes, write = [], StatusStore.write
 
     def counted(self, rows, gone):
         sizes.extend(filter(None, [len(rows) + len(gone)]))
         write(self, rows, gone)
 
-    monkeypatch.setattr(Store, "write", counted)
+    monkeypatch.setattr(StatusStore, "write", counted)
     return sizes
 
 
@@ -180,7 +181,7 @@ def test_only_changes_are_written_and_an_idle_writer_fetches_no_rows(db, airflow
     assert writes == [10, 10, 1]
 
     for name in ("events", "status"):
-        monkeypatch.setattr(Store, name, lambda *_: pytest.fail("rows were fetched"))
+        monkeypatch.setattr(StatusStore, name, lambda *_: pytest.fail("rows were fetched"))
     monkeypatch.setattr(Database, "_connect", lambda *_, **__: pytest.fail("a connection was opened"))
     airflow.turn(8, seconds=11)
 

@@ -8,14 +8,15 @@ import threading
 import pytest
 
 from airflow_provider_timetables import Blackout, CronTimetable, EventsFromTableTimetable
-from airflow_provider_timetables.core.instants import HOUR, MINUTE, from_datetime, to_naive
-from airflow_provider_timetables.core.listed import listed_moments
-from airflow_provider_timetables.core.zones import get_zone
+from airflow_provider_timetables.core.rules.listed import listed_moments
+from airflow_provider_timetables.core.time.instants import HOUR, MINUTE, from_datetime, to_naive
+from airflow_provider_timetables.core.time.zones import get_zone
 from airflow_provider_timetables.sources.reader import Reader
-from airflow_provider_timetables.sources.registry import sources_of
 from airflow_provider_timetables.timetables.base import BaseTimetable
 from airflow_provider_timetables.timetables.boundary import now
-from airflow_provider_timetables.watcher import STAND_DOWN, feed
+from airflow_provider_timetables.timetables.registry import sources_of
+from airflow_provider_timetables.watcher import STAND_DOWN
+from airflow_provider_timetables.watcher import poller as feed
 from airflow_provider_timetables.watcher.live import Live
 from tests.support.planning import parsed, plan, run_times, utc
 from tests.support.waiting import wait_until
@@ -24,11 +25,11 @@ from tests.support.waiting import wait_until
 @pytest.fixture
 def watch(monkeypatch):
     monkeypatch.setattr(feed, "POLL_SECONDS", 0.05)
-    running = feed.Feed("schedules", None, lambda: None)
+    running = feed.Poller("schedules", None, lambda: None)
 
     def subscribe(*dag_ids, timetable=None):
         [source] = (timetable or EventsFromTableTimetable("schedules")).definition.sources.values()
-        topic = feed.Topic(source.identity, HOUR, 10 * MINUTE, False)
+        topic = feed.PollQuery(source.identity, HOUR, 10 * MINUTE, False)
         running.subscribe({topic: feed.Subscription(source, frozenset(dag_ids))})
         wait_until(lambda: topic in running.sightings, "a first poll", poll=0.02)
         return running, lambda: running.sightings[topic]

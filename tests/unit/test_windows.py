@@ -5,9 +5,9 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from airflow_provider_timetables.core.instants import HOUR, from_datetime
-from airflow_provider_timetables.core.listed import listed_moments
-from airflow_provider_timetables.core.zones import get_zone
+from airflow_provider_timetables.core.rules.listed import listed_moments
+from airflow_provider_timetables.core.time.instants import HOUR, from_datetime
+from airflow_provider_timetables.core.time.zones import get_zone
 from airflow_provider_timetables.sources.events import EventTable, stamp_of
 from airflow_provider_timetables.sql.database import Database
 

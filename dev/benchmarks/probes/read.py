@@ -15,7 +15,7 @@ from typing import Any
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 
 from airflow_provider_timetables import EventsFromTableTimetable
-from airflow_provider_timetables.core.instants import EARLIEST, LATEST, from_datetime
+from airflow_provider_timetables.core.time.instants import EARLIEST, LATEST, from_datetime
 from airflow_provider_timetables.errors import SourceError
 from airflow_provider_timetables.policy import dag_policy
 from tests.support.events import CONN_ID

@@ -1,0 +1,142 @@
+"""Holidays from a function of the DAG's author, such as a client of a company's calendar service."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from inspect import isfunction, signature
+from itertools import islice
+from typing import Any
+
+from ..core.calendars.workdays import pack_days
+from ..core.time.instants import Day
+from ..core.time.stamps import as_text, is_unset
+from ..errors import InvalidValue, SourceError, SourceUnavailable
+from ..sources.source import Access, Fetched, Rows, Source, source_options
+from ..sources.table import MAX_ROWS, Record, too_many_rows
+from .library import year_end
+from .tables import day_of, unreadable
+
+
+@dataclass(frozen=True)
+class HolidayCallable(Source):
+    kind = "callable"
+
+    function: Callable[..., Any] | None = field(default=None, kw_only=True)
+    """None outside the DAG file: a serialized timetable holds no code."""
+
+    @classmethod
+    def define(
+        cls,
+        function: Callable[..., Any],
+        name: str | None,
+        years: Iterable[int] | None,
+        options: Mapping[str, Any],
+    ) -> HolidayCallable:
+        if not callable(function):
+            raise InvalidValue(
+                f"fn is a {type(function).__name__}. Give the function itself, without calling it."
+            )
+        span = None if years is None else _span(years)
+        _check_signature(function, by_year=span is not None)
+        named = function.func if isinstance(function, partial) else function
+        named = named if hasattr(named, "__qualname__") else type(named)
+        origin = f"{named.__module__}.{named.__qualname__}"
+        if isfunction(named) and named.__name__ == "<lambda>":
+            origin += f":{named.__code__.co_firstlineno}"
+        # Closures, partials and methods of one name can give different days, so they share no rows.
+        shared = name is not None or (isfunction(function) and "<" not in origin and not function.__closure__)
+        what = {"name": name or named.__name__, "origin": origin, "years": span, "shared": shared}
+        return cls(what, function=function, **source_options({"watch": False, **options}))
+
+    @property
+    def label(self) -> str:
+        return f"the holidays from {self.what['name']}"
+
+    def open(self, team: str | None = None) -> Access:
+        access = Access()
+        access.place = self.identity
+        return access
+
+    def fetch(self, access: Any, dag_id: str | None) -> Fetched:
+        if self.function is None:
+            raise SourceUnavailable("only a parse of the DAG file can call that function.")
+        years = self.what["years"]
+        calls = [()] if years is None else [(year,) for year in range(years[0], years[1] + 1)]
+        try:
+            answers = [self.function(*arguments) for arguments in calls]
+            records = [list(islice(_records(answer), MAX_ROWS + 1)) for answer in answers]
+        except _NoDays:
+            raise SourceError(
+                "it did not return a collection. Return dates, or a dict of dates to names."
+            ) from None
+        except Exception as error:
+            # The error's text is left out, because clients put URLs and tokens in it.
+            raise SourceUnavailable(
+                f"it raised {type(error).__name__}. Call it yourself to see why."
+            ) from None
+        if sum(map(len, records)) > MAX_ROWS:
+            raise too_many_rows()
+        rows = _condense(record for answer in records for record in answer)
+        if years:
+            rows |= {"first": year_end(years[0] - 1) + 1, "last": year_end(years[1])}
+        return Fetched({}, rows) if self.what["shared"] else Fetched({dag_id or "": rows}, None)
+
+    def note(self, rows: Rows) -> str | None:
+        return None if rows["off"] else f"no holidays from {self.what['name']}"
+
+
+class _NoDays(Exception):
+    pass
+
+
+def _records(answer: object) -> Iterator[Record]:
+    if isinstance(answer, Mapping):
+        return ({"day": day, "label": label} for day, label in answer.items())
+    if isinstance(answer, str | bytes) or not isinstance(answer, Iterable):
+        raise _NoDays
+    return (
+        {str(k).lower(): v for k, v in one.items()} if isinstance(one, Mapping) else {"day": one}
+        for one in answer
+    )
+
+
+def _condense(records: Iterable[Record]) -> Rows:
+    off: dict[Day, str] = {}
+    working = []
+    try:
+        for record in records:
+            if "day" not in record:
+                raise InvalidValue(f"It has the keys {sorted(record)}. Give its date under 'day'.")
+            if (found := day_of(record)) and found[1]:
+                working.append(found[0])
+            elif found:
+                name = "" if is_unset(record.get("label")) else as_text(record["label"])[:80]
+                off[found[0]] = max(name, off.get(found[0], ""))
+    except InvalidValue as error:
+        raise unreadable("holiday", error) from None
+    return pack_days(off, working)
+
+
+def _span(years: Iterable[int]) -> list[int]:
+    given = list(islice(years, 201)) if isinstance(years, Iterable) else [years]
+    if given and all(type(year) is int and 1901 <= year <= 2200 for year in given):
+        first, last = min(given), max(given)
+        if len(set(given)) == last - first + 1:
+            return [first, last]
+    raise InvalidValue(f"years={years!r} is not valid. Give years in a row, as in range(2026, 2031).")
+
+
+def _check_signature(function: Callable[..., Any], by_year: bool) -> None:
+    try:
+        signature(function).bind(*[0] * by_year)
+    except TypeError:
+        remedy = (
+            "take the year, or leave years= out"
+            if by_year
+            else "take none, or give years= to pass it each year"
+        )
+        raise InvalidValue(f"fn does not take the arguments that it would get. Let it {remedy}.") from None
+    except ValueError:
+        pass  # Some built-in callables have no signature.

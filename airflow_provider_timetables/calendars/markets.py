@@ -1,0 +1,77 @@
+"""An exchange's sessions, from the `exchange_calendars` library."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+from datetime import date
+from statistics import median
+from typing import Any
+
+from ..core.calendars.sessions import pack_hours
+from ..core.time.instants import DAY, from_date, from_datetime, to_date, weekday
+from ..core.time.zones import zone_name
+from ..sources.source import Rows
+from .library import LibrarySource, not_known, published_rows, year_end
+
+# The library's own default range moves with today's date. Its lunar tables end in 2049.
+FIRST_YEAR, LAST_YEAR = 1990, 2049
+# An exchange with one-off closures in each of these years keeps its moving holidays in a list.
+_SAMPLE_YEARS = range(2020, 2026)
+
+
+class MarketSessions(LibrarySource):
+    kind = "market"
+    distribution = "exchange_calendars"
+    requirement = "airflow-provider-timetables[markets]"
+
+    @property
+    def label(self) -> str:
+        return f"the calendar of market {self.what['market']!r}"
+
+    def compute(self) -> Rows:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            market, days = self._load()
+            regular = market.regular_holidays
+            named = regular.holidays(to_date(days[0]), to_date(days[-1]), return_name=True) if regular else {}
+        bells = (
+            times.dt.tz_convert(market.tz).dt.tz_localize(None) for times in (market.opens, market.closes)
+        )
+        sessions = {}
+        for session, *times in zip(market.sessions, *bells, strict=True):
+            day = from_date(session.date())
+            opens, closes = (from_datetime(time.to_pydatetime()) - day * DAY for time in times)
+            sessions[day] = opens, closes
+        listed = [from_date(date.fromisoformat(str(day)[:10])) for day in market.adhoc_holidays]
+        names = {day: "" for day in listed if market.weekmask[weekday(day)] == "1"}
+        names |= {from_date(day.date()): str(name or "") for day, name in named.items()}
+        last = (
+            days[-1] if market.bound_max() is not None else min(days[-1], year_end(_last_listed_year(listed)))
+        )
+        rows = published_rows(days, last, names, sessions.__contains__)
+        return rows | pack_hours(sessions) | {"zone": zone_name(market.tz)}
+
+    def _load(self) -> tuple[Any, range]:
+        import exchange_calendars
+
+        code, known = self.what["market"], exchange_calendars.get_calendar_names()
+        if (name := next((name for name in known if name.upper() == code), None)) is None:
+            choices = exchange_calendars.get_calendar_names(include_aliases=False)
+            raise not_known("market", code, choices, exchange_calendars.aliases_to_names())
+        exchange = type(exchange_calendars.get_calendar(name))
+        first, last = year_end(FIRST_YEAR - 1) + 1, year_end(LAST_YEAR)
+        if (bound := exchange.bound_min()) is not None:
+            first = max(first, from_date(bound.date()))
+        if (bound := exchange.bound_max()) is not None:
+            last = min(last, from_date(bound.date()))
+        return exchange(start=str(to_date(first)), end=str(to_date(last))), range(first, last + 1)
+
+
+def _last_listed_year(closures: list[int]) -> int:
+    """Some exchanges declare no end, and yet have next to no holidays once their list runs out."""
+    counts = Counter(to_date(day).year for day in closures)
+    sample = [counts[year] for year in _SAMPLE_YEARS]
+    if not all(sample):
+        return LAST_YEAR
+    return max(year for year, count in counts.items() if count >= median(sample) / 2)

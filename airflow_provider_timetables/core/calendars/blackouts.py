@@ -1,0 +1,110 @@
+"""What blackouts do to moments: drop them, or hold them until the first instant that is allowed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from datetime import tzinfo
+from functools import partial
+from typing import NamedTuple
+
+from ..planning.intervals import Span
+from ..time import english
+from ..time.instants import DAY, EARLIEST, LATEST, Instant
+from ..time.moments import BACKWARD, FORWARD, Moments
+from .stages import Exit, Filtered, Placement, Stage, backwards, is_hopeless
+from .windows import Weekly, Windows
+
+# Weekly windows that leave no gap for this long leave none at all, whatever the clocks did meanwhile.
+_NO_GAP = 22 * DAY
+
+
+class BlackoutTimes(NamedTuple):
+    """One blackout."""
+
+    windows: Windows
+    defers: bool
+    name: str
+    has_many: bool = False
+    """Whether its name leaves open which window is meant."""
+
+    def at(self, instant: Instant) -> Span | None:
+        return next(self.windows.between(instant, instant), None)
+
+
+def _leave(blackouts: Sequence[BlackoutTimes], start: Instant, direction: int) -> Instant | None:
+    """The nearest instant outside all of these blackouts."""
+    at = weekly_since = start
+    while hit := next(((blackout, span) for blackout in blackouts if (span := blackout.at(at))), None):
+        blackout, span = hit
+        at = span.end if direction == FORWARD else span.start - 1
+        if not isinstance(blackout.windows, Weekly):
+            weekly_since = at
+        if abs(at - weekly_since) > _NO_GAP or not EARLIEST <= at <= LATEST:
+            return None
+    return at
+
+
+class OutsideBlackouts(Stage):
+    """`leave_days_off` keeps a deferred run from landing on one. Where blackouts overlap, skipping wins."""
+
+    def __init__(
+        self,
+        inner: Moments,
+        blackouts: Sequence[BlackoutTimes],
+        zone: tzinfo,
+        leave_days_off: Exit | None,
+        endless: bool,
+    ) -> None:
+        self.zone, self.leave_days_off = zone, leave_days_off
+        self.blackouts = sorted(blackouts, key=lambda blackout: blackout.defers)
+        self.displaces = self.blackouts[-1].defers
+        skipping = [blackout for blackout in blackouts if not blackout.defers]
+        self.kept = Filtered(inner, partial(_leave, skipping), endless) if skipping else inner
+
+    def seek(self, start: Instant, direction: int = FORWARD) -> Instant | None:
+        if not self.displaces:
+            return self.kept.seek(start, direction)
+        if direction == FORWARD:
+            # A moment is still waiting if it came after the last allowed instant.
+            allowed = self._allowed(start - 1, BACKWARD)
+            moment = self.kept.seek(EARLIEST if allowed is None else allowed + 1)
+        else:
+            allowed = self._allowed(start, BACKWARD)
+            moment = None if allowed is None else self.kept.seek(allowed, BACKWARD)
+        return None if moment is None else self._allowed(moment, FORWARD)
+
+    def place(self, moment: Instant) -> Placement:
+        for blackout in self.blackouts:
+            if span := blackout.at(moment):
+                reason = f"in the blackout {blackout.name}"
+                if blackout.has_many:
+                    reason += f" ({self._written(span)})"
+                if not blackout.defers:
+                    return Placement(None, reason)
+                due = self._allowed(moment, FORWARD)
+                return Placement(
+                    due, f"{reason}, {'and no later time is allowed' if due is None else 'so deferred'}"
+                )
+        return Placement(moment)
+
+    def origins(self, due: Instant) -> Iterator[Instant]:
+        if self._allowed(due, FORWARD) != due:
+            return iter(())
+        allowed = self._allowed(due - 1, BACKWARD) if self.displaces else due - 1
+        return backwards(self.kept, EARLIEST if allowed is None else allowed + 1, due)
+
+    def _allowed(self, start: Instant, direction: int) -> Instant | None:
+        """The nearest instant that is neither in a blackout nor on a day off."""
+        at, steps = _leave(self.blackouts, min(max(start, EARLIEST), LATEST), direction), 0
+        while at is not None and self.leave_days_off and (beyond := self.leave_days_off(at, direction)) != at:
+            steps += 1
+            if beyond is None or is_hopeless(steps, beyond - start):
+                return None
+            at = _leave(self.blackouts, beyond, direction)
+        return at
+
+    def _written(self, span: Span) -> str:
+        start = f"from {english.local_time(span.start, self.zone)} " if span.start >= EARLIEST else ""
+        return start + (
+            f"to {english.local_time(span.end, self.zone)}" if span.end <= LATEST else "with no end"
+        )

@@ -1,0 +1,71 @@
+"""What calendars and blackouts share: closed stretches of time, and the fate of moments inside them."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..time.instants import DAY, Instant
+from ..time.moments import BACKWARD, FORWARD, Moments
+
+Exit = Callable[[Instant, int], Instant | None]
+"""Gives an open instant back. From a closed one it leads out of that stretch, or to None if it has no end."""
+
+# Rules that repeat can exclude each other for ever. A search gives up when it has passed both limits:
+# nine years hold a leap day, and 500 steps outlast any rare date's cycle through the week.
+_PATIENCE_STEPS = 500
+_PATIENCE = 9 * 366 * DAY
+
+
+def is_hopeless(steps: int, distance: int) -> bool:
+    return steps > _PATIENCE_STEPS and abs(distance) > _PATIENCE
+
+
+class Placement(NamedTuple):
+    """What becomes of a nominal moment: when it runs, if at all, and why where that is not as written."""
+
+    due: Instant | None
+    reason: str = ""
+
+
+class Stage(Moments):
+    """Another set's moments, some of them dropped or moved. Moving never changes their order."""
+
+    displaces = False
+
+    @abstractmethod
+    def place(self, moment: Instant) -> Placement:
+        """What becomes of one of the other set's moments."""
+
+    @abstractmethod
+    def origins(self, due: Instant) -> Iterator[Instant]:
+        """The other set's moments that run at `due`, latest first."""
+
+
+@dataclass(frozen=True)
+class Filtered(Moments):
+    """The moments that lie in no closed stretch."""
+
+    inner: Moments
+    exit: Exit
+    endless: bool
+    """False for a list, which is searched to its end."""
+
+    def seek(self, start: Instant, direction: int = FORWARD) -> Instant | None:
+        moment, steps = self.inner.seek(start, direction), 0
+        while moment is not None and (beyond := self.exit(moment, direction)) != moment:
+            steps += 1
+            if beyond is None or (self.endless and is_hopeless(steps, beyond - start)):
+                return None
+            moment = self.inner.seek(beyond, direction)
+        return moment
+
+
+def backwards(moments: Moments, first: Instant, last: Instant) -> Iterator[Instant]:
+    """The moments from `last` down to `first`."""
+    moment = moments.seek(last, BACKWARD)
+    while moment is not None and moment >= first:
+        yield moment
+        moment = moments.seek(moment - 1, BACKWARD)

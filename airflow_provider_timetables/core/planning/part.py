@@ -1,0 +1,108 @@
+"""One timetable's moments with its rules for lateness. `a | b` has a part for each side."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+
+from ..calendars.blackouts import BlackoutTimes
+from ..calendars.stages import Placement, Stage, backwards
+from ..calendars.workdays import LAST_DAY, Workdays
+from ..time.instants import Day, Instant
+from ..time.moments import BACKWARD, Merged, Moments
+
+__all__ = ["Part", "Placement"]
+
+
+@dataclass(frozen=True)
+class Part:
+    nominal: Moments
+    """The moments as written."""
+    zone: tzinfo
+    grace: int
+    makes_up_all: bool
+    source: str | None = None
+    """The key of the source that names the nominal moments, if they come from outside."""
+    at: int = 0
+    """The time of day for values that are only a date."""
+    stages: Sequence[Stage] = ()
+    """The calendar's and the blackouts' work, each on the moments that the one before leaves."""
+    workdays: Workdays | None = None
+    blackouts: Sequence[BlackoutTimes] = ()
+    halted: str | None = None
+    """Why nothing runs for now."""
+
+    @property
+    def planned(self) -> Moments:
+        """The moments that run unless the part is halted."""
+        return self.stages[-1] if self.stages else self.nominal
+
+    @property
+    def moments(self) -> Moments:
+        """The moments that really run."""
+        return Merged() if self.halted else self.planned
+
+    def place(self, nominal: Instant) -> Placement:
+        if self.halted:
+            return Placement(None, self.halted)
+        due: Instant | None = nominal
+        reasons = []
+        for stage in self.stages:
+            if due is not None:
+                due, reason = stage.place(due)
+                reasons.append(reason)
+        return Placement(due, "; then ".join(filter(None, reasons)))
+
+    def origins(self, due: Instant) -> list[Instant]:
+        """The nominal moments that run at `due`, in order."""
+        return [] if self.halted else list(self.trace(due))[::-1]
+
+    def trace(self, due: Instant, stages: Sequence[Stage] | None = None) -> Iterator[Instant]:
+        """Like `origins`, but latest first, one at a time, and as if the part were not halted."""
+        stages = self.stages if stages is None else stages
+        if not stages:
+            return backwards(self.nominal, due, due)
+        if len(stages) == 1:
+            return stages[0].origins(due)
+        return (origin for moment in stages[-1].origins(due) for origin in self.trace(moment, stages[:-1]))
+
+    def moved_from(self, due: Instant) -> Instant | None:
+        """Where the latest of the moments that run at `due` would run had it not been postponed."""
+        if not self.displaces:
+            return None
+        # A run that was rolled back and then deferred was due before its nominal moment.
+        place = min(next(self.trace(due), due), next(self.stages[-1].origins(due), due))
+        return place if place < due else None
+
+    @property
+    def displaces(self) -> bool:
+        """Whether a roll or a deferral can make a moment run at another time than the one written."""
+        return any(stage.displaces for stage in self.stages)
+
+    @property
+    def known_until(self) -> Day | None:
+        """The last day that the part's calendar knows, if it ends."""
+        return self.workdays.last if self.workdays and self.workdays.last < LAST_DAY else None
+
+    def day_off(self, day: Day) -> str | None:
+        """Why `day` is no working day in the part's calendar, or None if it is one."""
+        return self.workdays.day_off(day) if self.workdays else None
+
+    def blackouts_between(self, first: Instant, last: Instant) -> list[tuple[Instant, Instant, str]]:
+        """Start, end and description of each blackout that overlaps `first` to `last`, in order."""
+        return sorted(
+            (*span, blackout.name)
+            for blackout in self.blackouts
+            for span in blackout.windows.between(first, last)
+        )
+
+    def next_due(self, first: Instant, last: Instant, now: Instant | None) -> Instant | None:
+        """The moment to run next. With `now`, as under catchup=False, late ones are passed over."""
+        if now is not None:
+            first = max(first, now - self.grace)
+            if not self.makes_up_all:
+                latest = self.moments.seek(min(now, last), BACKWARD)
+                first = first if latest is None else max(first, latest)
+        due = self.moments.seek(first)
+        return due if due is not None and due <= last else None

@@ -1,0 +1,1 @@
+"""Instants, wall times, zones, sets of moments, and how people write them."""

@@ -1,0 +1,103 @@
+"""Local time: the one place where a wall clock's reading becomes an instant."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone, tzinfo
+from difflib import get_close_matches
+from functools import lru_cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from ...errors import InvalidValue
+from .instants import DAY, EARLIEST, LATEST, Day, Instant, Wall, from_timedelta, to_datetime, to_naive
+from .moments import FORWARD, Moments
+
+_OFFSET = re.compile(r"([+-])([01]\d|2[0-3]):([0-5]\d)")
+
+
+@lru_cache(maxsize=256)
+def get_zone(name: str) -> tzinfo:
+    """The zone of a name that `zone_name` gave."""
+    if name == "UTC":
+        return timezone.utc
+    if match := _OFFSET.fullmatch(name):
+        return timezone(int(match[1] + "1") * timedelta(hours=int(match[2]), minutes=int(match[3])))
+    return ZoneInfo(name)
+
+
+def zone_name(zone: object) -> str:
+    """The name to store for a zone: "Europe/Paris", or "+02:00" for a fixed offset."""
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None) or zone
+    if isinstance(name, tzinfo) and (offset := name.utcoffset(None)) is not None:
+        return timezone(offset).tzname(None).removeprefix("UTC") or "UTC"
+    if not isinstance(name, str):
+        raise InvalidValue(f"timezone={zone!r} has no IANA name. Give one, such as 'Europe/Paris'.")
+    try:
+        get_zone(name)
+    except (KeyError, ValueError, OSError):
+        return _respell(name)
+    return name
+
+
+def _respell(name: str) -> str:
+    known = {zone.lower(): zone for zone in available_timezones()}
+    wanted = name.strip().lower()
+    if wanted in known:
+        return known[wanted]
+    close = [key for key in known if key.endswith(f"/{wanted}")] or get_close_matches(wanted, known)
+    choices = ", ".join(repr(known[key]) for key in close) or "'Europe/Paris', 'UTC'"
+    raise InvalidValue(f"timezone={name!r} is not a known time zone. Use an IANA name, such as {choices}.")
+
+
+def to_local(instant: Instant, zone: tzinfo) -> datetime:
+    return to_datetime(instant).astimezone(zone)
+
+
+def offset_at(instant: Instant, zone: tzinfo) -> int:
+    return from_timedelta(to_local(instant, zone).utcoffset() or timedelta())
+
+
+def to_wall(instant: Instant, zone: tzinfo) -> Wall:
+    return instant + offset_at(instant, zone)
+
+
+def local_day(instant: Instant, zone: tzinfo) -> Day:
+    return to_wall(instant, zone) // DAY
+
+
+def to_instant(wall: Wall, zone: tzinfo) -> Instant:
+    """A time that does not exist moves forward by the gap; one that happens twice means the first."""
+    # Both follow from fold=0, which takes the offset from before the clock change.
+    return wall - from_timedelta(zone.utcoffset(to_naive(wall)) or timedelta())
+
+
+@dataclass(frozen=True)
+class Localized(Moments):
+    """The instants at which a zone's clocks show the given wall times."""
+
+    walls: Moments
+    zone: tzinfo
+
+    def seek(self, start: Instant, direction: int = FORWARD) -> Instant | None:
+        # Around a clock change wall order is not UTC order, so the search looks a little to both sides.
+        start = min(max(start, EARLIEST - 2 * DAY), LATEST + 2 * DAY)
+        best = stop = None
+        wall = self.walls.seek(self._outermost_wall(start, -direction), direction)
+        while wall is not None and EARLIEST <= wall <= LATEST:
+            moment = to_instant(wall, self.zone)
+            if (moment - start) * direction >= 0 and (best is None or (best - moment) * direction > 0):
+                best, stop = moment, self._outermost_wall(moment, direction)
+            if stop is not None and (wall - stop) * direction >= 0:
+                break
+            wall = self.walls.seek(wall + direction, direction)
+        return best
+
+    def _outermost_wall(self, instant: Instant, direction: int) -> Wall:
+        """How far in that direction a wall time can lie and still fall on this side of `instant`."""
+        offsets = offset_at(instant, self.zone), offset_at(instant - DAY, self.zone)
+        return instant + (max(offsets) if direction == FORWARD else min(offsets))
+
+
+def localize(walls: Moments, zone: tzinfo) -> Moments:
+    return walls if zone is timezone.utc else Localized(walls, zone)

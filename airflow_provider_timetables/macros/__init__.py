@@ -1,1 +1,0 @@
-"""Functions for templates, which Airflow offers as `macros.timetables.<name>`."""

@@ -1,0 +1,115 @@
+"""A DAG's sources: how fresh they are, and what is wrong or about to be."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from ..compat import metadata
+from ..compat.dags import cache_scope
+from ..core.time.english import counted, local_time
+from ..core.time.instants import DAY, LATEST, SECOND, Instant, from_datetime, to_date
+from ..core.time.moments import BACKWARD, merge
+from ..sources.reader import Reader
+from ..sources.source import Source
+from ..sql.database import Database
+from .dag import DagReport
+from .states import duration
+from .status_table import StatusRow, StatusTable, is_readable
+
+# Six heartbeats.
+WATCHER_SILENCE = 60 * SECOND
+RUNNING_OUT_DAYS = 30
+
+
+class SourceReport(NamedTuple):
+    source: Source
+    read_at: Instant | None
+    """When a parse or the watcher last read it. None on a host that does not share their cache."""
+    in_step: bool
+    """Whether Airflow's stored copy has the rows that the source has now, as far as is known."""
+    problems: list[str]
+
+
+def source_reports(dag: DagReport) -> list[SourceReport]:
+    return [_report(dag, key, source) for key, source in dag.sources.items()]
+
+
+def _report(dag: DagReport, key: str, source: Source) -> SourceReport:
+    rows = dag.payload["rows"].get(key, {})
+    problems = [dag.tables.failures[key]] if key in dag.tables.failures else []
+    if unreadable := rows.get("unreadable"):
+        problems.append(
+            f"{counted(unreadable, 'row')} of {source.label} cannot be read. "
+            f"`airflow-timetables status {dag.dag_id}` lists the values to correct."
+        )
+    cached = Reader(source, dag.dag_id, cache_scope(dag.state.fileloc)).cached()
+    read_at = round(cached.read_at * SECOND) if cached else None
+    # A parse refreshes rows that are older than cache_ttl, so older ones at the last parse mean a failure.
+    allowed = round((source.cache_ttl + 2 * source.timeout) * SECOND) + WATCHER_SILENCE
+    if read_at and dag.state.parsed_at and from_datetime(dag.state.parsed_at) - read_at > allowed:
+        problems.append(
+            f"The rows cached here from {source.label} are {duration(dag.now - read_at)} old, and "
+            f"stop scheduling at {duration(round(source.max_stale * SECOND))}. "
+            "The DAG processor's log has the cause."
+        )
+    return SourceReport(source, read_at, rows == dag.stored.timetable.payload["rows"].get(key, {}), problems)
+
+
+def running_out(dag: DagReport, days: int = RUNNING_OUT_DAYS) -> list[str]:
+    """Calendars and schedules that end within so many days, unless the DAG itself ends by then."""
+    return calendars_running_out(dag, days) or schedule_running_out(dag, days)
+
+
+def calendars_running_out(dag: DagReport, days: int) -> list[str]:
+    horizon = min(dag.now + days * DAY, dag.stored.bounds.latest or LATEST)
+    ends = {part.known_until for part in dag.schedule.parts if part.known_until is not None}
+    return [
+        f"The calendar knows no day after {to_date(end)}, so nothing runs later. Extend its source."
+        for end in sorted(ends)
+        if end < dag.day_of(horizon)
+    ]
+
+
+def schedule_running_out(dag: DagReport, days: int) -> list[str]:
+    horizon = min(dag.now + days * DAY, LATEST)
+    # A Variable that is off is no end.
+    moments = merge([part.planned for part in dag.schedule.parts])
+    if (dag.stored.bounds.latest or LATEST) <= horizon or moments.seek(horizon) is not None:
+        return []
+    last = moments.seek(horizon, BACKWARD)
+    end = "has no runs" if last is None else f"has no run after {local_time(last, dag.zone)}"
+    return [f"The schedule {end}. Add more, or give the DAG an end_date."]
+
+
+def watcher_problem(now: Instant) -> str | None:
+    beat = metadata.last_beat()
+    if beat is not None and now - beat <= WATCHER_SILENCE:
+        return None
+    silence = "has ever reported" if beat is None else f"has reported for {duration(now - beat)}"
+    return (
+        f"No watcher {silence}, so edits wait for a parse. "
+        "Check the DAG processor (the scheduler on Airflow 2), or run `airflow-timetables watch`."
+    )
+
+
+def unknown_dags(dag: DagReport, asked: set[Any]) -> list[str]:
+    """The ids that no DAG answers to, from the status tables beside this DAG's events.
+
+    `asked` collects the Connections that have been looked at, so that a report asks each once.
+    """
+
+    def ask(database: Database) -> list[StatusRow]:
+        return StatusTable(database).rows(None, states=["unknown_dag"]) if is_readable(database) else []
+
+    found: Counter[tuple[str, str, str]] = Counter()
+    for source in dag.event_tables.values():
+        if (line := (source.conn_id, dag.stored.team)) not in asked:
+            asked.add(line)
+            rows = dag.tables.ask_database(source, ask) or ()
+            found.update((source.conn_id, row.event_table, row.dag_id) for row in rows)
+    return [
+        f"No DAG reads {counted(count, 'row')} with dag_id {dag_id!r} in {table} of Connection {conn_id!r}. "
+        "Correct the id, or deploy the DAG."
+        for (conn_id, table, dag_id), count in sorted(found.items())
+    ]

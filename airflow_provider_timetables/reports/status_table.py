@@ -1,0 +1,117 @@
+"""Reading `timetable_event_status`, which remembers runs for longer than Airflow does."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from functools import cache
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from .. import settings
+from ..compat import metadata
+from ..core.time.instants import Instant, from_datetime
+from ..sources.source import Source, digest
+from ..sources.table import Window
+from ..sql.database import Database
+from ..sql.relation import Relation
+from ..sql.schema import event_status
+from .states import State, Status
+
+NAME = event_status.name
+MOMENTS = ("run_at", "due_at")
+
+# A query on a table that is not there would fill the server's log with errors.
+_IS_READABLE = {
+    "postgresql": f"SELECT 1 WHERE has_table_privilege(to_regclass('{NAME}'), 'SELECT')",
+    "mysql": f"SELECT 1 FROM information_schema.tables WHERE table_name = '{NAME}'"
+    " AND table_schema = DATABASE()",
+    "sqlite": f"SELECT 1 FROM sqlite_master WHERE name = '{NAME}'",
+}
+_source_keys: dict[str, str] = {}
+
+
+class StatusRow(NamedTuple):
+    status_key: str
+    source_key: str
+    deployment: str | None
+    """None for a row that no deployment has a DAG for."""
+    dag_id: str
+    event_table: str
+    event_id: int | None
+    run_at: Instant | None
+    state: State
+    reason: str | None
+    due_at: Instant | None
+    run_id: str | None
+
+    @property
+    def verdict(self) -> Status:
+        return Status(self.state, self.reason or "", self.due_at, self.run_id)
+
+
+def deployment() -> str:
+    """The name under which this Airflow writes."""
+    return settings.deployment()[:250] or _generated_name()
+
+
+@cache
+def _generated_name() -> str:
+    return f"airflow-{digest(metadata.origin())[:8]}"
+
+
+def source_key(source: Source) -> str:
+    """The same for all who read the same rows, whatever they call their Connection."""
+    if source.identity not in _source_keys:
+        what = {name: value for name, value in source.what.items() if name != "conn_id"}
+        _source_keys[source.identity] = digest(what)
+    return _source_keys[source.identity]
+
+
+def is_readable(database: Database) -> bool:
+    query = _IS_READABLE.get(database.dialect.name)
+    return query is not None and any(list(database.batches(sa.text(query))))
+
+
+def memory_of(rows: Iterable[StatusRow], deployment: str) -> dict[Instant, Status]:
+    """By the moment as written: the runs that this deployment has seen."""
+    return {
+        row.run_at: row.verdict
+        for row in rows
+        if row.run_id and row.run_at is not None and row.deployment == deployment
+    }
+
+
+class StatusTable(Relation):
+    def __init__(self, database: Database) -> None:
+        super().__init__(database, NAME, None, {})
+
+    def rows(
+        self, dag_id: str | None, window: Window | None = None, states: Collection[State] = ()
+    ) -> list[StatusRow]:
+        """The rows of one DAG, or of all."""
+        conditions = [] if dag_id is None else [self.one_of(self.require("dag_id"), [dag_id])]
+        conditions += [self.around(self.require("run_at"), *window)] if window else []
+        conditions += [self.one_of(self.require("state"), states)] if states else []
+        values = [self._value(name) for name in StatusRow._fields]
+        rows = [StatusRow(*row) for batch in self.batches(values, conditions) for row in batch]
+        if self.dialect.name == "sqlite":
+            rows = [row._replace(run_at=_instant(row.run_at), due_at=_instant(row.due_at)) for row in rows]
+        return [row for row in rows if is_inside(row.run_at, window)]
+
+    def _value(self, name: str) -> Any:
+        column = self.require(name)
+        count = self.dialect.microseconds(column.sql, column.kind) if name in MOMENTS else None
+        return column.sql if count is None else count
+
+
+def is_inside(at: Instant | None, window: Window | None) -> bool:
+    return window is None or (at is not None and window[0] <= at <= window[1])
+
+
+def _instant(text: Any) -> Instant | None:
+    try:
+        return from_datetime(datetime.fromisoformat(text))
+    except (TypeError, ValueError):
+        return None

@@ -1,0 +1,165 @@
+"""The status writer's side of a Connection: one kept connection to read, and one to write."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql, postgresql, sqlite
+
+from ..core.time.instants import Instant
+from ..errors import SourceError, SourceUnavailable
+from ..reports.status_table import MOMENTS, NAME, StatusRow, StatusTable, is_readable
+from ..sources.events import EventTable
+from ..sources.table import Record, Window
+from ..sql.client import Client
+from ..sql.database import Database
+from ..sql.deadline import NoAnswer
+from ..sql.dialects import Dialect
+from ..timetables.boundary import now
+from .checksums import Checksums, SummedRelation, edition
+
+Result = TypeVar("Result")
+
+# Each transaction is short, so that a user's own statement never waits long behind it.
+ROWS_PER_WRITE = 1000
+
+_COLUMNS = (*StatusRow._fields, "updated_at")
+_TABLE = sa.table(NAME, *map(sa.column, _COLUMNS))
+_POSTGRES_MAY_WRITE = " AND ".join(
+    [
+        "SELECT 1 WHERE current_setting('default_transaction_read_only') = 'off' AND NOT pg_is_in_recovery()",
+        *(f"has_table_privilege('{NAME}', '{right}')" for right in ("INSERT", "UPDATE", "DELETE")),
+    ]
+)
+
+
+class NotWritable(SourceError):
+    """The database answers, and refuses the change."""
+
+
+class StatusStore:
+    """Every call has a deadline. For one thread."""
+
+    def __init__(self, conn_id: str, team: str | None) -> None:
+        self.timeout = 10.0
+        self._line = Client(conn_id, team)
+        self._writer: tuple[Database, Any] | None = None
+
+    def is_ready(self) -> bool:
+        """Whether the status table is there and, as far as can be told without trying, may be written."""
+
+        def ask(database: Database) -> bool:
+            if not is_readable(database):
+                return False
+            is_postgres = database.dialect.name == "postgresql"
+            return not is_postgres or any(list(database.batches(sa.text(_POSTGRES_MAY_WRITE))))
+
+        return self._call(ask)
+
+    def edition(self) -> int | None:
+        return self._call(edition)
+
+    def event_checksums(self, source: EventTable) -> Checksums:
+        def ask(database: Database) -> Checksums:
+            rows = SummedRelation(
+                database, source.what["table"], source.what.get("sql"), source.what["where"]
+            )
+            return rows.checksums([source.column(rows, "run_at"), rows.find("enabled"), rows.find("id")])
+
+        return self._call(ask)
+
+    def status_checksums(self, dag_id: str | None = None) -> Checksums:
+        def ask(database: Database) -> Checksums:
+            rows = SummedRelation(database, NAME, None, {})
+            return rows.checksums([rows.require("status_key"), rows.require("state")], dag_id)
+
+        return self._call(ask)
+
+    def events(self, source: EventTable, owner: str, window: Window | None) -> list[Record]:
+        def ask(database: Database) -> list[Record]:
+            records = source.records(source.relation(database), [owner], window, ["id"])
+            return [record for record in records if record.get("dag_id", owner) == owner]
+
+        return self._call(ask)
+
+    def status(self, dag_id: str, window: Window | None) -> list[StatusRow]:
+        return self._call(lambda database: StatusTable(database).rows(dag_id, window))
+
+    def storable(self) -> tuple[Instant, Instant]:
+        return self._call(lambda database: database.dialect.storable)
+
+    def write(self, rows: Collection[StatusRow], gone: Collection[str]) -> None:
+        # In key order, so that two watchers cannot each hold a row that the other waits for.
+        for chunk in _chunks(sorted(rows, key=lambda row: row.status_key)):
+            self._change(lambda dialect, rows=chunk: (_upsert(dialect), _values(dialect, rows)))
+        for chunk in _chunks(sorted(gone)):
+            self._change(lambda _, keys=chunk: (_TABLE.delete().where(_TABLE.c.status_key.in_(keys)),))
+
+    def try_writing(self) -> None:
+        """Raises `NotWritable` for a right that is lacking, and changes nothing."""
+        never = sa.text("1 = 0")
+        for statement in (
+            _TABLE.insert().from_select(_COLUMNS, sa.select(_TABLE).where(never)),
+            _TABLE.update().where(never).values(state=_TABLE.c.state),
+            _TABLE.delete().where(never),
+        ):
+            self._change(lambda _, statement=statement: (statement,))
+
+    def close(self) -> None:
+        self._line.close()
+        self._drop_writer()
+
+    def _call(self, work: Callable[[Database], Result]) -> Result:
+        try:
+            return self._line.call(self.timeout, work)
+        except NoAnswer:
+            # Closing a connection that hangs could hang too. It goes with the call that holds it.
+            self._writer = None
+            raise
+
+    def _change(self, statement: Callable[..., tuple[Any, ...]]) -> None:
+        def change(database: Database) -> None:
+            if self._writer is None or self._writer[0] is not database:
+                self._drop_writer()
+                self._writer = database, database.engine()
+            try:
+                with self._writer[1].begin() as connection:
+                    connection.execute(*statement(database.dialect))
+            except sa.exc.DBAPIError as error:
+                refused = database.dialect.is_fault_of_query(cast(Exception, error.orig))
+                raise (NotWritable if refused else SourceUnavailable)(f"{database.cause(error)}.") from None
+
+        self._call(change)
+
+    def _drop_writer(self) -> None:
+        writer, self._writer = self._writer, None
+        if writer:
+            with suppress(Exception):
+                writer[1].dispose()
+
+
+def _chunks(items: Sequence[Any]) -> list[Sequence[Any]]:
+    return [items[at : at + ROWS_PER_WRITE] for at in range(0, len(items), ROWS_PER_WRITE)]
+
+
+def _upsert(dialect: Dialect) -> Any:
+    changing = [name for name in _COLUMNS if name != "status_key"]
+    if dialect.name == "mysql":
+        into = mysql.insert(_TABLE)
+        return into.on_duplicate_key_update({name: into.inserted[name] for name in changing})
+    insert: Any = (sqlite if dialect.name == "sqlite" else postgresql).insert(_TABLE)
+    return insert.on_conflict_do_update(
+        index_elements=["status_key"], set_={name: insert.excluded[name] for name in changing}
+    )
+
+
+def _values(dialect: Dialect, rows: Sequence[StatusRow]) -> list[dict[str, Any]]:
+    values: list[dict[str, Any]] = [{**row._asdict(), "updated_at": None} for row in rows]
+    updated_at = dialect.written(now())
+    for row in values:
+        row.update({name: dialect.written(row[name]) for name in MOMENTS if row[name] is not None})
+        row["updated_at"] = updated_at
+    return values

@@ -1,0 +1,96 @@
+"""Calendar questions for templates. `calendar` is the template's `dag`, a calendar, or a country's code."""
+
+from __future__ import annotations
+
+from datetime import date, datetime
+from typing import Any
+
+from ..calendars.business import BusinessCalendar, require_calendar
+from ..calendars.fiscal import FiscalCalendar, require_fiscal
+from ..compat.dags import inner_timetable
+from ..core.time.zones import get_zone
+from ..errors import InvalidValue
+
+
+def is_business_day(day: Any, calendar: Any) -> bool:
+    return _business(calendar).is_business_day(_local(day, calendar))
+
+
+def next_business_day(day: Any, calendar: Any) -> date:
+    return add_business_days(day, 1, calendar)
+
+
+def previous_business_day(day: Any, calendar: Any) -> date:
+    return add_business_days(day, -1, calendar)
+
+
+def add_business_days(day: Any, count: int, calendar: Any) -> date:
+    return _business(calendar).add_business_days(_local(day, calendar), count)
+
+
+def fiscal_year(day: Any, fiscal: Any) -> int:
+    """`fiscal` is the template's `dag`, a fiscal calendar, or the month in which the year starts."""
+    return _fiscal(fiscal).year(_local(day, fiscal))
+
+
+def fiscal_quarter(day: Any, fiscal: Any) -> int:
+    return _fiscal(fiscal).quarter(_local(day, fiscal))
+
+
+def fiscal_period(day: Any, fiscal: Any) -> int:
+    return _fiscal(fiscal).period(_local(day, fiscal))
+
+
+CALENDAR_MACROS = [
+    is_business_day,
+    next_business_day,
+    previous_business_day,
+    add_business_days,
+    fiscal_year,
+    fiscal_quarter,
+    fiscal_period,
+]
+
+
+def _business(value: Any) -> BusinessCalendar:
+    if isinstance(value, str):
+        return BusinessCalendar(value)
+    return require_calendar(_of_dag(value, "calendar") if _is_dag(value) else value)
+
+
+def _fiscal(value: Any) -> FiscalCalendar:
+    if isinstance(value, int):
+        return FiscalCalendar(value)
+    return require_fiscal(_of_dag(value, "fiscal") if _is_dag(value) else value)
+
+
+def _is_dag(value: Any) -> bool:
+    return hasattr(value, "timetable")
+
+
+def _parts(dag: Any) -> Any:
+    definition = getattr(inner_timetable(dag), "definition", None)
+    return definition.parts if definition else ()
+
+
+def _of_dag(dag: Any, kind: str) -> Any:
+    calendars = [calendar for part in _parts(dag) if (calendar := getattr(part, kind))]
+    if not calendars or any(calendar.node != calendars[0].node for calendar in calendars):
+        noun = "business calendar" if kind == "calendar" else "fiscal calendar"
+        raise InvalidValue(
+            f"The schedule of DAG {dag.dag_id!r} has {'more than one' if calendars else 'no'} {noun} here. "
+            "Put the one that you mean in the DAG's user_defined_macros, and ask that."
+        )
+    return calendars[0]
+
+
+def _local(day: Any, owner: Any) -> Any:
+    """Airflow's datetimes are in UTC, while a DAG's days are those of its schedule's zone."""
+    if not (_is_dag(owner) and isinstance(day, datetime) and day.tzinfo):
+        return day
+    part = next(part for part in _parts(owner) if part.calendar or part.fiscal)
+    zone = part.zone
+    if zone is None and part.stored["rule"]["kind"] == "market":
+        # A task's parse does not look the market's zone up.
+        zone = part.sources[0].rows()["zone"]
+    return day.astimezone(get_zone(zone) if zone else owner.timezone)
