@@ -9,8 +9,7 @@ import time_machine
 
 from airflow_provider_timetables import BusinessCalendar, EventsFromTableTimetable
 from airflow_provider_timetables.sql.database import Database
-from airflow_provider_timetables.status import pace
-from airflow_provider_timetables.status import writer
+from airflow_provider_timetables.status import pace, writer
 from airflow_provider_timetables.status.readers import Directory
 from airflow_provider_timetables.status.store import StatusStore
 from airflow_provider_timetables.status.writer import StatusWriter
@@ -38,7 +37,7 @@ class Clock:
 def clock(monkeypatch):
     with time_machine.travel(utc(NOW).timestamp(), tick=False) as traveller:
         clock = Clock(traveller)
-        for module in (keeper, pace):
+        for module in (writer, pace):
             monkeypatch.setattr(module, "time", clock)
         yield clock
 
@@ -46,14 +45,14 @@ def clock(monkeypatch):
 class Deployment(PaperAirflow):
     def __init__(self, name, clock, monkeypatch):
         super().__init__(monkeypatch)
-        self.name, self.clock, self.keepers = name, clock, []
+        self.name, self.clock, self.writers = name, clock, []
         self.restart()
 
     def restart(self):
         self.directory = Directory()
         for dag_id in self.parse_times():
             self.directory.enter(dag_id, self.stored[dag_id])
-        self.keepers.append(StatusWriter("schedules", None, self.directory))
+        self.writers.append(StatusWriter("schedules", None, self.directory))
 
     def deploy(self, dag_id, timetable=..., *arguments, **options):
         timetable = EventsFromTableTimetable("schedules") if timetable is ... else timetable
@@ -64,7 +63,7 @@ class Deployment(PaperAirflow):
         self._monkeypatch.setenv("AIRFLOW__TIMETABLES__DEPLOYMENT", self.name)
         for _ in range(times):
             self.clock.advance(seconds)
-            self.keepers[which].turn()
+            self.writers[which].turn()
 
     def settle(self):
         self.turn(3, seconds=11)
@@ -80,9 +79,9 @@ def deployment(clock, monkeypatch, caplog):
 
     yield make
     for each in made:
-        for one in each.keepers:
+        for one in each.writers:
             one.close()
-    ours = [record for record in caplog.get_records("call") if record.name == keeper.log.name]
+    ours = [record for record in caplog.get_records("call") if record.name == writer.log.name]
     assert [record.message for record in ours if record.levelname != "INFO"] == []
 
 
