@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
-from datetime import date
 
+from ..core.time.instants import to_date
 from ..errors import InvalidValue
-from .entries import Problems, Progress
 from .ical import is_icalendar, read_icalendar
-from .kinds import Holidays, Kind, Row
-from .spreadsheet import Sheet
+from .inputs import Feedback, Problems, read_day
+from .spreadsheet import read_csv
+from .tables import EditableTable, HolidaysTable, TableRow
 
 MOST_BYTES = 100_000_000
 # An iCalendar file takes far more time and memory for each byte.
@@ -18,21 +17,19 @@ MOST_ICALENDAR_BYTES = 10_000_000
 
 
 def read_file(
-    path: str, encoding: str, kind: Kind, until: date | None, progress: Progress, note: Callable[[str], None]
-) -> list[Row]:
-    """`path` may be "-" for standard input. `until` ends recurrences."""
+    table: EditableTable, path: str, feedback: Feedback, encoding: str, until: str | None
+) -> list[TableRow]:
+    """Rows for `merge`. `path` may be "-" for standard input. `until` ends recurrences."""
     name = "standard input" if path == "-" else path
+    last = to_date(read_day(until, table.order)) if until else None
     text, problems = _text(path, name, encoding), Problems(name)
     if is_icalendar(text):
         _check_size(name, len(text), MOST_ICALENDAR_BYTES)
-        entries = read_icalendar(text, problems, days=isinstance(kind, Holidays), until=until)
-        return kind.rows(progress(entries, "Reading", len(entries)), problems)
+        inputs = read_icalendar(text, problems, days=isinstance(table, HolidaysTable), until=last)
+        return table.parse(feedback.progress(inputs, "Reading", len(inputs)), problems)
     if until:
         raise InvalidValue(f"--until is for iCalendar files, and {name} is not one. Leave it out.")
-    sheet = Sheet(text, kind)
-    if sheet.ignored:
-        note(f"Columns that are not imported: {', '.join(sheet.ignored)}.")
-    return kind.rows(progress(sheet.entries(problems), "Reading", sheet.length), problems)
+    return table.parse(read_csv(text, table, problems, feedback), problems)
 
 
 def _text(path: str, name: str, encoding: str) -> str:

@@ -10,13 +10,15 @@ from datetime import date, datetime, time, timedelta, timezone
 from itertools import pairwise
 from typing import Any
 
+from dateutil.rrule import rrulestr
 from icalendar import Calendar
 
 from ..core.time.values import one_or_many
 from ..errors import InvalidValue
-from .entries import Entry, Problems, check_count
-from .recurrence import occurrences
+from .inputs import InputRow, Problems, check_count
 
+_CYCLE_YEARS = 400
+_HORIZON_YEARS = 100
 _TIMING = ("DTSTART", "DTEND", "DURATION", "RRULE", "RDATE", "EXDATE", "RECURRENCE-ID")
 
 
@@ -24,15 +26,15 @@ def is_icalendar(text: str) -> bool:
     return text.lstrip()[:15].upper() == "BEGIN:VCALENDAR"
 
 
-def read_icalendar(text: str, problems: Problems, *, days: bool, until: date | None) -> list[Entry]:
-    """With `days`, each entry is a stretch of whole days, and otherwise the moment at which it starts."""
+def read_icalendar(text: str, problems: Problems, *, days: bool, until: date | None) -> list[InputRow]:
+    """With `days`, each row is a stretch of whole days, and otherwise the moment at which it starts."""
     events = _events(text)
     replaced: dict[str, list[date]] = defaultdict(list)
     for line, event, _ in events:
         with problems.at(line):
             _check(event)
             replaced[str(event.get("UID"))] += _values(event, "RECURRENCE-ID")
-    entries = []
+    inputs = []
     for line, event, zone in events:
         if str(event.get("STATUS", "")).upper() == "CANCELLED":
             continue
@@ -41,9 +43,11 @@ def read_icalendar(text: str, problems: Problems, *, days: bool, until: date | N
             shared = {"zone": zone} | ({"label": str(event["SUMMARY"]).strip()} if "SUMMARY" in event else {})
             moved = [] if "RECURRENCE-ID" in event else replaced[str(event.get("UID"))]
             for start in _starts(event, moved, until):
-                entries.append(Entry(line, shared | (_days(event, start) if days else _moment(event, start))))
-                check_count(len(entries))
-    return entries
+                inputs.append(
+                    InputRow(line, shared | (_days(event, start) if days else _moment(event, start)))
+                )
+                check_count(len(inputs))
+    return inputs
 
 
 def _events(text: str) -> list[tuple[int, Any, str]]:
@@ -120,7 +124,7 @@ def _starts(event: Any, moved: list[date], until: date | None) -> Iterator[datet
     first = _as_datetime(_first(event))
     starts = {first, *(_as_datetime(value, first) for value in _values(event, "RDATE"))}
     for rule in _properties(event, "RRULE"):
-        starts.update(occurrences(rule, first, until))
+        starts.update(_occurrences(rule, first, until))
     left_out = [*_values(event, "EXDATE"), *moved]
     starts -= {_as_datetime(value, first) for value in left_out}
     whole_days = {value for value in left_out if not isinstance(value, datetime)}
@@ -152,3 +156,50 @@ def _days(event: Any, start: datetime) -> dict[str, str]:
         )
     last = min(start.toordinal() + max(whole, 1) - 1, date.max.toordinal())
     return {"when": start.date().isoformat(), "until": date.fromordinal(last).isoformat()}
+
+
+def _occurrences(rule: Any, start: datetime, until: date | None) -> Iterator[datetime]:
+    """In the zone of `start`, so that the time of day holds across clock changes."""
+    count, end = (next(iter(rule.get(part, ())), None) for part in ("COUNT", "UNTIL"))
+    if not isinstance(end, date | None):
+        raise InvalidValue(f"The rule's UNTIL is {end}, which is not a date. Correct it.")
+    text = rule.to_ical().decode()
+    if count is None and end is None and until is None:
+        raise InvalidValue(f"The rule {text!r} never ends. Pass --until with the last date to import.")
+    frequency = next(iter(rule.get("FREQ", ())), "")
+    if frequency == "SECONDLY" or (frequency in ("MINUTELY", "HOURLY") and "BYSETPOS" in rule):
+        raise InvalidValue(f"The rule {text!r} is too fine to import. Use CronTimetable for it.")
+    if any(number < 1 for part in ("INTERVAL", "COUNT") for number in rule.get(part, ())):
+        raise InvalidValue(f"The rule {text!r} has an INTERVAL or COUNT below 1. Correct it.")
+    if end is not None:
+        end = end if isinstance(end, datetime) else datetime.combine(end, time.max)
+        end = end.replace(tzinfo=start.tzinfo) if end.tzinfo is None or start.tzinfo is None else end
+
+    # The start is the first occurrence, whether or not it fits the rule.
+    yield start
+    found = 1
+    for moment in _expand(text, start):
+        if found == count or (end and moment > end) or (until and moment.date() > until):
+            return
+        found += 1
+        check_count(found)
+        yield moment
+    last_year = min(limit.year for limit in (end, until, date.max) if limit)
+    if found != count and last_year > start.year + _HORIZON_YEARS:
+        raise InvalidValue(
+            f"The rule {text!r} does not end within {_HORIZON_YEARS} years. Correct it, or pass --until."
+        )
+
+
+def _expand(text: str, start: datetime) -> Iterator[datetime]:
+    # dateutil searches up to the year 9999 for a date that never comes. The calendar repeats, so
+    # working in the last cycle that leaves room gives the same dates and a short search.
+    shift = max(9999 - _HORIZON_YEARS - start.year, 0) // _CYCLE_YEARS * _CYCLE_YEARS
+    endless = ";".join(part for part in text.split(";") if not part.startswith(("COUNT=", "UNTIL=")))
+    first = start.replace(year=start.year + shift, tzinfo=None)
+    try:
+        for wall in rrulestr(endless, dtstart=first):
+            if wall > first:
+                yield wall.replace(year=wall.year - shift, tzinfo=start.tzinfo)
+    except (ValueError, TypeError, IndexError) as error:
+        raise InvalidValue(f"The rule {text!r} cannot be followed ({error}). Correct it.") from None

@@ -10,9 +10,8 @@ from itertools import islice
 from typing import Any, NamedTuple, TextIO
 
 from ..errors import InvalidValue
-from .cells import guard, unguard
-from .entries import Entry, Problems
-from .kinds import Kind
+from .inputs import Feedback, InputRow, Problems
+from .tables import EditableTable
 
 _SEPARATORS = ",;\t|"
 _LINES_BEFORE_HEADER = 50
@@ -28,45 +27,40 @@ class _Header(NamedTuple):
     known: int
 
 
-class Sheet:
-    def __init__(self, text: str, kind: Kind) -> None:
-        self._lines = io.StringIO(text, newline="").readlines()
-        headings = {field: [_plain(name) for name in names.split()] for field, names in kind.headings.items()}
-        self._header = header = _find_header(self._lines, headings, kind)
-        self._places = {
-            field: place for field, names in headings.items() if (place := _place(header, names)) is not None
-        }
-        used = self._places.values()
-        self.ignored = [
-            cell.strip() for at, cell in enumerate(header.cells) if at not in used and cell.strip()
-        ]
-        self.length = len(self._lines) - header.line
-
-    def entries(self, problems: Problems) -> Iterator[Entry]:
-        header = self._header
-        width = max(at for at, name in enumerate(header.names) if name) + 1
-        reader = _reader(self._lines[header.line :], header.separator)
-        while True:
-            line = header.line + reader.line_num + 1
-            try:
-                cells = next(reader, None)
-            except csv.Error as error:
-                problems.add(line, f"The row is not valid CSV ({error}). Check its quotation marks.")
-                return
-            if cells is None:
-                return
-            is_comment = len(cells) == 1 and cells[0].startswith("#")
-            if is_comment or cells == header.cells or not "".join(cells).strip():
-                continue
-            if "".join(cells[max(width, len(header.cells)) :]).strip():
-                problems.add(
-                    line,
-                    f"The row has {len(cells)} cells and the header has {width}. "
-                    f"Put quotation marks around text that holds {header.separator!r}.",
-                )
-                continue
-            cells += [""] * (width - len(cells))
-            yield Entry(line, {field: unguard(cells[at]) for field, at in self._places.items()})
+def read_csv(text: str, table: EditableTable, problems: Problems, feedback: Feedback) -> Iterator[InputRow]:
+    lines = io.StringIO(text, newline="").readlines()
+    headings = {field: [_plain(name) for name in names.split()] for field, names in table.headings.items()}
+    header = _find_header(lines, headings, table)
+    places = {field: at for field, names in headings.items() if (at := _place(header, names)) is not None}
+    if ignored := [
+        cell.strip() for at, cell in enumerate(header.cells) if at not in places.values() and cell.strip()
+    ]:
+        feedback.note(f"Columns that are not imported: {', '.join(ignored)}.")
+    width = max(at for at, name in enumerate(header.names) if name) + 1
+    reader = _reader(
+        feedback.progress(lines[header.line :], "Reading", len(lines) - header.line), header.separator
+    )
+    while True:
+        line = header.line + reader.line_num + 1
+        try:
+            cells = next(reader, None)
+        except csv.Error as error:
+            problems.add(line, f"The row is not valid CSV ({error}). Check its quotation marks.")
+            return
+        if cells is None:
+            return
+        is_comment = len(cells) == 1 and cells[0].startswith("#")
+        if is_comment or cells == header.cells or not "".join(cells).strip():
+            continue
+        if "".join(cells[max(width, len(header.cells)) :]).strip():
+            problems.add(
+                line,
+                f"The row has {len(cells)} cells and the header has {width}. "
+                f"Put quotation marks around text that holds {header.separator!r}.",
+            )
+            continue
+        cells += [""] * (width - len(cells))
+        yield InputRow(line, {field: _unguard(cells[at]) for field, at in places.items()})
 
 
 def write_csv(stream: TextIO, names: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
@@ -76,7 +70,19 @@ def write_csv(stream: TextIO, names: Sequence[str], rows: Iterable[Mapping[str, 
 
 
 def _cell(value: Any) -> str:
-    return str(value).lower() if isinstance(value, bool) else guard(value or "")
+    """Text cannot act as a formula, and an import undoes that exactly."""
+    text = str(value).lower() if isinstance(value, bool) else value or ""
+    return f"'{text}" if _needs_guard(text) else text
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell.strip()
+
+
+def _needs_guard(text: str) -> bool:
+    # Space can hide a formula, and an import drops it from the ends of a cell that has no guard.
+    body = text.lstrip("'")
+    return body != body.strip() or body.startswith(("=", "+", "-", "@"))
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:
@@ -88,7 +94,7 @@ def _plain(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.lower())
 
 
-def _find_header(lines: Sequence[str], headings: Mapping[str, list[str]], kind: Kind) -> _Header:
+def _find_header(lines: Sequence[str], headings: Mapping[str, list[str]], table: EditableTable) -> _Header:
     """The line and the separator that give the most known headings, a date's among them."""
     known = {name for names in headings.values() for name in names}
     found = []
@@ -104,8 +110,8 @@ def _find_header(lines: Sequence[str], headings: Mapping[str, list[str]], kind: 
     if not found:
         start = next((line.strip() for line in lines if line.strip()), "")
         raise InvalidValue(
-            f"No line names a column {kind.when_column!r} or 'date'; the file begins {start[:60]!r}. "
-            f"Put a header above the rows, such as '{kind.owner_column},{kind.when_column},label'."
+            f"No line names a column {table.when_column!r} or 'date'; the file begins {start[:60]!r}. "
+            f"Put a header above the rows, such as '{table.owner_column},{table.when_column},label'."
         )
     return max(found, key=lambda header: header.known)
 

@@ -27,6 +27,8 @@ class Dialect:
     """Whether it has LIMIT and typed columns that we know, and costs nothing to keep awake."""
     storable = (EARLIEST, LATEST)
     """The first and the last moment that the standard tables can hold."""
+    omits_utc_offset = False
+    """Whether a connection that may write gives a moment as text in UTC, without saying so."""
     _kinds: ClassVar[Mapping[Any, ColumnKind]] = {}
 
     def connect(self, hook: Any, timeout: float, *, write: bool) -> Any:
@@ -141,6 +143,7 @@ class MySQL(Dialect):
     name = "mysql"
     first_class = True
     storable = (SECOND, from_datetime(datetime(2038, 1, 19, 3, 14, 7)))
+    omits_utc_offset = True
     _kinds: ClassVar[Mapping[Any, ColumnKind]] = {7: "exact", 12: "wall", 10: "day", 1: "flag", 16: "flag"}
     # Drivers report these as operational errors: a missing database, column, function or right, an
     # ambiguous or repeated column, collations that clash, an invalid view, and an attempt to write.

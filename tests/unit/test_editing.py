@@ -14,7 +14,7 @@ from airflow_provider_timetables import EventsFromTableTimetable
 from airflow_provider_timetables.cli.main import main
 from airflow_provider_timetables.cli.terminal import Terminal
 from airflow_provider_timetables.compat import metadata
-from airflow_provider_timetables.editing import store
+from airflow_provider_timetables.editing import storage
 from tests.support.commands import command
 from tests.support.planning import parsed, run_times
 
@@ -149,7 +149,7 @@ def test_an_export_keeps_rows_that_cannot_be_scheduled(postgres):
 
 
 def test_an_import_that_fails_half_way_leaves_nothing(db, file, monkeypatch):
-    monkeypatch.setattr(store, "_BATCH_ROWS", 1)
+    monkeypatch.setattr(storage, "_BATCH_ROWS", 1)
     db.execute("CREATE UNIQUE INDEX one_each ON timetable_events (dag_id)")
     result = edit("import", file("dag_id,run_at\na,2027-01-01 08:00Z\na,2027-01-02 08:00Z\n"))
     assert result.code == 1
@@ -158,14 +158,14 @@ def test_an_import_that_fails_half_way_leaves_nothing(db, file, monkeypatch):
 
 
 def test_two_edits_at_once_add_a_row_once(db, monkeypatch):
-    both_have_planned, apply = Barrier(2), store.Store.apply
+    both_have_planned, apply = Barrier(2), storage.write
 
     def late_apply(*arguments):
         with pytest.raises(BrokenBarrierError):
             both_have_planned.wait(0.3)
         apply(*arguments)
 
-    monkeypatch.setattr(store.Store, "apply", late_apply)
+    monkeypatch.setattr(storage, "write", late_apply)
     # Restored afterwards, since each thread swaps it for a while.
     monkeypatch.setattr("sys.stdout", io.StringIO())
     add = ["add", "demo", "2027-01-01 08:00", "--timezone", "UTC", "--conn-id", "schedules"]

@@ -3,7 +3,7 @@
 import pytest
 
 from airflow_provider_timetables.cli import terminal
-from airflow_provider_timetables.editing import entries, files
+from airflow_provider_timetables.editing import files, inputs
 from tests.support.commands import command
 
 
@@ -110,7 +110,7 @@ def test_files_that_are_refused(load, content, message):
 
 
 def test_limits(load, monkeypatch):
-    monkeypatch.setattr(entries, "MAX_ROWS", 5)
+    monkeypatch.setattr(inputs, "MAX_ROWS", 5)
     assert "more than 5 rows" in load("date\n" + "2027-01-01 08:00\n" * 6, *DEMO).err
     assert "more than 5 rows" in load(calendar(f"{PARIS} RRULE:FREQ=MINUTELY;COUNT=999999999"), *DEMO).err
     monkeypatch.setattr(files, "MOST_BYTES", 10)

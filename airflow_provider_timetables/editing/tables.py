@@ -1,27 +1,26 @@
-"""Events and holidays: what a row of each needs, and what makes two of them the same."""
+"""The tables that can be edited: what a row of each needs, and what makes two of them the same."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from datetime import timezone
+from dataclasses import dataclass, field
+from datetime import timezone, tzinfo
 from typing import Any, ClassVar, NamedTuple
 
-from ..core.time.instants import DAY, SECOND, to_date, to_datetime
+from ..core.time.instants import DAY, SECOND, Instant, to_date, to_datetime
 from ..core.time.stamps import DateOrder, Stamp, as_text, parse_day, parse_stamp, parse_time
 from ..core.time.zones import get_zone, to_local, zone_name
 from ..errors import InvalidValue
 from ..sql import schema
 from ..sql.dialects import Dialect
-from .clocks import Clocks, read_day, read_stamp
-from .entries import Entry, Problems, check_count
-from .fields import READERS, read_dag_id, read_text
+from .inputs import READERS, InputRow, Problems, check_count, read_dag_id, read_day, read_stamp, read_text
+from .known_dags import DagClock, clock_of
 
 LONGEST_HOLIDAY_DAYS = 366
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     owner: str | None
     """The DAG of an event, or the calendar of a holiday."""
     when: int
@@ -32,25 +31,32 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Kind(ABC):
+class EditableTable(ABC):
+    """A standard table behind a Connection, and how the user wants values read."""
+
     noun: ClassVar[str]
-    table: ClassVar[Any]
+    definition: ClassVar[Any]
     owner_column: ClassVar[str]
     when_column: ClassVar[str]
     defaults: ClassVar[Mapping[str, Any]]
     headings: ClassVar[Mapping[str, str]]
     """For each field, the headings that a file may give it."""
 
-    owner: str | None
-    """For entries that name none."""
-    order: DateOrder | None
-    clocks: Clocks
+    conn_id: str
+    engine: Any
     dialect: Dialect
+    owner: str | None = None
+    """For input that names none."""
+    order: DateOrder | None = None
+    zone: tzinfo | None = None
+    at: int | None = None
+    """With `zone`, for input that has no time of day or no zone."""
+    _clocks: dict[str, DagClock | None] = field(default_factory=dict)
 
-    def rows(self, entries: Iterable[Entry], problems: Problems) -> list[Row]:
+    def parse(self, inputs: Iterable[InputRow], problems: Problems) -> list[TableRow]:
         """Raises for all the problems together."""
-        rows: list[Row] = []
-        for line, fields in entries:
+        rows: list[TableRow] = []
+        for line, fields in inputs:
             with problems.at(line):
                 owner = self.read_owner(fields.get("owner") or self.owner or "")
                 if self.owner and self.identity(owner) != self.identity(self.owner):
@@ -61,7 +67,7 @@ class Kind(ABC):
                 if not fields["when"]:
                     raise InvalidValue("The date is missing. Fill it in, or delete the row.")
                 details = {name: READERS[name](fields[name]) for name in self.defaults if name in fields}
-                rows += (Row(owner, when, details) for when in self._times(owner, fields))
+                rows += (TableRow(owner, when, details) for when in self._times(owner, fields))
             check_count(len(rows))
         problems.raise_any()
         return rows
@@ -88,12 +94,16 @@ class Kind(ABC):
     def written(self, when: int) -> str: ...
 
     @abstractmethod
-    def exported(self, text: str) -> str: ...
+    def shown(self, row: TableRow) -> dict[str, Any]:
+        """The columns that show people when a row is."""
+
+    def exported(self, text: str) -> str:
+        return text
 
 
-class Events(Kind):
+class EventsTable(EditableTable):
     noun = "event"
-    table = schema.events
+    definition = schema.events
     owner_column = "dag_id"
     when_column = "run_at"
     defaults: ClassVar = {"enabled": True, "label": None, "conf": None}
@@ -117,10 +127,7 @@ class Events(Kind):
             time = parse_time(fields["time"])
             stamp = Stamp("wall", read_day(fields["when"], self.order) * DAY + time.since_midnight)
             zone = get_zone(time.zone) if time.zone else zone
-        try:
-            instant = self.clocks.of_input(stamp, owner, zone)
-        except InvalidValue as error:
-            raise InvalidValue(f"{fields['when']!r} {error}") from None
+        instant = self._instant(repr(fields["when"]), stamp, owner, zone)
         first, last = self.dialect.storable
         if not first <= instant <= last:
             raise InvalidValue(
@@ -133,27 +140,28 @@ class Events(Kind):
         stamp = read_stamp(text, self.order)
         if stamp.kind == "day":
             stamp = Stamp("wall", stamp.value + (DAY - 1 if last else 0))
-        try:
-            return self.clocks.of_input(stamp, self.owner or "")
-        except InvalidValue as error:
-            raise InvalidValue(f"{text!r} {error}") from None
+        return self._instant(repr(text), stamp, self.owner or "")
 
     def stored_time(self, owner: str, text: str) -> int | None:
         if (stamp := self._stored_stamp(text)) is None:
             return None
-        try:
-            return self.clocks.of_stored(stamp, owner)
-        except InvalidValue as error:
-            raise InvalidValue(f"The table's row {text!r} {error}") from None
+        # Text in SQLite may have no zone. The DAG's own then counts, whatever zone the input is in.
+        if stamp.kind != "exact" and (clock := self._clock(owner)):
+            return stamp.instant(clock.zone, clock.at)
+        return self._instant(f"The table's row {text!r}", stamp, owner)
 
     def written(self, when: int) -> str:
         return self.dialect.written(when)
+
+    def shown(self, row: TableRow) -> dict[str, Any]:
+        zone = self.zone or (clock.zone if (clock := self._clock(row.owner or "")) else timezone.utc)
+        return {"local": to_local(row.when, zone), "utc": to_datetime(row.when)}
 
     def exported(self, text: str) -> str:
         stamp = self._stored_stamp(text)
         if stamp is None or stamp.kind != "exact":
             return text
-        local = to_local(stamp.value, self.clocks.zone or timezone.utc)
+        local = to_local(stamp.value, self.zone or timezone.utc)
         # Some zones once had offsets with seconds, which ISO 8601 cannot write.
         return (local if local.second == stamp.value // SECOND % 60 else to_datetime(stamp.value)).isoformat()
 
@@ -162,14 +170,34 @@ class Events(Kind):
             stamp = parse_stamp(text)
         except InvalidValue:
             return None
-        # MySQL writes no offset, and the session is in UTC.
-        stamp = stamp._replace(kind="exact") if self.dialect.name == "mysql" else stamp
+        stamp = stamp._replace(kind="exact") if self.dialect.omits_utc_offset else stamp
         return stamp if stamp.finite else None
 
+    def _instant(self, what: str, stamp: Stamp, dag_id: str, own_zone: tzinfo | None = None) -> Instant:
+        """A zone is never guessed."""
+        zone, at = own_zone or self.zone, self.at if stamp.kind == "day" else 0
+        if stamp.kind == "exact":
+            return stamp.instant(timezone.utc)
+        if (zone is None or at is None) and (clock := self._clock(dag_id)):
+            zone, at = zone or clock.zone, clock.at if at is None else at
+        if zone is None:
+            raise InvalidValue(
+                f"{what} has no time zone, and Airflow here knows no DAG {dag_id!r} that reads this table. "
+                "Pass --timezone, as in --timezone Europe/Paris."
+            )
+        if at is None:
+            raise InvalidValue(f"{what} has no time of day. Add one, or pass --at, as in --at 06:00.")
+        return stamp.instant(zone, at)
 
-class Holidays(Kind):
+    def _clock(self, dag_id: str) -> DagClock | None:
+        if dag_id not in self._clocks:
+            self._clocks[dag_id] = clock_of(dag_id, self.conn_id)
+        return self._clocks[dag_id]
+
+
+class HolidaysTable(EditableTable):
     noun = "holiday"
-    table = schema.holidays
+    definition = schema.holidays
     owner_column = "calendar"
     when_column = "day"
     defaults: ClassVar = {"label": None, "working": False}
@@ -209,5 +237,5 @@ class Holidays(Kind):
     def written(self, when: int) -> str:
         return to_date(when).isoformat()
 
-    def exported(self, text: str) -> str:
-        return text
+    def shown(self, row: TableRow) -> dict[str, Any]:
+        return {"day": to_date(row.when)}

@@ -1,0 +1,148 @@
+"""Rows as a file or a person wrote them: reading their values, and collecting what is wrong with them."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from ..core.time.english import counted
+from ..core.time.instants import DAY, Day
+from ..core.time.stamps import AmbiguousDate, DateOrder, Stamp, as_text, is_unset, parse_stamp
+from ..core.time.values import parse_flag
+from ..errors import InvalidValue, TimetablesError
+from ..sources.table import MAX_ROWS
+
+Item = TypeVar("Item")
+
+PROBLEMS_SHOWN = 100
+_DAG_ID = re.compile(r"[\w.-]{1,250}")
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+# What TEXT holds on MySQL. The same limit everywhere lets an export go into any database.
+_LABEL_BYTES = 65_535
+# Spreadsheets save dates the way they show them, which is often 4/5/27 or 05-Apr-27.
+_SHORT_YEAR = re.compile(r"(\d\d?[-/. ](?:\d\d?|[a-z]{3})[-/. ])(\d\d)(?= |$)", re.I)
+_SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
+
+
+class InputRow(NamedTuple):
+    line: int | None
+    fields: dict[str, Any]
+    """By standard name. A field that the input does not have is absent, and one left blank is ""."""
+
+
+class Feedback(Protocol):
+    """Where an edit reports on its way."""
+
+    def note(self, text: str) -> None: ...
+    def progress(self, items: Iterable[Item], what: str, total: int) -> Iterable[Item]: ...
+
+
+class Problems:
+    """Collects them all, so that one attempt shows everything there is to correct."""
+
+    def __init__(self, origin: str = "") -> None:
+        self._origin = origin
+        self._found: dict[int, str] = {}
+
+    def add(self, line: int | None, message: str) -> None:
+        where = f"{self._origin}, line {line}: " if line else ""
+        self._found.setdefault(line or -len(self._found), where + message)
+
+    @contextmanager
+    def at(self, line: int | None) -> Iterator[None]:
+        try:
+            yield
+        except InvalidValue as error:
+            self.add(line, str(error))
+
+    def raise_any(self) -> None:
+        if self._found:
+            lines = [self._found[line] for line in sorted(self._found, key=abs)[:PROBLEMS_SHOWN]]
+            cut = f", of which the first {len(lines)} are shown" if len(lines) < len(self._found) else ""
+            total = counted(len(self._found), "problem")
+            raise InvalidValue("\n".join([*lines, f"Nothing was changed: {total}{cut}."]))
+
+
+def check_count(count: int) -> None:
+    """Not an `InvalidValue`, which would be noted against one line while the reading went on."""
+    if count > MAX_ROWS:
+        raise TimetablesError(
+            f"The input comes to more than {MAX_ROWS:,} rows, so nothing was changed. "
+            "Split it, or end its recurrences sooner with --until."
+        )
+
+
+def read_stamp(value: object, order: DateOrder | None) -> Stamp:
+    text = as_text(value)
+    ask_order = "Pass --date-order dmy or --date-order mdy, or write it as '2027-04-05'."
+    if _SERIAL.fullmatch(text):
+        raise InvalidValue(f"{text!r} is a number. Format the column as a date and save the file again.")
+    if short := _SHORT_YEAR.match(text):
+        if order is None:
+            raise InvalidValue(f"{text!r} does not show which number is the year. {ask_order}")
+        text = f"{short[1]}20{text[short.start(2) :]}"
+    try:
+        stamp = parse_stamp(text, order)
+    except AmbiguousDate:
+        raise InvalidValue(f"{text!r} could be day-first or month-first. {ask_order}") from None
+    if not stamp.finite:
+        raise InvalidValue(f"{text!r} is outside the years 1900 to 9998. Correct it, or leave it out.")
+    return stamp
+
+
+def read_day(value: object, order: DateOrder | None) -> Day:
+    stamp = read_stamp(value, order)
+    if stamp.kind == "exact" or stamp.value % DAY:
+        raise InvalidValue(f"{as_text(value)!r} is a moment and not a whole day. Give only the date.")
+    return stamp.value // DAY
+
+
+def read_dag_id(text: str) -> str:
+    if not text:
+        raise InvalidValue("No DAG is named. Fill in a dag_id column, or pass --dag-id.")
+    if not _DAG_ID.fullmatch(text):
+        raise InvalidValue(
+            f"{text[:80]!r} is not a DAG's id. Use up to 250 letters, digits, '_', '-' and '.'."
+        )
+    return text
+
+
+def read_text(name: str, text: str, most_bytes: int) -> str | None:
+    if _UNSTORABLE.search(text) or len(text.encode()) > most_bytes:
+        raise InvalidValue(
+            f"The {name} {text[:40]!r} cannot be stored. Use plain text of at most {most_bytes:,} bytes."
+        )
+    return text or None
+
+
+def _conf(text: str) -> str | None:
+    """The same text for the same value, however a database has spaced, ordered or respelled it."""
+    try:
+        value = None if is_unset(text) else json.loads(text, parse_float=_number)
+        return (
+            None if value is None else json.dumps(value, ensure_ascii=False, sort_keys=True, allow_nan=False)
+        )
+    except (ValueError, RecursionError) as error:
+        # The value stays out of the message, since a conf may hold a secret.
+        raise InvalidValue(f'The conf is not JSON ({error}). Write it as {{"region": "EU"}}.') from None
+
+
+def _number(digits: str) -> float:
+    return int(number) if (number := float(digits)).is_integer() else number
+
+
+def _enabled(text: str) -> bool:
+    if is_unset(text):
+        raise InvalidValue("'enabled' is empty, which could mean either. Write true or false.")
+    return parse_flag(text)
+
+
+READERS: Mapping[str, Callable[[str], Any]] = {
+    "enabled": _enabled,
+    "working": lambda text: not is_unset(text) and parse_flag(text),
+    "label": lambda text: read_text("label", text, _LABEL_BYTES),
+    "conf": _conf,
+}

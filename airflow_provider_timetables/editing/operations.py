@@ -1,0 +1,116 @@
+"""Adding, importing, removing and exporting rows, for any front end. Doing an edit twice changes no more."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from datetime import datetime, timezone
+from typing import Any
+from unicodedata import normalize
+
+from ..core.time.instants import EARLIEST, LATEST
+from ..core.time.stamps import as_text
+from ..errors import InvalidValue, TimetablesError
+from . import storage
+from .inputs import Feedback, InputRow, Problems
+from .storage import Change, transaction
+from .tables import EditableTable, TableRow
+
+
+class ReversedRange(InvalidValue):
+    """A range that ends before it starts."""
+
+
+def rows_at(table: EditableTable, times: Iterable[str], fields: Mapping[str, str]) -> list[TableRow]:
+    """Rows for `merge` from typed values. A time may be "now"."""
+    now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    inputs = [InputRow(None, {"when": now if time.lower() == "now" else time, **fields}) for time in times]
+    return table.parse(inputs, Problems())
+
+
+def merge(
+    table: EditableTable, rows: Sequence[TableRow], feedback: Feedback, *, dry_run: bool = False
+) -> list[Change]:
+    """Makes the table hold these rows, besides those that it has."""
+    with transaction(table, lock=not dry_run) as connection:
+        owners, stored = {row.owner for row in rows}, storage.read_owners(connection, table)
+        for names in _lookalikes(set(map(table.identity, owners)), set(map(table.identity, stored))):
+            feedback.note(f"Check the spelling: {' and '.join(map(repr, names))} count as different names.")
+        changes = list(_plan(rows, storage.read_rows(connection, table, owners), table))
+        if not dry_run:
+            storage.write(connection, table, changes, feedback)
+    return changes
+
+
+def removals_at(table: EditableTable, times: Sequence[str]) -> list[Change]:
+    """What `remove` would do to the owner's rows at these times, each of which must have one."""
+    present, problems = removals_between(table, None, None), Problems()
+    wanted = [row.when for row in table.parse([InputRow(None, {"when": time}) for time in times], problems)]
+    stored = {change.row.when for change in present}
+    whose = f"of {table.owner!r}" if table.owner else "without a calendar"
+    for time, when in zip(times, wanted, strict=True):
+        if when not in stored:
+            problems.add(None, f"There is no {table.noun} {whose} at {time!r}. `export` lists the rows.")
+    problems.raise_any()
+    return [change for change in present if change.row.when in wanted]
+
+
+def removals_between(table: EditableTable, first: str | None, last: str | None) -> list[Change]:
+    start = table.bound(first, last=False) if first else EARLIEST
+    end = table.bound(last, last=True) if last else LATEST
+    if start > end:
+        raise ReversedRange(f"--from {first!r} is after --until {last!r}. Swap them.")
+    with transaction(table, lock=False) as connection:
+        rows = storage.read_rows(connection, table, [table.owner])
+        return [Change("remove", row) for row in rows if start <= row.when <= end]
+
+
+def remove(table: EditableTable, removals: Sequence[Change], feedback: Feedback) -> None:
+    # No lock is held while a person thinks, so a row may have been moved since it was shown.
+    with transaction(table, lock=True) as connection:
+        now = {row.id: row for row in storage.read_rows(connection, table, [table.owner])}
+        if any(now.get(change.row.id) != change.row for change in removals):
+            raise TimetablesError("These rows have changed meanwhile, so none was removed. Try again.")
+        storage.write(connection, table, removals, feedback)
+
+
+def export(table: EditableTable, feedback: Feedback) -> list[dict[str, Any]]:
+    """Rows that cannot be read are given too, as they are."""
+    with transaction(table, lock=False) as connection:
+        found = storage.select(connection, table, [table.owner] if table.owner else None)
+    return [
+        {table.owner_column: owner or None, table.when_column: table.exported(as_text(when))}
+        | storage.details(table, values)
+        for _, owner, when, *values in feedback.progress(found, "Reading", len(found))
+    ]
+
+
+def _plan(wanted: Iterable[TableRow], present: Iterable[TableRow], table: EditableTable) -> Iterator[Change]:
+    stored = _by_time(present, table)
+    for key, rows in sorted(_by_time(wanted, table).items()):
+        distinct = list({tuple(row.details.items()): row for row in rows}.values())
+        others = stored.get(key, [])
+        for row in distinct:
+            if same := next((one for one in others if row.details.items() <= one.details.items()), None):
+                yield Change("unchanged", same)
+            elif len(distinct) == len(others) == 1:
+                updated = others[0]._replace(details={**others[0].details, **row.details})
+                yield Change("update", updated, tuple(row.details))
+            else:
+                # Where several rows share a time, nothing says which of them this one would replace.
+                yield Change("add", row)
+
+
+def _lookalikes(named: Set[str], stored: Set[str]) -> list[list[str]]:
+    """Names that the scheduler tells apart and a person may not, where one of them is new."""
+    groups = defaultdict(list)
+    for name in sorted({*named, *stored}):
+        groups[normalize("NFKC", name).casefold().strip(" .")].append(name)
+    return [names for names in groups.values() if len(names) > 1 and not stored >= set(names)]
+
+
+def _by_time(rows: Iterable[TableRow], table: EditableTable) -> dict[tuple[str, int], list[TableRow]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[table.identity(row.owner), row.when].append(row)
+    return grouped

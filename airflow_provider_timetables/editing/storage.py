@@ -1,0 +1,105 @@
+"""Reading and writing a table in one transaction, so that an edit happens wholly or not at all."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import groupby, islice
+from typing import Any, Literal, NamedTuple
+
+import sqlalchemy as sa
+
+from ..core.time.stamps import as_text
+from ..errors import InvalidValue, SourceError
+from .inputs import READERS, Feedback
+from .tables import EditableTable, TableRow
+
+_BATCH_ROWS = 1_000
+
+
+class Change(NamedTuple):
+    action: Literal["add", "update", "unchanged", "remove"]
+    row: TableRow
+    """As it is after the change."""
+    columns: tuple[str, ...] = ()
+    """Those that an update sets."""
+
+
+@contextmanager
+def transaction(table: EditableTable, *, lock: bool) -> Iterator[Any]:
+    with table.engine.begin() as connection:
+        for statement in table.dialect.begin_editing(lock=lock):
+            connection.exec_driver_sql(statement)
+        if not sa.inspect(connection).has_table(name := table.definition.name):
+            raise SourceError(
+                f"there is no table {name}. Run `airflow-timetables init --conn-id {table.conn_id}`."
+            )
+        yield connection
+
+
+def read_owners(connection: Any, table: EditableTable) -> set[str | None]:
+    return set(connection.scalars(sa.select(table.definition.c[table.owner_column]).distinct()))
+
+
+def read_rows(connection: Any, table: EditableTable, owners: Collection[str | None]) -> Iterator[TableRow]:
+    for row_id, owner, text, *values in select(connection, table, owners):
+        if (when := table.stored_time(owner, as_text(text))) is not None:
+            yield TableRow(owner or None, when, details(table, values), row_id)
+
+
+def select(connection: Any, table: EditableTable, owners: Collection[str | None] | None) -> list[Any]:
+    """Each row's id, owner, time and other columns. With None for `owners`, everyone's rows."""
+    columns = table.definition.c
+    owner, when = columns[table.owner_column], columns[table.when_column]
+    # As text, because a table can hold what no driver loads, such as infinity.
+    texts = (sa.cast(columns[name], sa.Text).label(f"{name}_text") for name in (when.name, *table.defaults))
+    query = sa.select(columns.id, owner, *texts).where(when.is_not(None)).order_by(owner, when, columns.id)
+    if owners is not None:
+        wanted = set(map(table.identity, owners))
+        spellings = [name for name in read_owners(connection, table) if table.identity(name) in wanted]
+        query = query.where(owner.in_(spellings) | owner.is_(None) if "" in wanted else owner.in_(spellings))
+    return connection.execute(query).all()
+
+
+def details(table: EditableTable, values: Sequence[str | None]) -> dict[str, Any]:
+    """A value that cannot be read stays as it is."""
+    found = dict(zip(table.defaults, values, strict=True))
+    for column, value in found.items():
+        with suppress(InvalidValue):
+            found[column] = READERS[column](value or "")
+    return found
+
+
+def write(connection: Any, table: EditableTable, changes: Sequence[Change], feedback: Feedback) -> None:
+    target = table.definition
+    statements = {
+        "add": target.insert(),
+        "update": target.update().where(target.c.id == sa.bindparam("row_id")),
+    }
+    pending = sorted((change for change in changes if change.action != "unchanged"), key=_shape)
+    for (action, columns), group in groupby(feedback.progress(pending, "Writing", len(pending)), _shape):
+        while rows := [change.row for change in islice(group, _BATCH_ROWS)]:
+            if action == "remove":
+                connection.execute(target.delete().where(target.c.id.in_([row.id for row in rows])))
+            else:
+                connection.execute(statements[action], [_values(table, row, columns) for row in rows])
+
+
+def _values(table: EditableTable, row: TableRow, columns: Sequence[str]) -> dict[str, Any]:
+    values = {name: row.details[name] for name in columns or row.details}
+    if values.get("conf"):
+        values["conf"] = json.loads(values["conf"])
+    if row.id is not None:
+        return {"row_id": row.id, **values}
+    # With every value bound, drivers send a batch as one statement.
+    return {
+        table.owner_column: row.owner,
+        table.when_column: table.written(row.when),
+        **table.defaults,
+        **values,
+    }
+
+
+def _shape(change: Change) -> tuple[str, tuple[str, ...]]:
+    return change.action, change.columns
