@@ -7,8 +7,6 @@ from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-import sqlalchemy as sa
-
 from .. import settings
 from ..compat import metadata
 from ..core.time.instants import Instant, from_datetime
@@ -22,13 +20,6 @@ from .states import State, Status
 NAME = event_status.name
 MOMENTS = ("run_at", "due_at")
 
-# A query on a table that is not there would fill the server's log with errors.
-_IS_READABLE = {
-    "postgresql": f"SELECT 1 WHERE has_table_privilege(to_regclass('{NAME}'), 'SELECT')",
-    "mysql": f"SELECT 1 FROM information_schema.tables WHERE table_name = '{NAME}'"
-    " AND table_schema = DATABASE()",
-    "sqlite": f"SELECT 1 FROM sqlite_master WHERE name = '{NAME}'",
-}
 _source_keys: dict[str, str] = {}
 
 
@@ -70,8 +61,7 @@ def source_key(source: Source) -> str:
 
 
 def is_readable(database: Database) -> bool:
-    query = _IS_READABLE.get(database.dialect.name)
-    return query is not None and any(list(database.batches(sa.text(query))))
+    return database.may_read(NAME)
 
 
 def memory_of(rows: Iterable[StatusRow], deployment: str) -> dict[Instant, Status]:
@@ -96,7 +86,7 @@ class StatusTable(Relation):
         conditions += [self.one_of(self.require("state"), states)] if states else []
         values = [self._value(name) for name in StatusRow._fields]
         rows = [StatusRow(*row) for batch in self.batches(values, conditions) for row in batch]
-        if self.dialect.name == "sqlite":
+        if self.require("run_at").kind == "other":
             rows = [row._replace(run_at=_instant(row.run_at), due_at=_instant(row.due_at)) for row in rows]
         return [row for row in rows if is_inside(row.run_at, window)]
 

@@ -77,6 +77,19 @@ class Database:
             while batch := cursor.fetchmany(BATCH_ROWS):
                 yield batch
 
+    def may_read(self, table: str) -> bool:
+        query = self.dialect.may_read(table)
+        return query is not None and self._value(query) is not None
+
+    def may_write(self, table: str) -> bool:
+        """As far as can be told without trying."""
+        query = self.dialect.may_write(table)
+        return query is None or self._value(query) is not None
+
+    def data_version(self) -> int | None:
+        """A number that stays the same until anything is written, where the database offers one."""
+        return self._value(self.dialect.data_version) if self.dialect.data_version else None
+
     def engine(self) -> Any:
         """A SQLAlchemy engine that may write, with a connection of its own. Dispose of it after use."""
         if not self.dialect.first_class:
@@ -101,6 +114,10 @@ class Database:
         for secret in filter(None, secrets):
             text = text.replace(str(secret), "***").replace(quote(str(secret), safe=""), "***")
         return (text.strip().splitlines() or [type(error).__name__])[0][:300].rstrip(".")
+
+    def _value(self, query: str) -> Any:
+        with self._cursor(sa.text(query)) as cursor:
+            return next((row[0] for row in cursor.fetchall()), None)
 
     def _hook(self) -> Any:
         try:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import re
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, ClassVar, Literal
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import mysql, postgresql, sqlite
 from sqlalchemy.engine.default import DefaultDialect
 
 from ..core.time.instants import EARLIEST, LATEST, SECOND, Instant, from_datetime, to_datetime, to_naive
@@ -17,6 +18,7 @@ from ..core.time.instants import EARLIEST, LATEST, SECOND, Instant, from_datetim
 ColumnKind = Literal["exact", "wall", "day", "flag", "other"]
 
 _TEMPORAL = ("exact", "wall", "day")
+_BAR: Any = sa.literal_column("'|'")
 
 
 class Dialect:
@@ -29,6 +31,10 @@ class Dialect:
     """The first and the last moment that the standard tables can hold."""
     omits_utc_offset = False
     """Whether a connection that may write gives a moment as text in UTC, without saying so."""
+    takes_offsets = False
+    """Whether a timestamp column compares with text that has an offset from UTC."""
+    data_version: str | None = None
+    """A query for a number that stays the same until anything is written."""
     _kinds: ClassVar[Mapping[Any, ColumnKind]] = {}
 
     def connect(self, hook: Any, timeout: float, *, write: bool) -> Any:
@@ -80,6 +86,35 @@ class Dialect:
     def as_text(self, column: Any) -> Any:
         return sa.cast(column, sa.Text) if self.first_class else column
 
+    def as_exact_text(self, column: Any) -> Any:
+        """Text that compares with its letter case, whatever the column's collation."""
+        return self.as_text(column)
+
+    def checksum(self, columns: Sequence[tuple[Any, ColumnKind]]) -> Any:
+        """An aggregate that changes when these columns do: a number, or a line of text for each row."""
+        raise NotImplementedError
+
+    def upsert(self, table: Any, key: str) -> Any:
+        raise NotImplementedError
+
+    def may_read(self, table: str) -> str | None:
+        """A query that gives a row if so. Trying the table itself would fill the server's log with errors."""
+        return None
+
+    def may_write(self, table: str) -> str | None:
+        """A query that gives a row if so, where that can be told without trying."""
+        return None
+
+    def literal(self, value: Any) -> str:
+        """A value in SQL that is shown to a person."""
+        if isinstance(value, str):
+            return "'" + value.replace("'", "''") + "'"
+        return "NULL" if value is None else str(value).upper()
+
+    def moment_literal(self, local: datetime, kind: ColumnKind) -> str:
+        text = local.isoformat(" ")
+        return self.literal({"day": text[:10], "wall": text[:19]}.get(kind, text))
+
     def is_fault_of_query(self, error: Exception) -> bool:
         """Whether the database is well and the table, a column, a right or the SQL is wrong."""
         names = {kind.__name__ for kind in type(error).__mro__}
@@ -89,6 +124,7 @@ class Dialect:
 class Postgres(Dialect):
     name = "postgresql"
     first_class = True
+    takes_offsets = True
     _kinds: ClassVar[Mapping[Any, ColumnKind]] = {1184: "exact", 1114: "wall", 1082: "day", 16: "flag"}
 
     def connect(self, hook: Any, timeout: float, *, write: bool) -> Any:
@@ -132,6 +168,20 @@ class Postgres(Dialect):
             )
         )
         return sa.case((near, quick), else_=exact)
+
+    def checksum(self, columns: Sequence[tuple[Any, ColumnKind]]) -> Any:
+        return sa.func.sum(sa.func.hashtext(sa.func.concat_ws(_BAR, *(sql for sql, _ in columns))))
+
+    def upsert(self, table: Any, key: str) -> Any:
+        return _on_conflict_update(postgresql.insert(table), key)
+
+    def may_read(self, table: str) -> str:
+        return f"SELECT 1 WHERE has_table_privilege(to_regclass('{table}'), 'SELECT')"
+
+    def may_write(self, table: str) -> str:
+        primary = "current_setting('default_transaction_read_only') = 'off' AND NOT pg_is_in_recovery()"
+        rights = (f"has_table_privilege('{table}', '{right}')" for right in ("INSERT", "UPDATE", "DELETE"))
+        return f"SELECT 1 WHERE {primary} AND {' AND '.join(rights)}"
 
     def is_fault_of_query(self, error: Exception) -> bool:
         return super().is_fault_of_query(error) or type(error).__name__ == "ReadOnlySqlTransaction"
@@ -208,6 +258,32 @@ class MySQL(Dialect):
     def is_true(self, column: Any) -> Any:
         return column != sa.literal_column("0")
 
+    def as_exact_text(self, column: Any) -> Any:
+        return sa.collate(self.as_text(column), "utf8mb4_bin")
+
+    def checksum(self, columns: Sequence[tuple[Any, ColumnKind]]) -> Any:
+        # As text, a TIMESTAMP is the same in both passes of an hour that the clocks repeat.
+        values = (sa.func.unix_timestamp(sql) if kind == "exact" else sql for sql, kind in columns)
+        return sa.func.sum(sa.func.crc32(sa.func.concat_ws(_BAR, *values)))
+
+    def upsert(self, table: Any, key: str) -> Any:
+        insert = mysql.insert(table)
+        return insert.on_duplicate_key_update({new.name: new for new in insert.inserted if new.name != key})
+
+    def may_read(self, table: str) -> str:
+        wanted = f"table_name = '{table}' AND table_schema = DATABASE()"
+        return f"SELECT 1 FROM information_schema.tables WHERE {wanted}"
+
+    def literal(self, value: Any) -> str:
+        return super().literal(value).replace("\\", "\\\\")
+
+    def moment_literal(self, local: datetime, kind: ColumnKind) -> str:
+        if kind != "exact":
+            return super().moment_literal(local, kind)
+        # MariaDB takes no offset in a literal, and reads one without in the session's zone.
+        text = local.isoformat(" ")
+        return f"CONVERT_TZ('{text[:19]}', '{text[19:]}', @@session.time_zone)"
+
     def is_fault_of_query(self, error: Exception) -> bool:
         return super().is_fault_of_query(error) or next(iter(error.args), None) in self._QUERY_FAULTS
 
@@ -219,6 +295,7 @@ class MySQL(Dialect):
 class SQLite(Dialect):
     name = "sqlite"
     first_class = True
+    data_version = "PRAGMA data_version"
 
     def connect(self, hook: Any, timeout: float, *, write: bool) -> Any:
         uri = hook.get_uri().replace("sqlite:///", "file:")
@@ -235,9 +312,30 @@ class SQLite(Dialect):
     def begin_editing(self, *, lock: bool) -> list[str]:
         return ["BEGIN IMMEDIATE"] if lock else []
 
+    def as_exact_text(self, column: Any) -> Any:
+        return sa.collate(self.as_text(column), "binary")
+
+    def checksum(self, columns: Sequence[tuple[Any, ColumnKind]]) -> Any:
+        # SQLite has no hash function, and no network between it and the one in Python.
+        text = _BAR
+        for sql, _ in columns:
+            text = text.op("||")(sa.func.quote(sql))
+        return sa.func.group_concat(text, sa.func.char(sa.literal_column("10")))
+
+    def upsert(self, table: Any, key: str) -> Any:
+        return _on_conflict_update(sqlite.insert(table), key)
+
+    def may_read(self, table: str) -> str:
+        return f"SELECT 1 FROM sqlite_master WHERE name = '{table}'"
+
     def is_fault_of_query(self, error: Exception) -> bool:
         # By the message's start, since the rest may be a name such as "blocked_runs".
         return not str(error).startswith(("database ", "disk I/O", "unable to open", "locking protocol"))
+
+
+def _on_conflict_update(insert: Any, key: str) -> Any:
+    changes = {new.name: new for new in insert.excluded if new.name != key}
+    return insert.on_conflict_do_update(index_elements=[key], set_=changes)
 
 
 _BY_CONN_TYPE = {"postgres": Postgres(), "postgresql": Postgres(), "mysql": MySQL(), "sqlite": SQLite()}

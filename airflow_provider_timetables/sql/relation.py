@@ -98,7 +98,7 @@ class Relation:
         """A condition that holds for every row in that stretch of time, and for few others."""
         if not self.dialect.first_class:
             return sa.text("1 = 1")
-        if column.kind == "exact" and self.dialect.name == "postgresql":
+        if column.kind == "exact" and self.dialect.takes_offsets:
             return column.sql.between(*(_untyped(to_datetime(end).isoformat()) for end in (first, last)))
         # Any zone, and any time of day given to a date, moves a value by less than two days.
         low, high = to_datetime(first - 2 * DAY).date(), to_datetime(last + 2 * DAY).date() + timedelta(1)

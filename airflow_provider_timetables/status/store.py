@@ -7,11 +7,10 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import mysql, postgresql, sqlite
 
 from ..core.time.instants import Instant
 from ..errors import SourceError, SourceUnavailable
-from ..reports.status_table import MOMENTS, NAME, StatusRow, StatusTable, is_readable
+from ..reports.status_table import MOMENTS, NAME, StatusRow, StatusTable
 from ..sources.events import EventTable
 from ..sources.table import Record, Window
 from ..sql.client import Client
@@ -19,7 +18,7 @@ from ..sql.database import Database
 from ..sql.deadline import NoAnswer
 from ..sql.dialects import Dialect
 from ..timetables.boundary import now
-from .checksums import Checksums, SummedRelation, edition
+from .checksums import Checksums, SummedRelation
 
 Result = TypeVar("Result")
 
@@ -28,12 +27,6 @@ ROWS_PER_WRITE = 1000
 
 _COLUMNS = (*StatusRow._fields, "updated_at")
 _TABLE = sa.table(NAME, *map(sa.column, _COLUMNS))
-_POSTGRES_MAY_WRITE = " AND ".join(
-    [
-        "SELECT 1 WHERE current_setting('default_transaction_read_only') = 'off' AND NOT pg_is_in_recovery()",
-        *(f"has_table_privilege('{NAME}', '{right}')" for right in ("INSERT", "UPDATE", "DELETE")),
-    ]
-)
 
 
 class NotWritable(SourceError):
@@ -50,17 +43,10 @@ class StatusStore:
 
     def is_ready(self) -> bool:
         """Whether the status table is there and, as far as can be told without trying, may be written."""
-
-        def ask(database: Database) -> bool:
-            if not is_readable(database):
-                return False
-            is_postgres = database.dialect.name == "postgresql"
-            return not is_postgres or any(list(database.batches(sa.text(_POSTGRES_MAY_WRITE))))
-
-        return self._call(ask)
+        return self._call(lambda database: database.may_read(NAME) and database.may_write(NAME))
 
     def edition(self) -> int | None:
-        return self._call(edition)
+        return self._call(Database.data_version)
 
     def event_checksums(self, source: EventTable) -> Checksums:
         def ask(database: Database) -> Checksums:
@@ -94,7 +80,9 @@ class StatusStore:
     def write(self, rows: Collection[StatusRow], gone: Collection[str]) -> None:
         # In key order, so that two watchers cannot each hold a row that the other waits for.
         for chunk in _chunks(sorted(rows, key=lambda row: row.status_key)):
-            self._change(lambda dialect, rows=chunk: (_upsert(dialect), _values(dialect, rows)))
+            self._change(
+                lambda dialect, rows=chunk: (dialect.upsert(_TABLE, "status_key"), _values(dialect, rows))
+            )
         for chunk in _chunks(sorted(gone)):
             self._change(lambda _, keys=chunk: (_TABLE.delete().where(_TABLE.c.status_key.in_(keys)),))
 
@@ -143,17 +131,6 @@ class StatusStore:
 
 def _chunks(items: Sequence[Any]) -> list[Sequence[Any]]:
     return [items[at : at + ROWS_PER_WRITE] for at in range(0, len(items), ROWS_PER_WRITE)]
-
-
-def _upsert(dialect: Dialect) -> Any:
-    changing = [name for name in _COLUMNS if name != "status_key"]
-    if dialect.name == "mysql":
-        into = mysql.insert(_TABLE)
-        return into.on_duplicate_key_update({name: into.inserted[name] for name in changing})
-    insert: Any = (sqlite if dialect.name == "sqlite" else postgresql).insert(_TABLE)
-    return insert.on_conflict_do_update(
-        index_elements=["status_key"], set_={name: insert.excluded[name] for name in changing}
-    )
 
 
 def _values(dialect: Dialect, rows: Sequence[StatusRow]) -> list[dict[str, Any]]:

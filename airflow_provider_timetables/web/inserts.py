@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..core.time.instants import DAY, HOUR, Day, Wall, to_naive
+from ..core.time.instants import DAY, HOUR, Day, to_naive
 from ..core.time.zones import to_instant, to_local
 from ..sources.table import TableSource
 from ..sql.relation import Column, Relation
@@ -22,14 +22,15 @@ def insert_for(source: TableSource, relation: Relation, dag_id: str, day: Day, z
 
     def put(column: Column | None, value: Any) -> None:
         if column:
-            values[column.sql.name] = _literal(value, relation)
+            values[column.sql.name] = relation.dialect.literal(value)
 
     put(relation.find("dag_id"), dag_id)
     walls = {"run_at": day * DAY + _EXAMPLE_TIME, "starts_at": day * DAY, "ends_at": (day + 1) * DAY}
     for name in source.required:
         column = source.column(relation, name)
         if name in walls:
-            values[column.sql.name] = _moment(walls[name], zone, column, relation)
+            local = to_local(to_instant(walls[name], zone), zone)
+            values[column.sql.name] = relation.dialect.moment_literal(local, column.kind)
         else:
             example = to_naive(day * DAY + _EXAMPLE_TIME)
             put(column, str(example.date() if name == "day" else example.time()))
@@ -47,27 +48,11 @@ def insert_for(source: TableSource, relation: Relation, dag_id: str, day: Day, z
 def _names(source: TableSource, relation: Relation, columns: list[str]) -> tuple[str, list[str]]:
     if not relation.dialect.first_class:
         # Its rules for case are unknown, and the names that users type there are mostly bare.
-        return source.name, [name if re.fullmatch(r"\w+", name) else _quoted(name, '"') for name in columns]
+        return source.name, [name if re.fullmatch(r"\w+", name) else _quoted(name) for name in columns]
     # With named parameters, a percent sign in a name stays single.
     preparer = sa.dialects.registry.load(relation.dialect.name)(paramstyle="named").identifier_preparer
     return preparer.format_table(relation.clause), [preparer.quote(str(name)) for name in columns]
 
 
-def _moment(wall: Wall, zone: tzinfo, column: Column, relation: Relation) -> str:
-    local = to_local(to_instant(wall, zone), zone)
-    written = local.isoformat(" ")
-    date, clock, offset = written[:10], written[:19], written[19:]
-    if column.kind == "exact" and relation.dialect.name == "mysql":
-        # MariaDB takes no offset in a literal, and reads one without in the session's zone.
-        return f"CONVERT_TZ('{clock}', '{offset}', @@session.time_zone)"
-    return _quoted({"day": date, "wall": clock}.get(column.kind, written), "'")
-
-
-def _literal(value: Any, relation: Relation) -> str:
-    if not isinstance(value, str):
-        return "NULL" if value is None else str(value).upper()
-    return _quoted(value.replace("\\", "\\\\") if relation.dialect.name == "mysql" else value, "'")
-
-
-def _quoted(text: str, mark: str) -> str:
-    return mark + text.replace(mark, mark * 2) + mark
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
