@@ -6,11 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql, postgresql
-from sqlalchemy.schema import CreateIndex, CreateTable
 
-from ..errors import TimetablesError
-
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
+HAS_MOMENT = "timetable_events_run_at_or_replaces"
 
 metadata = sa.MetaData()
 
@@ -26,6 +24,7 @@ MOMENT = _typed(sa.DateTime(timezone=True), mysql=mysql.TIMESTAMP(fsp=6), sqlite
 DATE = _typed(sa.Date(), sqlite=sa.Text())
 # DAG ids are case-sensitive, and MySQL's default collation is not.
 NAME = _typed(sa.String(250), mysql=mysql.VARCHAR(250, charset="utf8mb4", collation="utf8mb4_bin"))
+CONF = _typed(sa.JSON(none_as_null=True), postgresql=postgresql.JSONB(none_as_null=True))
 
 
 def _id() -> Any:
@@ -52,13 +51,17 @@ events = sa.Table(
     metadata,
     _id(),
     sa.Column("dag_id", NAME, nullable=False),
-    _moment("run_at"),
+    sa.Column("run_at", MOMENT),
     _enabled(),
     sa.Column("label", sa.Text),
-    sa.Column("conf", _typed(sa.JSON(none_as_null=True), postgresql=postgresql.JSONB(none_as_null=True))),
+    sa.Column("conf", CONF),
+    sa.Column("replaces", MOMENT),
+    # No foreign key, because the rule may be in a table of the user's own.
+    sa.Column("rule_id", sa.BigInteger),
     _tidy_dag_id("timetable_events"),
     sa.Index("timetable_events_dag_id_run_at", "dag_id", "run_at"),
     sa.Index("timetable_events_run_at", "run_at"),
+    sa.Index("timetable_events_replaces", "replaces"),
 )
 
 times = sa.Table(
@@ -71,8 +74,32 @@ times = sa.Table(
     sa.Column("days", sa.String(100)),
     sa.Column("valid_from", DATE),
     sa.Column("valid_until", DATE),
+    sa.Column("timezone", sa.String(100)),
+    sa.Column("label", sa.Text),
+    sa.Column("conf", CONF),
     _tidy_dag_id("timetable_times"),
     sa.Index("timetable_times_dag_id_run_time", "dag_id", "run_time"),
+)
+
+rules = sa.Table(
+    "timetable_rules",
+    metadata,
+    _id(),
+    sa.Column("dag_id", NAME, nullable=False),
+    sa.Column("cron", sa.Text, nullable=False),
+    sa.Column("timezone", sa.String(100)),
+    sa.Column("calendar", NAME),
+    sa.Column("roll", sa.String(20)),
+    sa.Column("shift", sa.Integer),
+    sa.Column("every", sa.String(100)),
+    # Text, because a timestamp could not tell a whole day from its midnight.
+    sa.Column("valid_from", sa.String(100)),
+    sa.Column("valid_until", sa.String(100)),
+    _enabled(),
+    sa.Column("label", sa.Text),
+    sa.Column("conf", CONF),
+    _tidy_dag_id("timetable_rules"),
+    sa.Index("timetable_rules_dag_id", "dag_id"),
 )
 
 holidays = sa.Table(
@@ -129,11 +156,20 @@ _ORDERED = {
 }
 
 
-def _tables_for(dialect_name: str) -> list[sa.Table]:
+def has_moment(dialect_name: str) -> str:
+    """The condition that an event has a `run_at`, a `replaces` or both."""
+    if dialect_name == "mysql":
+        # Outside strict mode a mistyped moment is stored as 0000-00-00, which would make a move a skip.
+        return "coalesce(year(run_at), year(replaces), 0) > 0 AND coalesce(year(replaces), 1) > 0"
+    return "run_at IS NOT NULL OR replaces IS NOT NULL"
+
+
+def tables_for(dialect_name: str) -> dict[str, sa.Table]:
     """Copies of the tables, with the definitions that have to differ between databases."""
     copies = sa.MetaData()
-    tables = [table.to_metadata(copies) for table in metadata.tables.values()]
-    for table in tables:
+    tables = {name: table.to_metadata(copies) for name, table in metadata.tables.items()}
+    tables[events.name].append_constraint(sa.CheckConstraint(has_moment(dialect_name), name=HAS_MOMENT))
+    for table in tables.values():
         if table.name in _ORDERED:
             name, first, comparison, last = _ORDERED[table.name]
             if dialect_name == "sqlite":
@@ -151,42 +187,6 @@ def _adapt_to_mysql(table: sa.Table) -> None:
         if column.nullable or metadata.tables[table.name].c[column.name].type is not MOMENT:
             continue
         # A bare TIMESTAMP NOT NULL may take the present time for a NULL, and again on every UPDATE.
-        if column.primary_key:
-            column.server_default = sa.DefaultClause(sa.text("CURRENT_TIMESTAMP(6)"))
-        else:
-            column.nullable = True
-            is_set = f"coalesce(year({column.name}), 0) > 0"
-            table.append_constraint(sa.CheckConstraint(is_set, name=f"{table.name}_{column.name}_is_set"))
-
-
-def create_tables(engine: Any) -> list[str]:
-    """Creates the tables that are missing, and gives their names."""
-    with engine.begin() as connection:
-        present = sa.inspect(connection).has_table
-        found = (
-            connection.scalar(sa.select(sa.func.max(versions.c.version))) if present(versions.name) else None
-        )
-        if found is not None and found > SCHEMA_VERSION:
-            raise TimetablesError(
-                f"The tables have schema version {found}, and this release knows {SCHEMA_VERSION}. "
-                "Upgrade airflow-provider-timetables."
-            )
-        missing = [table for table in _tables_for(engine.dialect.name) if not present(table.name)]
-        for table in missing:
-            table.create(connection)
-        if found is None:
-            connection.execute(versions.insert().values(version=SCHEMA_VERSION))
-    return [table.name for table in missing]
-
-
-def ddl(dialect_name: str) -> str:
-    dialect = sa.dialects.registry.load(dialect_name)()
-    statements: list[Any] = []
-    for table in _tables_for(dialect_name):
-        statements += [
-            CreateTable(table),
-            *map(CreateIndex, sorted(table.indexes, key=lambda i: str(i.name))),
-        ]
-    statements.append(versions.insert().inline().values(version=sa.literal_column(str(SCHEMA_VERSION))))
-    texts = (str(statement.compile(dialect=dialect)).strip().replace(" \n", "\n") for statement in statements)
-    return "\n\n".join(f"{text};" for text in texts)
+        column.nullable = True
+        is_set = f"coalesce(year({column.name}), 0) > 0"
+        table.append_constraint(sa.CheckConstraint(is_set, name=f"{table.name}_{column.name}_is_set"))

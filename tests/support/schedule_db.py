@@ -3,11 +3,13 @@
 import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
-from airflow_provider_timetables.sql.database import Database
-from airflow_provider_timetables.sql.schema import create_tables
+from airflow_provider_timetables.sql.migrations import migrate
+from airflow_provider_timetables.sql.writing import writing
 
 CONN_ID = "schedules"
+RELEASED = Path(__file__).parents[1] / "unit" / "data" / "released"
 
 
 class ScheduleDb:
@@ -23,14 +25,21 @@ class ScheduleDb:
         self._monkeypatch.setenv(f"AIRFLOW_CONN_{CONN_ID.upper()}", json.dumps({**self.fields, **changes}))
 
     def init(self):
-        engine = Database(CONN_ID, timeout=10).engine()
-        create_tables(engine)
-        engine.dispose()
+        with writing(CONN_ID, "create the tables") as (engine, dialect):
+            migrate(engine, dialect)
         return self
 
     def execute(self, statement, *parameters):
         """Runs and commits a statement with %s placeholders, and returns its rows."""
         raise NotImplementedError
+
+    def run_script(self, script):
+        self.execute(script)
+
+    def init_released(self, version):
+        """Makes the tables as a release with that schema did."""
+        self.run_script((RELEASED / f"schema-{version}-{self.kind}.sql").read_text())
+        return self
 
     def insert(self, table, **values):
         marks = ", ".join(["%s"] * len(values))
@@ -76,6 +85,10 @@ class SqliteScheduleDb(ScheduleDb):
     def __init__(self, path, monkeypatch):
         self.path = path
         super().__init__({"conn_type": "sqlite", "host": str(path)}, monkeypatch)
+
+    def run_script(self, script):
+        with closing(sqlite3.connect(self.path)) as connection:
+            connection.executescript(script)
 
     def execute(self, statement, *parameters):
         with closing(sqlite3.connect(self.path)) as connection, connection:

@@ -24,7 +24,7 @@ def events(*arguments, **options):
 
 
 def test_the_hour_that_the_servers_zone_has_twice(mysql):
-    mysql.init()
+    mysql.init_released(1).init()
     assert mysql.execute("SET time_zone = DEFAULT; SELECT from_unixtime(0) + 0") == [(19691231190000,)]
     mysql.add_event("demo", "2027-11-07 05:30")
     label = ["--label", "元日 🎍", "--conf", '{"a": 1}']
@@ -76,7 +76,7 @@ def test_the_server_gives_up_on_a_slow_query(mysql):
 
 def test_moments_after_2038_are_refused_and_not_stored_as_zero(mariadb):
     mariadb.init()
-    with pytest.raises(Exception, match="run_at_is_set"):
+    with pytest.raises(Exception, match="run_at_or_replaces"):
         mariadb.add_event("demo", "2040-01-01 08:00")
     result = command("add", "demo", "2040-01-01 08:00Z", "--conn-id", "schedules")
     assert result.code == 1

@@ -1,8 +1,6 @@
 """What a release stored opens whole in every later one. The files in data/released never change."""
 
 import json
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -40,14 +38,9 @@ def test_every_timetable_is_kept_in_todays_format():
     assert kept == {f"{kind.__module__}.{kind.__name__}" for kind in TimetablesPlugin.timetables}
 
 
-@pytest.mark.parametrize("version", range(1, schema.SCHEMA_VERSION + 1))
+@pytest.mark.parametrize("version", sorted({file.name.split("-")[1] for file in RELEASED.glob("schema-*")}))
 def test_released_tables_keep_their_rows_and_take_todays_queries(empty_db, version):
-    db, ddl = empty_db, (RELEASED / f"schema-{version}-{empty_db.kind}.sql").read_text()
-    if db.kind == "sqlite":
-        with closing(sqlite3.connect(db.path)) as connection:
-            connection.executescript(ddl)
-    else:
-        db.execute(ddl)
+    db = empty_db.init_released(version)
     for day in (5, 6, 7):
         db.add_event("demo", f"2027-04-0{day} 08:00")
     db.insert("timetable_times", dag_id="demo", run_time="06:15", days="wed")

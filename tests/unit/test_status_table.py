@@ -108,6 +108,17 @@ def column(db, names="state", where="1 = 1"):
     return [row if len(row) > 1 else row[0] for row in map(tuple, db.execute(query))]
 
 
+def test_status_is_written_before_and_after_the_tables_are_upgraded(empty_db, airflow):
+    db = empty_db.init_released(1)
+    airflow.deploy("erp")
+    db.add_event("erp", "2027-04-06 08:00")
+    airflow.turn()
+    assert column(db) == ["planned"]
+    db.init().add_event("erp", "2027-04-07 08:00", enabled=False)
+    airflow.settle()
+    assert column(db) == ["planned", "disabled"]
+
+
 def test_a_row_is_followed_from_its_insert_to_its_deletion(db, airflow):
     airflow.deploy("erp")
     db.add_event("erp", "2027-04-05 12:01")

@@ -1,10 +1,29 @@
-"""The list of commands, one group to a file."""
+"""The list of commands."""
 
-from . import editing, reports, tables, watching
+from ..command import Command, Option
+from . import editing, reports
+
+_DIALECTS = ("postgresql", "postgres", "mysql", "mariadb", "sqlite")
 
 COMMANDS = (
-    *tables.COMMANDS,
+    Command(
+        "init",
+        "Create or upgrade the standard tables",
+        "administration:init",
+        [Option("--conn-id", required=True, help="The Airflow Connection of the database")],
+        example="--conn-id schedules",
+    ),
+    Command(
+        "schema",
+        "Print the DDL of the standard tables",
+        "administration:schema",
+        [
+            Option("--dialect", required=True, choices=_DIALECTS),
+            Option("--from-version", type=int, metavar="N", help="Print the upgrade from schema N instead"),
+        ],
+        example="--dialect postgresql",
+    ),
     *editing.COMMANDS,
     *reports.COMMANDS,
-    *watching.COMMANDS,
-)  # fmt: skip
+    Command("watch", "Run the watcher as a service of its own", "administration:watch", logs=True),
+)
