@@ -6,8 +6,7 @@ from typing import Any, ClassVar
 
 from airflow.plugins_manager import AirflowPlugin
 
-from .tasks.macros import current_event
-from .tasks.template_macros import CALENDAR_MACROS
+from .tasks.template_macros import MACROS
 from .timetables.business import BusinessDayTimetable
 from .timetables.cron import CronTimetable
 from .timetables.dates import MultiDateTimetable
@@ -31,7 +30,7 @@ class TimetablesPlugin(AirflowPlugin):
         MultiTimeTimetable,
         UnionTimetable,
     ]
-    macros: ClassVar[list[Any]] = [*CALENDAR_MACROS, current_event]
+    macros: ClassVar[list[Any]] = MACROS
 
     @classmethod
     def on_load(cls, *args: Any, **kwargs: Any) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date, tzinfo
 from typing import TYPE_CHECKING, Any
 
+from ..core.calendars.specs import BlackoutSpec, WeeklyTimes
 from ..core.calendars.windows import pack_windows
 from ..core.time import english
 from ..core.time.instants import DAY
@@ -42,9 +43,7 @@ class Blackout:
         weekdays = EVERY_DAY if days is None else parse_weekdays(days)
         hours = f"{english.time_of_day(start)}-{english.time_of_day((start + length) % DAY)}"
         name = f"{'all day' if length == DAY else hours} {english.weekdays(weekdays)}"
-        self._set(
-            {"kind": "weekly", "start": start, "length": length, "days": weekdays}, name, then, timezone
-        )
+        self._set(name, then, timezone, weekly=WeeklyTimes(start, length, weekdays))
 
     @classmethod
     def between(
@@ -55,7 +54,7 @@ class Blackout:
         first, last = (english.stamp(stamp) if stamp.finite else None for stamp in window)
         name = " ".join(filter(None, [first and f"from {first}", last and f"until {last}"])) or "at all times"
         blackout = cls.__new__(cls)
-        blackout._set({"kind": "between", **pack_windows([window])}, name, then, timezone)
+        blackout._set(name, then, timezone, listed=pack_windows([window]))
         return blackout
 
     @classmethod
@@ -76,15 +75,15 @@ class Blackout:
         columns = {"starts_at": starts_at, "ends_at": ends_at}
         source = BlackoutTable.define(conn_id, table, columns=columns, where=where, sql=sql, options=options)
         blackout = cls.__new__(cls)
-        blackout._set({"kind": "table", "source": source.key}, f"listed in {source.name}", then, timezone)
+        blackout._set(f"listed in {source.name}", then, timezone, source=source.key)
         blackout.sources = (source,)
         return blackout
 
-    def _set(self, node: Mapping[str, Any], name: str, then: str, timezone: object) -> None:
-        zone = {} if timezone is None else {"zone": zone_name(timezone)}
-        self.name = f"{name} ({zone['zone']})" if zone else name
+    def _set(self, name: str, then: str, timezone: object, **times: Any) -> None:
+        zone = None if timezone is None else zone_name(timezone)
+        self.name = f"{name} ({zone})" if zone else name
         self.then = parse_choice("then", then, ("skip", "defer"))
-        self.node = {**node, **zone, "name": self.name, "then": self.then}
+        self.spec = BlackoutSpec(self.name, self.then == "defer", zone, **times)
         self.sources: tuple[Source, ...] = ()
 
     def __repr__(self) -> str:

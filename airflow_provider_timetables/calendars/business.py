@@ -1,28 +1,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec
 
+from msgspec.structs import replace
+
 from ..compat.dags import in_task
-from ..core.calendars.workdays import LAST_DAY, SATURDAY_AND_SUNDAY, pack_days
+from ..core.calendars.days import Days, pack_days
+from ..core.calendars.specs import AmendedSpec, CalendarSpec, JointSpec, OwnDays, PublishedSpec, WeekSpec
 from ..core.time import english
-from ..core.time.instants import Day, to_date
+from ..core.time.instants import LAST_DAY, Day, to_date
 from ..core.time.stamps import as_text
 from ..core.time.values import EVERY_DAY, one_or_many, parse_weekdays
 from ..errors import InvalidValue
 from ..sources.source import Source
+from .business_days import BusinessDays
 from .callables import HolidayCallable
 from .countries import CountryDays
 from .dates import DateLike, to_day
 from .library import LibrarySource
 from .markets import MarketSessions
-from .questions import Questions
 from .tables import HolidayTable
 
 Arguments = ParamSpec("Arguments")
-Json = Mapping[str, Any]
 
 _OWN_ARGUMENTS = ("country", "subdiv", "market", "weekend", "holidays", "workdays", "until")
 
@@ -37,7 +38,7 @@ class _OnClassOrCalendar(Generic[Arguments]):
         return MethodType(self.function, owner if calendar is None else calendar)
 
 
-class BusinessCalendar(Questions):
+class BusinessCalendar(BusinessDays):
     """Working days. `a & b` works when both do, and `a | b` when either does.
 
     :param country: an ISO code such as "FR". It brings its holidays, weekend and working weekend days.
@@ -66,21 +67,24 @@ class BusinessCalendar(Questions):
             )
         self.sources = ()
         self._until = parse_until(until)
-        members: list[dict[str, Any]] = []
-        days_off = {} if weekend is None else {"weekend": _weekend(weekend)}
+        members: list[CalendarSpec] = []
+        days_off = None if weekend is None else _weekend(weekend)
         if country is not None:
-            region = None if subdiv is None else _code("subdiv", subdiv, "ENG")
-            source = CountryDays.define(country=_code("country", country, "FR"), subdiv=region)
-            members.append(self._published(source, "-".join(filter(None, source.what.values()))) | days_off)
+            code, region = (
+                _code("country", country, "FR"),
+                None if subdiv is None else _code("subdiv", subdiv, "ENG"),
+            )
+            source = CountryDays.define(country=code, subdiv=region)
+            members.append(self._published(source, "-".join(filter(None, (code, region))), days_off))
         if market is not None:
             code = _code("market", market, "XNYS")
             members.append(self._published(MarketSessions.define(market=code), code))
-        names = [member["name"] for member in members]
-        if country is None and (days_off or not members):
-            members.append({"kind": "week", "weekend": SATURDAY_AND_SUNDAY} | days_off)
-        if days_off or not names:
-            names.append(english.weekdays(EVERY_DAY & ~days_off.get("weekend", SATURDAY_AND_SUNDAY)))
-        self.node = members[0] if len(members) == 1 else {"kind": "all", "of": members}
+        names = [member.name for member in members if isinstance(member, PublishedSpec)]
+        if days_off is not None or not names:
+            week = WeekSpec() if days_off is None else WeekSpec(days_off)
+            members += [week] if country is None else []
+            names.append(english.weekdays(EVERY_DAY & ~week.weekend))
+        self.spec = members[0] if len(members) == 1 else JointSpec(tuple(members))
         self.name = ", ".join(names).replace("on ", "")
         listed = _own_days(holidays, workdays)
         if listed or self._until is not None:
@@ -109,8 +113,8 @@ class BusinessCalendar(Questions):
         )
         title = table_source.name
         if name is not None:
-            what = {**table_source.what, "calendar": _code("name", name, "payroll").casefold()}
-            table_source, title = replace(table_source, what=what), f"{as_text(name)} in {title}"
+            table_source = replace(table_source, calendar=_code("name", name, "payroll").casefold())
+            title = f"{as_text(name)} in {title}"
         return calendar._with_source(table_source, title)
 
     @_OnClassOrCalendar
@@ -132,46 +136,44 @@ class BusinessCalendar(Questions):
         if name is not None:
             _code("name", name, "payroll")
         source = HolidayCallable.define(fn, name, years, options)
-        return calendar._with_source(source, source.what["name"])
+        return calendar._with_source(source, source.name)
 
     def __and__(self, other: BusinessCalendar) -> BusinessCalendar:
-        return self._join(other, "all", "and") if isinstance(other, BusinessCalendar) else NotImplemented
+        return self._join(other, "and") if isinstance(other, BusinessCalendar) else NotImplemented
 
     def __or__(self, other: BusinessCalendar) -> BusinessCalendar:
-        return self._join(other, "any", "or") if isinstance(other, BusinessCalendar) else NotImplemented
+        return self._join(other, "or") if isinstance(other, BusinessCalendar) else NotImplemented
 
     def __repr__(self) -> str:
         return f"<BusinessCalendar: {self.name}>"
 
-    def _published(self, source: LibrarySource, name: str) -> dict[str, Any]:
+    def _published(self, source: LibrarySource, name: str, weekend: int | None = None) -> PublishedSpec:
         # A task's parse need not check again what the DAG processor has, and so imports no library.
         if not in_task():
             source.rows()
         self.sources += (source,)
-        until = {} if self._until is None else {"until": self._until}
-        return {"kind": "published", "source": source.key, "name": name, **until}
+        return PublishedSpec(source.key, name, weekend, self._until)
 
-    def _amend(self, layers: list[Json], title: str | None) -> None:
-        is_amended = self.node["kind"] == "amended"
-        base, own = (self.node["base"], self.node["own"]) if is_amended else (self.node, [])
+    def _amend(self, layers: list[OwnDays], title: str | None) -> None:
+        base, own = (self.spec.base, self.spec.own) if isinstance(self.spec, AmendedSpec) else (self.spec, ())
         # With no country or market beneath them, the own days are all that is known of holidays.
-        until = self._until if self._until is not None else "listed" if base["kind"] == "week" else LAST_DAY
-        self.node = {"kind": "amended", "base": base, "own": [*own, *layers], "until": until}
+        until = self._until if self._until is not None or isinstance(base, WeekSpec) else LAST_DAY
+        self.spec = AmendedSpec(base, (*own, *layers), until)
         self.name += f", with {title}" if title else ""
 
     def _with_source(self, source: Source, title: str) -> BusinessCalendar:
-        calendar = self._copy(self.node, self.name, (source,))
+        calendar = self._copy(self.spec, self.name, (source,))
         calendar._until = self._until
-        calendar._amend([{"source": source.key, "name": title}], title)
+        calendar._amend([OwnDays(title, source=source.key)], title)
         return calendar
 
-    def _join(self, other: BusinessCalendar, kind: str, word: str) -> BusinessCalendar:
+    def _join(self, other: BusinessCalendar, word: str) -> BusinessCalendar:
         name = f" {word} ".join(f"({side.name})" if " " in side.name else side.name for side in (self, other))
-        return self._copy({"kind": kind, "of": [self.node, other.node]}, name, other.sources)
+        return self._copy(JointSpec((self.spec, other.spec), word == "and"), name, other.sources)
 
-    def _copy(self, node: Json, name: str, more: tuple[Source, ...]) -> BusinessCalendar:
+    def _copy(self, spec: CalendarSpec, name: str, more: tuple[Source, ...]) -> BusinessCalendar:
         calendar = BusinessCalendar()
-        calendar.node, calendar.name = node, name
+        calendar.spec, calendar.name = spec, name
         calendar.sources = distinct_sources([*self.sources, *more])
         return calendar
 
@@ -190,9 +192,13 @@ def distinct_sources(sources: Iterable[Source]) -> tuple[Source, ...]:
     found: dict[str, Source] = {}
     for source in sources:
         first = found.setdefault(source.key, source)
-        if isinstance(source, HolidayCallable) and not source.what["shared"] and first != source:
+        if (
+            isinstance(source, HolidayCallable)
+            and not source.shared
+            and vars(first)["function"] != source.function
+        ):
             raise InvalidValue(
-                f"Two calendars come from functions called {source.what['name']!r}. Give each its own name=."
+                f"Two calendars come from functions called {source.name!r}. Give each its own name=."
             )
     return tuple(found.values())
 
@@ -227,7 +233,7 @@ def _weekend(value: object) -> int:
     return weekend
 
 
-def _own_days(holidays: Any, workdays: Any) -> Json | None:
+def _own_days(holidays: Any, workdays: Any) -> OwnDays | None:
     if hasattr(holidays, "get_list"):
         raise InvalidValue(
             "holidays= is an object of the holidays library, which has only the years asked of it so far. "
@@ -238,4 +244,4 @@ def _own_days(holidays: Any, workdays: Any) -> Json | None:
     working = set(map(to_day, one_or_many(workdays)))
     if both := working & off.keys():
         raise InvalidValue(f"{to_date(min(both))} is in both holidays= and workdays=. Take it out of one.")
-    return {"name": "listed in the DAG", **pack_days(off, working)} if off or working else None
+    return OwnDays("listed in the DAG", Days(**pack_days(off, working))) if off or working else None

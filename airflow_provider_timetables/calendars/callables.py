@@ -3,28 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import partial
 from inspect import isfunction, signature
 from itertools import islice
 from typing import Any
 
-from ..core.calendars.workdays import pack_days
-from ..core.time.instants import Day
-from ..core.time.stamps import as_text, is_unset
+from ..core.calendars.days import Days
 from ..errors import InvalidValue, SourceError, SourceUnavailable
-from ..sources.source import Access, Fetched, Rows, Source, source_options
+from ..sources.source import Fetched, Source, source_options
 from ..sources.table import MAX_ROWS, Record, too_many_rows
 from .library import year_end
-from .tables import day_of, unreadable
+from .tables import condense_days, day_of_row
 
 
-@dataclass(frozen=True)
-class HolidayCallable(Source):
-    kind = "callable"
+class HolidayCallable(Source, tag="callable"):
+    rows_type = Days
 
-    function: Callable[..., Any] | None = field(default=None, kw_only=True)
-    """None outside the DAG file: a serialized timetable holds no code."""
+    name: str
+    origin: str
+    years: tuple[int, int] | None
+    shared: bool
+
+    @property
+    def function(self) -> Callable[..., Any] | None:
+        """None outside the DAG file: a serialized timetable holds no code."""
+        return vars(self).get("function")
 
     @classmethod
     def define(
@@ -47,22 +50,20 @@ class HolidayCallable(Source):
             origin += f":{named.__code__.co_firstlineno}"
         # Closures, partials and methods of one name can give different days, so they share no rows.
         shared = name is not None or (isfunction(function) and "<" not in origin and not function.__closure__)
-        what = {"name": name or named.__name__, "origin": origin, "years": span, "shared": shared}
-        return cls(what, function=function, **source_options({"watch": False, **options}))
+        source = cls(
+            name or named.__name__, origin, span, shared, **source_options({"watch": False, **options})
+        )
+        vars(source)["function"] = function
+        return source
 
     @property
     def label(self) -> str:
-        return f"the holidays from {self.what['name']}"
+        return f"the holidays from {self.name}"
 
-    def open(self, team: str | None = None) -> Access:
-        access = Access()
-        access.place = self.identity
-        return access
-
-    def fetch(self, access: Any, dag_id: str | None) -> Fetched:
+    def fetch(self, dag_id: str | None, team: str | None) -> Fetched:
         if self.function is None:
             raise SourceUnavailable("only a parse of the DAG file can call that function.")
-        years = self.what["years"]
+        years = self.years
         calls = [()] if years is None else [(year,) for year in range(years[0], years[1] + 1)]
         try:
             answers = [self.function(*arguments) for arguments in calls]
@@ -78,13 +79,14 @@ class HolidayCallable(Source):
             ) from None
         if sum(map(len, records)) > MAX_ROWS:
             raise too_many_rows()
-        rows = _condense(record for answer in records for record in answer)
+        fields = _condense(record for answer in records for record in answer)
         if years:
-            rows |= {"first": year_end(years[0] - 1) + 1, "last": year_end(years[1])}
-        return Fetched({}, rows) if self.what["shared"] else Fetched({dag_id or "": rows}, None)
+            fields |= {"first": year_end(years[0] - 1) + 1, "last": year_end(years[1])}
+        days = Days(**fields)
+        return Fetched(days) if self.shared else Fetched(Days(), {dag_id or "": days}, complete=False)
 
-    def note(self, rows: Rows) -> str | None:
-        return None if rows["off"] else f"no holidays from {self.what['name']}"
+    def note(self, rows: Days) -> str | None:
+        return None if rows.off else f"no holidays from {self.name}"
 
 
 class _NoDays(Exception):
@@ -102,29 +104,27 @@ def _records(answer: object) -> Iterator[Record]:
     )
 
 
-def _condense(records: Iterable[Record]) -> Rows:
-    off: dict[Day, str] = {}
-    working = []
+def _condense(records: Iterable[Record]) -> dict[str, Any]:
+    days = []
     try:
         for record in records:
             if "day" not in record:
                 raise InvalidValue(f"It has the keys {sorted(record)}. Give its date under 'day'.")
-            if (found := day_of(record)) and found[1]:
-                working.append(found[0])
-            elif found:
-                name = "" if is_unset(record.get("label")) else as_text(record["label"])[:80]
-                off[found[0]] = max(name, off.get(found[0], ""))
+            if found := day_of_row(record):
+                days.append((*found, record))
     except InvalidValue as error:
-        raise unreadable("holiday", error) from None
-    return pack_days(off, working)
+        raise SourceError(
+            f"a holiday is unreadable, and going on without it could start a forbidden run. {error}"
+        ) from None
+    return condense_days(days)
 
 
-def _span(years: Iterable[int]) -> list[int]:
+def _span(years: Iterable[int]) -> tuple[int, int]:
     given = list(islice(years, 201)) if isinstance(years, Iterable) else [years]
     if given and all(type(year) is int and 1901 <= year <= 2200 for year in given):
         first, last = min(given), max(given)
         if len(set(given)) == last - first + 1:
-            return [first, last]
+            return first, last
     raise InvalidValue(f"years={years!r} is not valid. Give years in a row, as in range(2026, 2031).")
 
 

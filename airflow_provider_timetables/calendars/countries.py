@@ -6,9 +6,9 @@ import warnings
 from collections import defaultdict
 from typing import Any
 
-from ..core.time.instants import from_date, to_date
+from ..core.calendars.days import LibraryDays
+from ..core.time.instants import days_from, from_date, to_date
 from ..errors import InvalidValue
-from ..sources.source import Rows
 from .library import LibrarySource, not_known, published_rows, year_end
 
 FIRST_YEAR, LAST_YEAR = 1970, 2100
@@ -20,32 +20,36 @@ _FIRST_TABLE_END = 2027
 _BEYOND_ANY_LAW = 2045
 
 
-class CountryDays(LibrarySource):
-    kind = "country"
+class CountryDays(LibrarySource, tag="country"):
     distribution = requirement = "holidays"
+
+    country: str
+    subdiv: str | None = None
 
     @property
     def label(self) -> str:
-        return f"the calendar of country {self.what['country']!r}"
+        return f"the calendar of country {self.country!r}"
 
-    def compute(self) -> Rows:
+    def compute(self) -> LibraryDays:
         with warnings.catch_warnings():
             # Its warnings about years that it does not cover are answered by the calendar's end.
             warnings.simplefilter("ignore")
             country = self._load()
             years = range(max(FIRST_YEAR, country.start_year), min(LAST_YEAR, country.end_year) + 1)
-            days = range(year_end(years[0] - 1) + 1, year_end(years[-1]) + 1)
+            days = days_from(year_end(years[0] - 1) + 1, year_end(years[-1]) + 1)
             for year in years:
                 country.get(f"{year}-01-01")
             names = {from_date(day): name for day, name in country.items()}
             last = year_end(_last_complete_year(country, years[-1]))
-            return published_rows(days, last, names, lambda day: country.is_working_day(to_date(day)))
+            return LibraryDays(
+                **published_rows(days, last, names, lambda day: country.is_working_day(to_date(day)))
+            )
 
     def _load(self) -> Any:
         import holidays
         from holidays.registry import COUNTRIES
 
-        code, subdiv = self.what["country"], self.what["subdiv"]
+        code, subdiv = self.country, self.subdiv
         known = {alias: entry[1] for entry in COUNTRIES.values() for alias in map(str.upper, entry)}
         if code not in known:
             raise not_known("country", code, set(known.values()), known)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from datetime import date, datetime
 
 from ..core.calendars.periods import LAST_PERIOD_DAY
-from ..core.calendars.workdays import FIRST_DAY
-from ..core.time.instants import Day, from_date
+from ..core.time.instants import FIRST_DAY, Day, from_date
 from ..core.time.stamps import as_text, parse_day
 from ..errors import InvalidValue
 

@@ -2,11 +2,10 @@ from __future__ import annotations
 
 import re
 from calendar import monthrange
-from collections.abc import Mapping
 from datetime import date
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..core.calendars.periods import MONTHS_IN, build_years
+from ..core.calendars.periods import MONTHS_IN, MonthYears, WeekYears
 from ..core.time.instants import to_date
 from ..core.time.values import WEEKDAY_NAMES, parse_choice, parse_weekdays
 from ..errors import InvalidValue
@@ -32,7 +31,7 @@ class FiscalCalendar:
 
     def __init__(self, start_month: int = 1, *, named_for: str = "end") -> None:
         month = _month("start_month", start_month)
-        self._set({"start_month": month}, f"year from {_month_name(month)}", month == 1, named_for)
+        self._set(MonthYears(month), f"year from {_month_name(month)}", month == 1, named_for)
 
     @classmethod
     def weeks(
@@ -62,26 +61,20 @@ class FiscalCalendar:
             )
         month, day = (_month("last_of", last_of), None) if nearest is None else _month_and_day(nearest)
         weekday = days.bit_length() - 1
-        node = {
-            "pattern": list(map(int, pattern.split("-"))),
-            "ends": weekday,
-            "month": month,
-            "nearest": day,
-        }
+        years = WeekYears(tuple(map(int, pattern.split("-"))), weekday, month, day)
         name, month_name = WEEKDAY_NAMES[weekday], _month_name(month)
         end = f"{name} nearest {day} {month_name}" if day else f"last {name} of {month_name}"
         calendar = cls.__new__(cls)
-        calendar._set(node, f"{pattern} year to the {end}", month == 12, named_for)
+        calendar._set(years, f"{pattern} year to the {end}", month == 12, named_for)
         return calendar
 
-    def _set(self, node: Mapping[str, Any], name: str, within_civil_year: bool, named_for: str) -> None:
-        self.node, self.name = node, name
-        self._years = build_years(node)
+    def _set(self, years: MonthYears | WeekYears, name: str, within_civil_year: bool, named_for: str) -> None:
+        self.years, self.name = years, name
         by_start = parse_choice("named_for", named_for, ("end", "start")) == "start"
         self._years_back = int(by_start and not within_civil_year)
 
     def year(self, day: DateLike) -> int:
-        return self._years.locate(to_day(day))[0] - self._years_back
+        return self.years.locate(to_day(day))[0] - self._years_back
 
     def quarter(self, day: DateLike) -> int:
         """From 1 to 4."""
@@ -89,16 +82,16 @@ class FiscalCalendar:
 
     def period(self, day: DateLike) -> int:
         """The fiscal month, from 1 to 12."""
-        return self._years.locate(to_day(day))[1] + 1
+        return self.years.locate(to_day(day))[1] + 1
 
     def week(self, day: DateLike) -> int:
         """From 1 to 53, counted from the year's first day."""
         number = to_day(day)
-        return (number - self._years.around(number, "year").start) // 7 + 1
+        return (number - self.years.around(number, "year")[0]) // 7 + 1
 
     def dates(self, day: DateLike, of: str = "month") -> Dates:
         """The first and last day of the fiscal "month", "quarter" or "year" that holds `day`."""
-        days = self._years.around(to_day(day), parse_choice("of", of, MONTHS_IN))
+        days = self.years.around(to_day(day), parse_choice("of", of, MONTHS_IN))
         return Dates(to_date(days[0]), to_date(days[-1]))
 
     def __repr__(self) -> str:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
 from difflib import get_close_matches
 from importlib import metadata
 from typing import Any, ClassVar, TypeVar
 
+from msgspec import convert
+
 from .. import __version__, settings
-from ..core.calendars.workdays import pack_days
+from ..core.calendars.days import LibraryDays, pack_days
 from ..core.time.instants import Day, from_date, weekday
 from ..core.time.packed import pack
 from ..errors import InvalidValue
 from ..sources.cache import Cache
-from ..sources.source import Fetched, Rows, Source, digest, source_options
+from ..sources.source import Fetched, Source, digest, source_options
 
 Self = TypeVar("Self", bound="LibrarySource")
 
@@ -25,19 +26,20 @@ _TIMEOUT_SECONDS = 120
 
 
 class LibrarySource(Source):
+    rows_type: ClassVar[type[LibraryDays]] = LibraryDays
     distribution: ClassVar[str]
     requirement: ClassVar[str]
     """What to install to get it."""
 
     @classmethod
     def define(cls: type[Self], **what: Any) -> Self:
-        return cls(what, **source_options({"timeout": _TIMEOUT_SECONDS, "watch": False}))
+        return cls(**what, **source_options({"timeout": _TIMEOUT_SECONDS, "watch": False}))
 
-    @abstractmethod
-    def compute(self) -> Rows:
+    def compute(self) -> LibraryDays:
         """Asks the library. Raises `InvalidValue` for a name that it does not know."""
+        raise NotImplementedError
 
-    def rows(self) -> Rows:
+    def rows(self) -> LibraryDays:
         """Kept on disk for as long as the same release is installed, so most parses import nothing."""
         try:
             release = metadata.version(self.distribution)
@@ -47,20 +49,23 @@ class LibrarySource(Source):
                 f"Run `pip install '{self.requirement}'`."
             ) from None
         cache, name = Cache(settings.cache_dir()), f"{digest([self.identity, release, __version__])}.library"
-        if (rows := cache.load(name)) is None:
-            cache.store(name, rows := self.compute())
+        if (found := cache.load(name)) is not None:
+            return convert(found, self.rows_type)
+        cache.store(name, rows := self.compute())
         return rows
 
-    def fetch(self, access: Any, dag_id: str | None) -> Fetched:
-        return Fetched({}, self.rows())
+    def fetch(self, dag_id: str | None, team: str | None) -> Fetched:
+        return Fetched(self.rows())
 
 
 def year_end(year: int) -> Day:
     return from_date(date(year, 12, 31))
 
 
-def published_rows(days: range, last: Day, holidays: Mapping[Day, str], works: Callable[[Day], bool]) -> Rows:
-    """The stored form of a library's days, as the latest weekend and the exceptions to it."""
+def published_rows(
+    days: Sequence[Day], last: Day, holidays: Mapping[Day, str], works: Callable[[Day], bool]
+) -> dict[str, Any]:
+    """The fields of `LibraryDays`, as the latest weekend and the exceptions to it."""
     working = {day for day in days if works(day)}
     worked = Counter(weekday(day) for day in days[-364:] if day in working)
     weekend = {number for number in range(7) if worked[number] < 26}

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
+from collections.abc import Sequence
 from datetime import date
 from statistics import median
 from typing import Any
 
-from ..core.calendars.sessions import pack_hours
-from ..core.time.instants import DAY, from_date, from_datetime, to_date, weekday
+from ..core.calendars.days import MarketDays, pack_hours
+from ..core.time.instants import DAY, Day, days_from, from_date, from_datetime, to_date, weekday
 from ..core.time.zones import zone_name
-from ..sources.source import Rows
 from .library import LibrarySource, not_known, published_rows, year_end
 
 # The library's own default range moves with today's date. Its lunar tables end in 2049.
@@ -20,16 +20,23 @@ FIRST_YEAR, LAST_YEAR = 1990, 2049
 _SAMPLE_YEARS = range(2020, 2026)
 
 
-class MarketSessions(LibrarySource):
-    kind = "market"
+class MarketSessions(LibrarySource, tag="market"):
+    rows_type = MarketDays
     distribution = "exchange_calendars"
     requirement = "airflow-provider-timetables[markets]"
 
+    market: str
+
     @property
     def label(self) -> str:
-        return f"the calendar of market {self.what['market']!r}"
+        return f"the calendar of market {self.market!r}"
 
-    def compute(self) -> Rows:
+    def zone(self) -> str:
+        rows = self.rows()
+        assert isinstance(rows, MarketDays)
+        return rows.zone
+
+    def compute(self) -> MarketDays:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             market, days = self._load()
@@ -50,12 +57,12 @@ class MarketSessions(LibrarySource):
             days[-1] if market.bound_max() is not None else min(days[-1], year_end(_last_listed_year(listed)))
         )
         rows = published_rows(days, last, names, sessions.__contains__)
-        return rows | pack_hours(sessions) | {"zone": zone_name(market.tz)}
+        return MarketDays(**rows, **pack_hours(sessions), zone=zone_name(market.tz))
 
-    def _load(self) -> tuple[Any, range]:
+    def _load(self) -> tuple[Any, Sequence[Day]]:
         import exchange_calendars
 
-        code, known = self.what["market"], exchange_calendars.get_calendar_names()
+        code, known = self.market, exchange_calendars.get_calendar_names()
         if (name := next((name for name in known if name.upper() == code), None)) is None:
             choices = exchange_calendars.get_calendar_names(include_aliases=False)
             raise not_known("market", code, choices, exchange_calendars.aliases_to_names())
@@ -65,10 +72,10 @@ class MarketSessions(LibrarySource):
             first = max(first, from_date(bound.date()))
         if (bound := exchange.bound_max()) is not None:
             last = min(last, from_date(bound.date()))
-        return exchange(start=str(to_date(first)), end=str(to_date(last))), range(first, last + 1)
+        return exchange(start=str(to_date(first)), end=str(to_date(last))), days_from(first, last + 1)
 
 
-def _last_listed_year(closures: list[int]) -> int:
+def _last_listed_year(closures: list[Day]) -> int:
     """Some exchanges declare no end, and yet have next to no holidays once their list runs out."""
     counts = Counter(to_date(day).year for day in closures)
     sample = [counts[year] for year in _SAMPLE_YEARS]

@@ -1,67 +1,58 @@
-"""What tables of forbidden times share. A doubtful row there must never let a run through."""
+"""Tables of holidays and of blackouts. A row there that cannot be read must never let a run through."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from datetime import date
+from typing import TYPE_CHECKING, Any
 
-from ..core.calendars.windows import pack_windows
-from ..core.calendars.workdays import FIRST_DAY, LAST_DAY, pack_days
-from ..core.time.instants import DAY, Day
+from msgspec.structs import replace
+
+from ..core.calendars.days import Days, pack_days
+from ..core.calendars.doubts import Doubt
+from ..core.calendars.windows import ALWAYS, BlackoutRows, pack_windows
+from ..core.time.english import counted
+from ..core.time.instants import DAY, FIRST_DAY, LAST_DAY, Day, Span, from_date, wall_on
 from ..core.time.stamps import Stamp, as_text, is_unset, parse_day, parse_stamp
 from ..core.time.values import parse_flag
-from ..errors import InvalidValue, SourceError
-from ..sources.source import Fetched, Rows
-from ..sources.table import Record, TableSource, Window, is_enabled
+from ..errors import InvalidValue
+from ..sources.source import Fetched
+from ..sources.table import Record, TableSource, is_enabled, label_of
 
 if TYPE_CHECKING:
-    from ..sql.database import Database
-    from ..sql.relation import Relation
+    from ..sources.client import Table
 
-
-class UnreadableRow(SourceError):
-    pass
-
-
-def unreadable(noun: str, error: InvalidValue) -> UnreadableRow:
-    return UnreadableRow(
-        f"a {noun} is unreadable, and going on without it could start a forbidden run. {error}"
-    )
+# Labels travel with every DAG that reads the table, so only those of the latest blackouts do.
+MOST_BLACKOUT_LABELS = 1000
+LABEL_CHARACTERS = 200
 
 
 def is_in_force(record: Record) -> bool:
     return is_unset(record.get("enabled")) or is_enabled(record)
 
 
-class RestrictionTable(TableSource):
-    unowned_rows_apply = True
-
-    def fetch(self, access: Database, dag_id: str | None) -> Fetched:
-        try:
-            return super().fetch(access, dag_id)
-        except UnreadableRow:
-            if dag_id is None:
-                raise
-            # The row may be another DAG's.
-            return self.fetch_whole(self.relation(access), [dag_id])
-
-    def select_each(self, relation: Relation, dag_ids: Collection[str], window: Window) -> Fetched:
-        with suppress(UnreadableRow):
-            return self.select(relation, dag_ids, window)
-        by_dag: dict[str, Rows] = {}
-        for dag_id in dag_ids:
-            with suppress(UnreadableRow):
-                by_dag |= self.select(relation, [dag_id], window).by_dag
-        return Fetched(by_dag, None)
+def _could_mean(value: object) -> tuple[Stamp, Stamp]:
+    """From when to when a value could be meant: by either order of day and month, or else by its year."""
+    stamps = []
+    for order in ("dmy", "mdy"):
+        with suppress(InvalidValue):
+            stamps.append(parse_stamp(value, order))
+    if stamps:
+        first, last = min(stamps, key=lambda one: one.value), max(stamps, key=lambda one: one.value)
+        return first, last._replace(value=last.value + DAY) if last.kind == "day" else last
+    if len(years := re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", as_text(value))) == 1:
+        first, last = (Stamp("day", wall_on(from_date(date(int(years[0]) + n, 1, 1)))) for n in (0, 1))
+        return first, last
+    return Stamp("exact", ALWAYS.start), Stamp("exact", ALWAYS.end)
 
 
-if TYPE_CHECKING:
-    from ..sql.database import Database
-    from ..sql.relation import Relation
+def _cause(noun: str, source: TableSource, error: InvalidValue) -> str:
+    return f"a {noun} in {source.name} cannot be read, and might forbid it. {error}"
 
 
-def day_of(record: Record) -> tuple[Day, bool] | None:
+def day_of_row(record: Record) -> tuple[Day, bool] | None:
     """The row's day and whether it is worked, or None while it does not count. Raises `InvalidValue`."""
     if is_unset(record["day"]) or not is_in_force(record):
         return None
@@ -70,31 +61,51 @@ def day_of(record: Record) -> tuple[Day, bool] | None:
     return (day, working) if FIRST_DAY < day < LAST_DAY and (not working or is_enabled(record)) else None
 
 
-class HolidayTable(RestrictionTable):
-    kind = "holidays"
+def condense_days(rows: Iterable[tuple[Day, bool, Record]]) -> dict[str, Any]:
+    off: dict[Day, str] = {}
+    working = []
+    for day, is_worked, record in rows:
+        if is_worked:
+            working.append(day)
+        else:
+            off[day] = max((label_of(record) or "")[:LABEL_CHARACTERS], off.get(day, ""))
+    return pack_days(off, working)
+
+
+class HolidayTable(TableSource, tag="holidays"):
+    rows_type = Days
     required = ("day",)
-    optional = ("dag_id", "enabled", "calendar", "working")
+    optional = ("dag_id", "enabled", "calendar", "working", "label")
+    unowned_rows_apply = True
 
-    def relation(self, database: Database) -> Relation:
-        relation = super().relation(database)
-        if self.what.get("calendar"):
-            relation.require("calendar")
-        return relation
+    calendar: str | None = None
+    """Rows with this calendar count, besides those that have none."""
 
-    def applies(self, record: Record) -> bool:
-        """Rows with no calendar count for every name."""
-        calendar = record.get("calendar")
-        return is_unset(calendar) or as_text(calendar).casefold() == self.what.get("calendar")
+    def select(self, table: Table, owners: Collection[str] | None, window: Span | None = None) -> Fetched:
+        if self.calendar:
+            table.require("calendar")
+        return super().select(table, owners, window)
 
-    def condense(self, records: Iterable[Record]) -> Rows:
-        try:
-            days = [day for record in records if self.applies(record) and (day := day_of(record))]
-        except InvalidValue as error:
-            raise unreadable("holiday", error) from None
-        return pack_days({day: "" for day, works in days if not works}, (day for day, works in days if works))
+    def condense(self, records: Iterable[Record]) -> Days:
+        days, doubts = [], []
+        for record in records:
+            if is_unset(name := record.get("calendar")) or as_text(name).casefold() == self.calendar:
+                try:
+                    if found := day_of_row(record):
+                        days.append((*found, record))
+                except InvalidValue as error:
+                    first, last = _could_mean(record["day"])
+                    if first.finite and first.kind != "day":
+                        # An instant falls on one of two days, by the zone.
+                        first, last = (
+                            Stamp(first.kind, first.value - DAY),
+                            Stamp(last.kind, last.value + 2 * DAY),
+                        )
+                    doubts.append(Doubt(first, last, _cause("holiday", self, error)))
+        return Days(**condense_days(days), doubts=tuple(sorted(set(doubts))), unreadable=len(doubts))
 
-    def note(self, rows: Rows) -> str | None:
-        return None if rows["off"] else f"no holidays in {self.name}"
+    def note(self, rows: Days) -> str | None:
+        return _note(rows.unreadable, self) or (None if rows.off else f"no holidays in {self.name}")
 
 
 def parse_window(start: object, end: object) -> tuple[Stamp, Stamp]:
@@ -109,19 +120,43 @@ def parse_window(start: object, end: object) -> tuple[Stamp, Stamp]:
     return first, last
 
 
-def window_of(record: Record) -> tuple[Stamp, Stamp] | None:
-    """The row's start and end, or None while it does not count. Raises `InvalidValue`."""
-    if is_unset(record["starts_at"]) or is_unset(record["ends_at"]) or not is_in_force(record):
-        return None
-    return parse_window(record["starts_at"], record["ends_at"])
-
-
-class BlackoutTable(RestrictionTable):
-    kind = "blackouts"
+class BlackoutTable(TableSource, tag="blackouts"):
+    rows_type = BlackoutRows
     required = ("starts_at", "ends_at")
+    optional = ("dag_id", "enabled", "label")
+    unowned_rows_apply = True
 
-    def condense(self, records: Iterable[Record]) -> Rows:
-        try:
-            return pack_windows(window for record in records if (window := window_of(record)))
-        except InvalidValue as error:
-            raise unreadable("blackout", error) from None
+    def condense(self, records: Iterable[Record]) -> BlackoutRows:
+        windows, labels, doubts = [], set(), []
+        for record in records:
+            start, end = record["starts_at"], record["ends_at"]
+            try:
+                if not (is_unset(start) or is_unset(end)) and is_in_force(record):
+                    windows.append(parse_window(start, end))
+                    if label := label_of(record):
+                        labels.add((*windows[-1], label[:LABEL_CHARACTERS]))
+            except InvalidValue as error:
+                doubts.append(Doubt(*_could_cover(start, end), _cause("blackout", self, error)))
+        latest = sorted(labels, key=lambda row: (row[1].value, row))[-MOST_BLACKOUT_LABELS:]
+        packed = pack_windows(windows)
+        return replace(
+            packed, labels=tuple(latest), doubts=tuple(sorted(set(doubts))), unreadable=len(doubts)
+        )
+
+    def note(self, rows: BlackoutRows) -> str | None:
+        return _note(rows.unreadable, self)
+
+
+def _could_cover(start: object, end: object) -> tuple[Stamp, Stamp]:
+    starts, ends = _could_mean(start), _could_mean(end)
+    if starts[0].finite != ends[1].finite:
+        return starts[0], ends[1]
+    # The two may have been swapped, or the end may be meant on the day after, as in 22:00 to 02:00.
+    stamps = [*starts, *ends]
+    if starts[0].value - DAY < ends[1].value <= starts[0].value:
+        stamps.append(ends[1]._replace(value=ends[1].value + DAY))
+    return min(stamps, key=lambda one: one.value), max(stamps, key=lambda one: one.value)
+
+
+def _note(unreadable: int, source: TableSource) -> str | None:
+    return f"{counted(unreadable, 'row')} of {source.name} cannot be read" if unreadable else None

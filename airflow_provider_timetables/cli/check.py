@@ -12,7 +12,7 @@ from ..compat import metadata
 from ..core.time.english import counted
 from ..errors import SourceError, TimetablesError
 from ..reports import health
-from ..reports.dag import DagReport, is_watched
+from ..reports.dag import DagReport
 from ..reports.status_table import NAME, is_readable
 from ..status.store import StatusStore
 from ..timetables.boundary import now
@@ -74,7 +74,7 @@ def _of_dag(dag: DagReport, days: int) -> list[Finding]:
 
 
 def _of_status_table(dag: DagReport, probed: set[Any]) -> Iterator[Finding]:
-    for source in filter(is_watched, dag.event_tables.values()):
+    for source in (table for key, table in dag.event_tables.items() if key in dag.snapshot.watched):
         if (line := (source.conn_id, dag.stored.team)) in probed:
             continue
         probed.add(line)

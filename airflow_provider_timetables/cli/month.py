@@ -11,7 +11,8 @@ from rich.text import Text
 from ..core.planning.schedule import Bounds, Schedule
 from ..core.time.instants import from_date
 from ..core.time.values import WEEKDAY_NAMES
-from ..reports.entries import blackouts, day_span, days_off
+from ..core.time.zones import day_span
+from ..reports.entries import blackouts, days_off
 
 LEGEND = "* runs   - day off   ~ blackout"
 

@@ -22,11 +22,10 @@ from ..core.time.english import counted, local_time
 from ..core.time.instants import DAY, LATEST, Instant
 from ..core.time.zones import to_local
 from ..errors import TimetablesError
-from ..reports.dag import DagReport, OtherTimetable, UnknownDag, history_around, is_watched
+from ..reports.dag import DagReport, OtherTimetable, UnknownDag, history_around
 from ..reports.runs import coming_runs, compare
 from ..timetables.base import BaseTimetable
 from ..timetables.boundary import now
-from ..timetables.registry import sources_of
 from .month import draw_month
 from .reporting import for_reading, local, needs_metadata, run_row
 from .terminal import Terminal, UsageError
@@ -56,7 +55,7 @@ def _preview_file(args: Namespace, terminal: Terminal, month: date | None) -> No
     timetable, bounds, clock = inner_timetable(dag), bounds_of(dag), now()
     schedule: Schedule = timetable.schedule
     history = history_around(args.dag_id, schedule, bounds, clock - schedule.grace, LATEST)
-    new = coming_runs(history, clock, any(map(is_watched, sources_of(timetable.payload).values())))
+    new = coming_runs(history, clock, bool(timetable.snapshot.watched))
     old: tuple[Schedule, Iterable[Run]] = schedule, ()
     try:
         deployed = DagReport.load(args.dag_id)

@@ -10,11 +10,11 @@ from typing import Any
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..core.planning.schedule import Run
-from ..core.time.instants import DAY, MINUTE, SECOND, Instant
+from ..core.time.instants import DAY, MINUTE, SECOND, Day, Instant
 from ..core.time.stamps import parse_stamp
-from ..core.time.zones import local_day, to_local
+from ..core.time.zones import day_span, local_day, to_local
 from ..errors import InvalidValue, TimetablesError
-from ..reports.entries import Entry, day_span
+from ..reports.entries import Entry
 from ..reports.states import Status
 from .terminal import UsageError, local_and_utc
 
@@ -47,7 +47,7 @@ def parse_when(text: str, zone: tzinfo, now: Instant) -> tuple[Instant, Instant]
     if not stamp.finite:
         raise UsageError(f"{text!r} is too far away. Give a date between the years 1900 and 9998.")
     if stamp.kind == "day":
-        return day_span(stamp.value // DAY, zone)
+        return day_span(Day(stamp.value // DAY), zone)
     at = stamp.instant(zone)
     return at, at + next(unit for unit in (MINUTE, SECOND, 1) if at % unit == 0) - 1
 

@@ -68,7 +68,7 @@ def _of_all(terminal: Terminal) -> None:
             {"dag_id": dag.dag_id, "paused": dag.state.paused}
             | {f"next_{name}": value for name, value in coming.items()}
             | {state: states[state] for state in _SUMMED_STATES}
-            | {"invalid": sum(found.get("unreadable", 0) for found in dag.payload["rows"].values())}
+            | {"invalid": sum(map(dag.snapshot.unreadable, dag.sources))}
         )
         notes |= dict.fromkeys([*unknown_dags(dag, asked), *dag.tables.failures.values()])
     terminal.rows(rows, empty="No DAG uses a timetable of airflow-provider-timetables.")

@@ -39,8 +39,8 @@ def why(args: Namespace, terminal: Terminal) -> None:
 def _context(dag: DagReport, found: Explanation) -> list[str]:
     sentences = [f"{to_date(dag.day_of(found.first))} is a day off: {reason}." for reason in found.days_off]
     return sentences + [
-        f"Blackout from {local_time(start, dag.zone)} to {local_time(end, dag.zone)}: {reason}."
-        for start, end, reason in found.blackouts
+        f"Blackout from {local_time(one.start, dag.zone)} to {local_time(one.end, dag.zone)}: {one.reason}."
+        for one in found.blackouts
     ]
 
 

@@ -19,9 +19,8 @@ from airflow.models.tasklog import LogTemplate
 from airflow.utils.session import create_session
 
 from ..core.planning.history import PastRun
-from ..core.planning.intervals import Span
 from ..core.planning.schedule import Bounds, Run
-from ..core.time.instants import Instant, from_datetime, to_datetime
+from ..core.time.instants import Instant, Span, from_datetime, to_datetime
 from . import AIRFLOW
 from .dags import inner_timetable
 
@@ -48,6 +47,10 @@ class StoredDag(NamedTuple):
     """Ours, taken out of any asset-or-time wrapper."""
     bounds: Bounds
     team: str | None
+
+    @property
+    def snapshot(self) -> Any:
+        return self.timetable.snapshot
 
 
 class Plan(NamedTuple):

@@ -97,7 +97,7 @@ def read_day(value: object, order: DateOrder | None) -> Day:
     stamp = read_stamp(value, order)
     if stamp.kind == "exact" or stamp.value % DAY:
         raise InvalidValue(f"{as_text(value)!r} is a moment and not a whole day. Give only the date.")
-    return stamp.value // DAY
+    return Day(stamp.value // DAY)
 
 
 def read_dag_id(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from ..core.time.zones import get_zone
+from ..sources.events import EventTable
 
 
 class DagClock(NamedTuple):
@@ -27,12 +27,7 @@ def clock_of(dag_id: str, conn_id: str) -> DagClock | None:
         return None
     if stored is None:
         return None
-    payload = stored.timetable.payload
-    keys = {
-        key
-        for key, source in payload["sources"].items()
-        if source["kind"] == "events" and source["what"]["conn_id"] == conn_id
-    }
-    parts = [part for part in payload["parts"] if part["rule"].get("source") in keys]
-    clocks = {DagClock(get_zone(part["zone"]), part["rule"].get("at", 0)) for part in parts}
+    tables = stored.snapshot.sources_of(EventTable)
+    keys = {key for key, table in tables.items() if table.conn_id == conn_id}
+    clocks = {DagClock(part.zone, part.at) for part in stored.snapshot.schedule.parts if part.source in keys}
     return clocks.pop() if len(clocks) == 1 else None

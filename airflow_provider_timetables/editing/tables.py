@@ -23,7 +23,7 @@ LONGEST_HOLIDAY_DAYS = 366
 class TableRow(NamedTuple):
     owner: str | None
     """The DAG of an event, or the calendar of a holiday."""
-    when: int
+    when: Any
     """An `Instant` or a `Day`."""
     details: Mapping[str, Any]
     """The other columns. One that is absent keeps its value, or gets the table's default."""
@@ -91,7 +91,7 @@ class EditableTable(ABC):
         """None for a value that the scheduler cannot use either."""
 
     @abstractmethod
-    def written(self, when: int) -> str: ...
+    def written(self, when: Any) -> str: ...
 
     @abstractmethod
     def shown(self, row: TableRow) -> dict[str, Any]:
@@ -150,7 +150,7 @@ class EventsTable(EditableTable):
             return stamp.instant(clock.zone, clock.at)
         return self._instant(f"The table's row {text!r}", stamp, owner)
 
-    def written(self, when: int) -> str:
+    def written(self, when: Any) -> str:
         return self.dialect.written(when)
 
     def shown(self, row: TableRow) -> dict[str, Any]:
@@ -161,9 +161,11 @@ class EventsTable(EditableTable):
         stamp = self._stored_stamp(text)
         if stamp is None or stamp.kind != "exact":
             return text
-        local = to_local(stamp.value, self.zone or timezone.utc)
+        local = to_local(Instant(stamp.value), self.zone or timezone.utc)
         # Some zones once had offsets with seconds, which ISO 8601 cannot write.
-        return (local if local.second == stamp.value // SECOND % 60 else to_datetime(stamp.value)).isoformat()
+        return (
+            local if local.second == stamp.value // SECOND % 60 else to_datetime(Instant(stamp.value))
+        ).isoformat()
 
     def _stored_stamp(self, text: str) -> Stamp | None:
         try:
@@ -234,7 +236,7 @@ class HolidaysTable(EditableTable):
         except InvalidValue:
             return None
 
-    def written(self, when: int) -> str:
+    def written(self, when: Any) -> str:
         return to_date(when).isoformat()
 
     def shown(self, row: TableRow) -> dict[str, Any]:

@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import tzinfo
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain, islice
-from typing import Any, TypeGuard
 
 from ..compat import metadata
 from ..compat.metadata import DagState, StoredDag
 from ..core.planning.history import History
-from ..core.planning.payload import build_schedule
 from ..core.planning.schedule import Bounds, Run, Schedule
 from ..core.time.english import counted
-from ..core.time.instants import DAY, EARLIEST, LATEST, Day, Instant
+from ..core.time.instants import DAY, EARLIEST, LATEST, Day, Instant, Span
 from ..core.time.moments import BACKWARD
-from ..core.time.zones import local_day
+from ..core.time.zones import day_span, local_day
 from ..errors import TimetablesError
+from ..snapshots.snapshot import Snapshot
 from ..sources.events import EventTable
-from ..sources.source import Source
 from ..sources.table import TableSource
 from ..sql.database import Database
 from ..timetables.boundary import now
-from ..timetables.registry import sources_of
-from .entries import Entry, Explanation, arrivals, blackouts, day_span, days_off, entries, with_labels
+from .entries import Entry, Explanation, arrivals, blackouts, days_off, entries
 from .labels import Labels
 from .runs import coming_runs
 from .states import INACTIVE, PAUSED, RAN, Judge, Row, Status
@@ -47,10 +44,6 @@ class OtherTimetable(TimetablesError):
 def halt_of(state: DagState) -> str | None:
     """Why Airflow creates no runs for a DAG, if so."""
     return INACTIVE if not state.active else PAUSED if state.paused else None
-
-
-def is_watched(source: Source) -> TypeGuard[TableSource]:
-    return isinstance(source, TableSource) and source.watch is not False
 
 
 def history_around(dag_id: str, schedule: Schedule, bounds: Bounds, first: Instant, last: Instant) -> History:
@@ -76,7 +69,7 @@ class DagReport:
         self.stored = stored
         self.state = state
         self.now = now()
-        self.sources = sources_of(stored.timetable.payload)
+        self.sources = stored.snapshot.sources
         self.tables = Tables(stored.dag_id, stored.team, outages)
 
     @classmethod
@@ -103,29 +96,25 @@ class DagReport:
                 yield cls(stored, state, outages=outages)
 
     @cached_property
-    def payload(self) -> Mapping[str, Any]:
-        payload = self.stored.timetable.payload
-        tables = self.table_sources
-        fresh = {
-            key: rows for key, source in tables.items() if (rows := self.tables.rows(source)) is not None
-        }
-        return {**payload, "rows": {**payload["rows"], **fresh}}
+    def snapshot(self) -> Snapshot:
+        read = {key: self.tables.rows(source) for key, source in self.table_sources.items()}
+        return self.stored.snapshot.with_rows({key: rows for key, rows in read.items() if rows is not None})
 
-    @cached_property
+    @property
     def schedule(self) -> Schedule:
-        return build_schedule(self.payload)
+        return self.snapshot.schedule
 
     @property
     def table_sources(self) -> dict[str, TableSource]:
-        return {key: source for key, source in self.sources.items() if isinstance(source, TableSource)}
+        return self.stored.snapshot.sources_of(TableSource)
 
     @property
     def event_tables(self) -> dict[str, EventTable]:
-        return {key: source for key, source in self.sources.items() if isinstance(source, EventTable)}
+        return self.stored.snapshot.sources_of(EventTable)
 
     @property
     def watched(self) -> bool:
-        return any(map(is_watched, self.sources.values()))
+        return bool(self.stored.snapshot.watched)
 
     @property
     def zone(self) -> tzinfo:
@@ -148,7 +137,7 @@ class DagReport:
         def ask(database: Database) -> list[StatusRow]:
             if not is_readable(database):
                 return []
-            return StatusTable(database).rows(self.dag_id, (first, last), (*RAN, "covered"))
+            return StatusTable(database).rows(self.dag_id, Span(first, last), (*RAN, "covered"))
 
         tables = {source.conn_id: source for source in self.event_tables.values()} if first <= last else {}
         rows = [row for source in tables.values() for row in self.tables.ask_database(source, ask) or ()]
@@ -165,20 +154,15 @@ class DagReport:
         return entries(self.judge(first, last), first, last)
 
     def labels(self, first: Instant, last: Instant) -> Labels:
-        labels = Labels(self.zone)
-        for key, source in self.table_sources.items():
-            if isinstance(source, EventTable):
-                parts = [part for part in self.schedule.parts if part.source == key]
-                labels.add_events(parts, self.tables.records(source, (first, last)) or ())
-            elif {"day", "starts_at"} & set(source.required):
-                labels.add_closures(self.tables.records(source) or ())
+        labels = Labels()
+        for key, source in self.event_tables.items():
+            parts = [part for part in self.schedule.parts if part.source == key]
+            labels.add_events(parts, self.tables.records(source, Span(first, last)) or ())
         return labels
 
     def unreadable_rows(self) -> list[Status]:
         """The event rows whose time cannot be read, each with its value and the cause."""
-        tables = [
-            s for key, s in self.event_tables.items() if self.payload["rows"].get(key, {}).get("unreadable")
-        ]
+        tables = [source for key, source in self.event_tables.items() if self.snapshot.unreadable(key)]
         rows = (Row.of(record) for source in tables for record in self.tables.records(source) or ())
         return [
             row.verdict for row in rows if row.verdict and row.verdict.state == "invalid" and not row.stamp
@@ -194,14 +178,10 @@ class DagReport:
         found = [*islice(arrivals(judge, first, last), enough), *islice(entries(judge, first, last), enough)]
         written = [first, last, *(entry.at for entry in found)]
         labels = self.labels(min(written), max(written))
-        labelled = (labels.put_on(entry, self.day_of(entry.at)) for entry in found)
+        labelled = (labels.put_on(entry) for entry in found)
         idle = (entry for entry in labels.idle if first <= entry.at <= last)
         listed = sorted(chain(labelled, idle), key=lambda entry: entry.at)
-        closures = [
-            found._replace(reason=with_labels(found.reason, labels.of_blackouts(found.start, found.end - 1)))
-            for found in blackouts(parts, first, last)
-        ]
-        off = [with_labels(reason, labels.of_day(day)) for reason in days_off(parts, day)]
+        off, closures = days_off(parts, day), blackouts(parts, first, last)
         shown = listed[:most]
         return Explanation(first, last, shown, len(listed) > len(shown), off, closures, self.notes())
 
@@ -209,7 +189,7 @@ class DagReport:
         """What a reader of any answer should know. Ask after the answer, which may meet a failure."""
         notes = [f"Airflow creates no runs: {self.halted}."] if self.halted else []
         for key, source in self.sources.items():
-            if unreadable := self.payload["rows"].get(key, {}).get("unreadable"):
+            if unreadable := self.snapshot.unreadable(key):
                 notes.append(f"{counted(unreadable, 'row')} of {source.label} cannot be read.")
         stand_in = "This answer uses the rows of the last parse, without labels."
         return notes + [f"{failure} {stand_in}" for failure in self.tables.failures.values()]

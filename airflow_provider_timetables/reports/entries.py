@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import tzinfo
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from ..core.planning.part import Part
-from ..core.time.instants import DAY, Day, Instant
-from ..core.time.zones import to_instant
+from ..core.planning.part import BlackoutPeriod, Part
+from ..core.time.instants import Day, Instant
 from .states import Judge, Status
 
 
@@ -22,14 +20,6 @@ class Entry(NamedTuple):
     """Those of the rows that name this moment."""
 
 
-class Closure(NamedTuple):
-    """A blackout."""
-
-    start: Instant
-    end: Instant
-    reason: str
-
-
 class Explanation(NamedTuple):
     """All that bears on one moment, or on one local day."""
 
@@ -39,14 +29,9 @@ class Explanation(NamedTuple):
     more: bool
     """Whether there are more entries than were asked for."""
     days_off: list[str]
-    blackouts: list[Closure]
+    blackouts: list[BlackoutPeriod]
     notes: list[str]
     """Sentences on the whole, such as a pause or a table that did not answer."""
-
-
-def day_span(day: Day, zone: tzinfo) -> tuple[Instant, Instant]:
-    """The first and the last instant of a local day."""
-    return to_instant(day * DAY, zone), to_instant((day + 1) * DAY, zone) - 1
 
 
 def entries(judge: Judge, first: Instant, last: Instant) -> Iterator[Entry]:
@@ -75,13 +60,8 @@ def days_off(parts: Sequence[Part], day: Day) -> list[str]:
     return list(dict.fromkeys(filter(None, (part.day_off(day) for part in parts))))
 
 
-def blackouts(parts: Sequence[Part], first: Instant, last: Instant) -> list[Closure]:
-    return sorted({Closure(*found) for part in parts for found in part.blackouts_between(first, last)})
-
-
-def with_labels(text: str, labels: Iterable[str]) -> str:
-    new = [label for label in dict.fromkeys(labels) if label not in text]
-    return f"{text} ({'; '.join(new)})" if new else text
+def blackouts(parts: Sequence[Part], first: Instant, last: Instant) -> list[BlackoutPeriod]:
+    return sorted({found for part in parts for found in part.blackouts_between(first, last)})
 
 
 def _written(judge: Judge, part: Part, first: Instant, last: Instant) -> Iterator[Entry]:

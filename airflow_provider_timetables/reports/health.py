@@ -36,15 +36,15 @@ def source_reports(dag: DagReport) -> list[SourceReport]:
 
 
 def _report(dag: DagReport, key: str, source: Source) -> SourceReport:
-    rows = dag.payload["rows"].get(key, {})
+    unreadable = dag.snapshot.unreadable(key)
     problems = [dag.tables.failures[key]] if key in dag.tables.failures else []
-    if unreadable := rows.get("unreadable"):
+    if unreadable:
         problems.append(
             f"{counted(unreadable, 'row')} of {source.label} cannot be read. "
             f"`airflow-timetables status {dag.dag_id}` lists the values to correct."
         )
     cached = Reader(source, dag.dag_id, cache_scope(dag.state.fileloc)).cached()
-    read_at = round(cached.read_at * SECOND) if cached else None
+    read_at = Instant(round(cached.read_at * SECOND)) if cached else None
     # A parse refreshes rows that are older than cache_ttl, so older ones at the last parse mean a failure.
     allowed = round((source.cache_ttl + 2 * source.timeout) * SECOND) + WATCHER_SILENCE
     if read_at and dag.state.parsed_at and from_datetime(dag.state.parsed_at) - read_at > allowed:
@@ -53,7 +53,9 @@ def _report(dag: DagReport, key: str, source: Source) -> SourceReport:
             f"stop scheduling at {duration(round(source.max_stale * SECOND))}. "
             "The DAG processor's log has the cause."
         )
-    return SourceReport(source, read_at, rows == dag.stored.timetable.payload["rows"].get(key, {}), problems)
+    return SourceReport(
+        source, read_at, dag.snapshot.rows.get(key) == dag.stored.snapshot.rows.get(key), problems
+    )
 
 
 def running_out(dag: DagReport, days: int = RUNNING_OUT_DAYS) -> list[str]:

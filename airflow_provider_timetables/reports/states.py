@@ -86,7 +86,7 @@ class Judge:
         return before._replace(reason=RUN_GONE) if before.state in ("queued", "running") else before
 
     def _by_history(self, part: Part, nominal: Instant) -> Status:
-        due, reason = part.place(nominal)
+        due, reason, _ = part.place(nominal)
         if due == nominal:
             return self._of_due(due, [part])
         # A holiday that is added afterwards does not undo a run.

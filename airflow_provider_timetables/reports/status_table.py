@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 from .. import settings
 from ..compat import metadata
-from ..core.time.instants import Instant, from_datetime
+from ..core.time.instants import Instant, Span, from_datetime
 from ..sources.source import Source, digest
-from ..sources.table import Window
 from ..sql.database import Database
 from ..sql.relation import Relation
 from ..sql.schema import event_status
@@ -78,7 +77,7 @@ class StatusTable(Relation):
         super().__init__(database, NAME, None, {})
 
     def rows(
-        self, dag_id: str | None, window: Window | None = None, states: Collection[State] = ()
+        self, dag_id: str | None, window: Span | None = None, states: Collection[State] = ()
     ) -> list[StatusRow]:
         """The rows of one DAG, or of all."""
         conditions = [] if dag_id is None else [self.one_of(self.require("dag_id"), [dag_id])]
@@ -96,7 +95,7 @@ class StatusTable(Relation):
         return column.sql if count is None else count
 
 
-def is_inside(at: Instant | None, window: Window | None) -> bool:
+def is_inside(at: Instant | None, window: Span | None) -> bool:
     return window is None or (at is not None and window[0] <= at <= window[1])
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import os
 import tempfile
@@ -12,10 +11,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 log = logging.getLogger(__name__)
 
 # Part of every checksum, so that files in another layout read as absent.
-_LAYOUT = 1
+_LAYOUT = 2
 
 
 def _checksum(name: str, body: bytes) -> bytes:
@@ -32,13 +33,16 @@ class Cache:
                 # Whoever can write the rows can start runs.
                 if os.fstat(file.fileno()).st_uid != os.geteuid():
                     return None
+                # An entry that can be neither replaced nor emptied may be older than the last read.
+                if not (os.access(self.folder, os.W_OK) or os.access(file.name, os.W_OK)):
+                    return None
                 checksum, _, body = file.read().partition(b"\n")
         except OSError:
             return None
-        return json.loads(body) if checksum == _checksum(name, body) else None
+        return msgspec.json.decode(body) if checksum == _checksum(name, body) else None
 
     def store(self, name: str, value: Any) -> None:
-        body = json.dumps(value, separators=(",", ":"), sort_keys=True).encode()
+        body = msgspec.json.encode(value)
         try:
             self._make_folder()
             with tempfile.NamedTemporaryFile(dir=self.folder, suffix=".tmp", delete=False) as file:
@@ -50,6 +54,8 @@ class Cache:
                     os.unlink(file.name)
                     raise
         except OSError as error:
+            # An outage would bring the old entry's rows back, withdrawn ones too.
+            self.discard(name)
             log.warning(
                 "Cannot write the timetables' cache in %s (%s), so rows will not outlive an outage. "
                 "Set [timetables] cache_dir to a folder that Airflow may write.",
@@ -58,8 +64,12 @@ class Cache:
             )
 
     def discard(self, name: str) -> None:
-        with suppress(OSError):
+        try:
             (self.folder / name).unlink()
+        except OSError:
+            # A folder that is read-only may still let a file be emptied.
+            with suppress(OSError):
+                os.truncate(self.folder / name, 0)
 
     @contextmanager
     def turn(self, name: str, patience: float) -> Iterator[None]:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from ..core.rules.listed import pack_stamps
-from ..core.time.instants import EARLIEST, LATEST
+from ..core.rules.listed import EventRows, Stamps
+from ..core.time.instants import EARLIEST, LATEST, Span
 from ..core.time.packed import pack
 from ..core.time.stamps import Stamp, is_unset, parse_stamp
 from ..errors import InvalidValue
-from .source import Fetched, Rows
-from .table import Record, TableSource, Window, is_enabled
+from .source import Fetched
+from .table import Record, TableSource, is_enabled
 
 if TYPE_CHECKING:
-    from ..sql.relation import Relation
+    from .client import Table
 
 
 def stamp_of(record: Record) -> Stamp | None:
@@ -26,11 +26,14 @@ def stamp_of(record: Record) -> Stamp | None:
     return stamp if stamp.finite else None
 
 
-class EventTable(TableSource):
-    kind = "events"
+class EventTable(TableSource, tag="events"):
+    rows_type = EventRows
     required = ("run_at",)
 
-    def condense(self, records: Iterable[Record]) -> Rows:
+    def time_columns(self) -> Sequence[str]:
+        return self.required
+
+    def condense(self, records: Iterable[Record]) -> EventRows:
         stamps, unreadable = [], 0
         for record in records:
             try:
@@ -38,45 +41,29 @@ class EventTable(TableSource):
                     stamps.append(stamp)
             except InvalidValue:
                 unreadable += 1
-        return pack_stamps(stamps) | ({"unreadable": unreadable} if unreadable else {})
+        return EventRows(Stamps.of(stamps), unreadable=unreadable)
 
-    def select(
-        self, relation: Relation, dag_ids: Collection[str] | None, window: Window | None = None
-    ) -> Fetched:
+    def select(self, table: Table, owners: Collection[str] | None, window: Span | None = None) -> Fetched:
         """Typed columns need no judging row by row, so the server filters and converts them."""
-        run_at, enabled = self.column(relation, "run_at"), relation.find("enabled")
-        dialect = relation.dialect
+        run_at, enabled, dialect = table.column("run_at"), table.find("enabled"), table.dialect
         instant = dialect.microseconds(run_at.sql, run_at.kind)
         if instant is None or (enabled and enabled.kind != "flag"):
-            return super().select(relation, dag_ids, window)
+            return super().select(table, owners, window)
 
-        conditions = [*self._conditions(relation, dag_ids, window), dialect.is_set(run_at.sql)]
+        conditions = [*table.conditions(owners, window), dialect.is_set(run_at.sql)]
         conditions += [dialect.is_true(enabled.sql)] if enabled else []
-        owner = self._owner_column(relation)
-        values = [instant, dialect.as_text(owner.sql)] if owner else [instant]
+        owner = table.owner_column
         grouped: dict[str | None, list[int]] = defaultdict(list)
         unreadable: Counter[str | None] = Counter()
-        for batch in self._batches(relation, values, conditions):
+        for batch in table.limited([instant, dialect.as_text(owner.sql)] if owner else [instant], conditions):
             for row in batch:
                 if row[0] is None:
                     # MySQL can hold a date that does not exist.
                     unreadable[row[1] if owner else None] += 1
                 elif EARLIEST <= row[0] <= LATEST:
                     grouped[row[1] if owner else None].append(row[0])
-
-        def rows(dag_id: str | None) -> Rows:
-            packed: Rows = {run_at.kind: pack(grouped[dag_id])} if grouped.get(dag_id) else {}
-            return packed | ({"unreadable": unreadable[dag_id]} if unreadable[dag_id] else {})
-
-        if not owner:
-            return Fetched({}, rows(None))
-        wanted = [dag_id for dag_id in [*grouped, *unreadable] if dag_id] if dag_ids is None else dag_ids
-        return Fetched({dag_id: rows(dag_id) for dag_id in wanted}, {} if dag_ids is None else None)
-
-    def _conditions(
-        self, relation: Relation, dag_ids: Collection[str] | None, window: Window | None
-    ) -> list[Any]:
-        conditions = super()._conditions(relation, dag_ids, window)
-        return (
-            [*conditions, relation.around(self.column(relation, "run_at"), *window)] if window else conditions
-        )
+        found = {
+            name: EventRows(Stamps(**{run_at.kind: pack(grouped[name])}), unreadable=unreadable[name])
+            for name in {*grouped, *unreadable}
+        }
+        return table.fetched(found, owners)

@@ -9,11 +9,14 @@ from datetime import datetime, timezone
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from msgspec import convert
+
 from .. import metrics, settings
+from ..core.frozen import Rows
 from ..errors import SourceError, SourceUnavailable, SourceUnreachable
-from ..sql.deadline import NoAnswer, look_up, within
+from ..sql.deadline import NoAnswer
 from .cache import Cache
-from .source import Fetched, Rows, Source, digest
+from .source import Access, Fetched, Source, digest
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +58,7 @@ class Reader:
         readings = []
         for name in (self._shared_name, self._own_name):
             entry = self._cache.load(name)
-            if entry and (rows := Fetched(*entry["fetched"]).rows_for(self.owner)) is not None:
+            if entry and (rows := self._rows_in(*entry["fetched"])) is not None:
                 readings.append(Reading(rows, entry["read_at"], entry["place"], entry["free_to_poll"]))
         return max(readings, key=lambda reading: reading.read_at, default=None)
 
@@ -75,19 +78,25 @@ class Reader:
                 metrics.count("read_failures", kind=self.source.kind)
                 return self._fall_back(self.source.failure(error))
 
-    def remember(self, fetched: Fetched, read_at: float, access: Any) -> Reading:
+    def remember(self, fetched: Fetched, read_at: float, access: Access) -> Reading:
         rows = fetched.rows_for(self.owner)
         assert rows is not None
-        name = self._own_name if fetched.others is None else self._shared_name
+        name = self._shared_name if fetched.complete else self._own_name
         about = {"read_at": read_at, "place": access.place, "free_to_poll": access.free_to_poll}
         self._cache.store(name, {"fetched": fetched, **about})
-        return Reading(rows, **about)
+        return Reading(rows, read_at, access.place, access.free_to_poll)
+
+    def _rows_in(self, shared: Any, own: dict[str, Any], complete: bool) -> Rows | None:
+        """Decodes only this DAG's rows."""
+        kind, owner = self.source.rows_type, self.owner or ""
+        mine = {owner: convert(own[owner], kind)} if owner in own else {}
+        return Fetched(convert(shared, kind), mine, complete).rows_for(owner)
 
     def _refresh(self, last: Reading | None) -> Reading:
         source = self.source
         not_found = self._unless_down(self._shared_name)
         try:
-            access = look_up(lambda: source.open(self.team))
+            access = source.open(self.team)
         except NoAnswer as error:
             self._mark_down(not_found, error)
             raise
@@ -98,13 +107,10 @@ class Reader:
 
         started = time.time()
         try:
-            fetched = within(source.timeout, lambda: self._fetch(access))
+            fetched = access.fetch(self.owner)
         except SourceUnavailable as error:
             if time.time() - started >= min(SLOW_FAILURE_SECONDS, source.timeout):
-                never_connected = isinstance(error, NoAnswer) and not access.connected
-                self._mark_down(
-                    server if never_connected or isinstance(error, SourceUnreachable) else query, error
-                )
+                self._mark_down(server if isinstance(error, SourceUnreachable) else query, error)
             raise
         metrics.count("reads", kind=source.kind)
         return self.remember(fetched, started, access)
@@ -124,12 +130,6 @@ class Reader:
 
     def _mark_down(self, name: str, error: SourceUnavailable) -> None:
         self._cache.store(name, {"at": time.time(), "timeout": self.source.timeout, "cause": str(error)})
-
-    def _fetch(self, access: Any) -> Fetched:
-        try:
-            return self.source.fetch(access, self.owner)
-        finally:
-            access.close()
 
     def _fall_back(self, error: SourceError) -> Reading:
         if not isinstance(error, SourceUnavailable):

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import json
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypedDict
 
+from msgspec import to_builtins
+
 from .. import settings
+from ..core.frozen import Frozen, Rows
 from ..core.time.english import counted
 from ..core.time.instants import SECOND
 from ..errors import InvalidValue, SourceError
-
-Rows = dict[str, Any]
-"""What a source gave for one DAG, as JSON. The same content always gives the same bytes."""
+from ..sql.deadline import within
 
 
 class SourceOptions(TypedDict, total=False):
@@ -28,25 +27,28 @@ class SourceOptions(TypedDict, total=False):
 
 
 class Fetched(NamedTuple):
-    by_dag: dict[str, Rows]
-    others: Rows | None
-    """The rows of every DAG that is not in `by_dag`, or None if this reading does not speak for them."""
+    shared: Rows
+    """The rows that count for every DAG."""
+    own: Mapping[str, Rows] = {}
+    """By DAG id."""
+    complete: bool = True
+    """Whether a DAG that is not in `own` has no rows of its own, or was just not asked about."""
 
     def rows_for(self, dag_id: str | None) -> Rows | None:
-        return self.by_dag.get(dag_id or "", self.others)
+        if (own := self.own.get(dag_id or "")) is not None:
+            return own.plus(self.shared)
+        return self.shared if self.complete else None
 
 
-class Access:
-    """An open way to a source. `Database` is the one for tables."""
+class Access(NamedTuple):
+    """An open way to a source."""
 
-    place = ""
+    fetch: Callable[[str | None], Fetched]
+    """Reads a DAG's rows, and those of other DAGs where that costs little more. It has a deadline."""
+    place: str = ""
     """Where the rows come from. Rows from one place never stand in for those of another."""
-    connected = True
-    free_to_poll = False
+    free_to_poll: bool = False
     """Whether asking often costs nothing, so that it is watched by default."""
-
-    def close(self) -> None:
-        pass
 
 
 def digest(value: object) -> str:
@@ -70,18 +72,27 @@ def source_options(options: Mapping[str, Any]) -> dict[str, Any]:
     return {"dag_id": dag_id, "watch": watch, **durations}
 
 
-@dataclass(frozen=True)
-class Source(ABC):
-    kind: ClassVar[str]
+class Source(Frozen, kw_only=True, dict=True, tag_field="kind"):
+    """A subclass's own fields say what is read. Sources that agree in them share their cached rows."""
 
-    what: Mapping[str, Any]
-    """What is read, as JSON. Sources that agree in this share their cached rows."""
-    dag_id: str | None = field(kw_only=True)
+    rows_type: ClassVar[type[Rows]]
+
+    dag_id: str | None = None
     """Whose rows count, where that is not the DAG that uses the source."""
-    watch: bool | None = field(kw_only=True)
-    cache_ttl: float = field(kw_only=True)
-    max_stale: float = field(kw_only=True)
-    timeout: float = field(kw_only=True)
+    watch: bool | None = None
+    """None leaves it to the kind of database. In a snapshot that has been settled."""
+    cache_ttl: float
+    max_stale: float
+    timeout: float
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @cached_property
+    def what(self) -> dict[str, Any]:
+        fields = to_builtins(self)
+        return {name: fields[name] for name in fields.keys() - {"kind", *SourceOptions.__annotations__}}
 
     @cached_property
     def identity(self) -> str:
@@ -89,30 +100,30 @@ class Source(ABC):
 
     @cached_property
     def key(self) -> str:
-        """Its name inside a serialized timetable."""
+        """Its name inside a snapshot."""
         return digest([self.identity, self.dag_id])[:12]
 
     @property
-    @abstractmethod
     def label(self) -> str:
         """Its name in a message."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def fetch(self, access: Any, dag_id: str | None) -> Fetched:
-        """Reads this DAG's rows, and those of other DAGs where that costs little more."""
+    def owner(self, dag_id: str) -> str:
+        """Whose rows count for that DAG."""
+        return self.dag_id or dag_id
 
-    def open(self, team: str | None = None) -> Any:
-        return Access()
+    def fetch(self, dag_id: str | None, team: str | None) -> Fetched:
+        raise NotImplementedError
 
-    def note(self, rows: Rows) -> str | None:
+    def open(self, team: str | None = None) -> Access:
+        return Access(
+            lambda dag_id: within(self.timeout, lambda: self.fetch(dag_id, team)), f"{self.identity} {team}"
+        )
+
+    def note(self, rows: Any) -> str | None:
         """What the timetable's description should say about these rows."""
-        unreadable = rows.get("unreadable")
-        return f"{counted(unreadable, 'unreadable row')} left out" if unreadable else None
+        return f"{counted(rows.unreadable, 'unreadable row')} left out" if rows.unreadable else None
 
     def failure(self, error: SourceError) -> SourceError:
         """The same error, saying which source it is about."""
         return type(error)(f"Cannot read {self.label}: {error}")
-
-    def to_json(self) -> dict[str, Any]:
-        options = {name: getattr(self, name) for name in SourceOptions.__annotations__}
-        return {"kind": self.kind, "what": self.what, **options}

@@ -4,33 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..core.rules.daily import DailyTime, pack_times
+from ..core.rules.daily import DailyTimes, TimeRows, grouped
 from ..core.time.stamps import is_unset, parse_stamp, parse_time
 from ..core.time.values import EVERY_DAY, parse_weekdays
 from ..errors import InvalidValue
-from .source import Rows
 from .table import Record, TableSource, is_enabled
 
 
-def daily_time_of(record: Record) -> DailyTime | None:
+def daily_time_of(record: Record) -> DailyTimes | None:
     """The row's time, or None while it has none. Raises `InvalidValue` if it cannot be read."""
     if is_unset(record["run_time"]):
         return None
     days, first, last = (record.get(name) for name in ("days", "valid_from", "valid_until"))
-    return DailyTime(
-        parse_time(record["run_time"]),
+    time = parse_time(record["run_time"])
+    return DailyTimes(
+        (time.since_midnight,),
         EVERY_DAY if is_unset(days) else parse_weekdays(days),
+        time.zone,
         None if is_unset(first) else parse_stamp(first),
         None if is_unset(last) else parse_stamp(last),
     )
 
 
-class DailyTimeTable(TableSource):
-    kind = "times"
+class DailyTimeTable(TableSource, tag="times"):
+    rows_type = TimeRows
     required = ("run_time",)
     optional = ("dag_id", "enabled", "days", "valid_from", "valid_until")
 
-    def condense(self, records: Iterable[Record]) -> Rows:
+    def condense(self, records: Iterable[Record]) -> TimeRows:
         entries, unreadable = [], 0
         for record in records:
             try:
@@ -38,4 +39,4 @@ class DailyTimeTable(TableSource):
                     entries.append(entry)
             except InvalidValue:
                 unreadable += 1
-        return pack_times(entries) | ({"unreadable": unreadable} if unreadable else {})
+        return TimeRows(grouped(entries), unreadable=unreadable)

@@ -2,56 +2,46 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..compat.secrets import get_variable
+from ..core.planning.spec import SwitchRows
 from ..core.time.stamps import is_unset
 from ..core.time.values import parse_flag
 from ..errors import InvalidValue, SourceError, SourceUnavailable
 from ..sql.deadline import LOOK_UP_SECONDS
-from .source import Access, Fetched, Rows, Source, source_options
+from .source import Fetched, Source, source_options
 
 
-class _Team(Access):
-    def __init__(self, name: str | None) -> None:
-        self.name = name
-        self.place = f"variables of {name}"
+class VariableSwitch(Source, tag="variable"):
+    rows_type = SwitchRows
 
-
-class VariableSwitch(Source):
-    kind = "variable"
+    variable: str
 
     @classmethod
     def define(cls, key: object) -> VariableSwitch:
         if not isinstance(key, str) or not key.strip():
             raise InvalidValue(f"only_if_variable={key!r} is not valid. Give the key of an Airflow Variable.")
-        return cls({"key": key}, **source_options({"watch": False, "timeout": LOOK_UP_SECONDS}))
+        return cls(key, **source_options({"watch": False, "timeout": LOOK_UP_SECONDS}))
 
     @property
     def label(self) -> str:
-        return f"the Variable {self.what['key']!r}"
+        return f"the Variable {self.variable!r}"
 
-    def open(self, team: str | None = None) -> Access:
-        return _Team(team)
-
-    def fetch(self, access: Any, dag_id: str | None) -> Fetched:
+    def fetch(self, dag_id: str | None, team: str | None) -> Fetched:
         try:
-            value = get_variable(self.what["key"], access.name)
+            value = get_variable(self.variable, team)
         except Exception as error:
             raise SourceUnavailable(
                 f"it could not be looked up ({type(error).__name__}). Check Airflow's secrets backend."
             ) from None
         if is_unset(value):
-            return Fetched({}, {"on": None})
+            return Fetched(SwitchRows())
         try:
-            return Fetched({}, {"on": parse_flag(str(value).strip().strip("\"'"))})
+            return Fetched(SwitchRows(parse_flag(str(value).strip().strip("\"'"))))
         except InvalidValue:
             # The value is left out, because a mistyped key may name a secret.
             raise SourceError(
                 "it is neither true nor false. Set it to true/false, yes/no, on/off or 1/0."
             ) from None
 
-    def note(self, rows: Rows) -> str | None:
-        return (
-            None if rows["on"] else f"off now: {self.label} is {'not set' if rows['on'] is None else 'false'}"
-        )
+    def note(self, rows: SwitchRows) -> str | None:
+        return None if rows.on else f"off now: {self.label} is {'not set' if rows.on is None else 'false'}"

@@ -1,16 +1,16 @@
-"""A kept connection whose every use has a deadline."""
+"""The one way to a user's database: a kept connection whose every use has a deadline."""
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from threading import Semaphore
 from typing import TypeVar
 
 from ..errors import SourceUnavailable
 from .database import Database
-from .deadline import NoAnswer, look_up, within
+from .deadline import NoAnswer, NoConnection, look_up, within
 
 Result = TypeVar("Result")
 
@@ -21,20 +21,34 @@ MOST_HUNG_CALLS = 8
 
 
 class Client:
-    """For one thread."""
+    """For one thread. It looks its Connection up, and connects, when it is first asked."""
 
-    def __init__(self, conn_id: str, team: str | None) -> None:
+    def __init__(self, conn_id: str, team: str | None = None) -> None:
         self.conn_id = conn_id
         self._team = team
         self._database: Database | None = None
         self._looked_up_at = 0.0
-        self._calls = threading.Semaphore(MOST_HUNG_CALLS)
+        self.calls = Semaphore(MOST_HUNG_CALLS)
+        """Clients that share this share the limit."""
+        self.patience = 0.0
+        """The seconds to wait at that limit."""
+
+    def database(self) -> Database:
+        """What the Connection points at. Only `call` may query it."""
+        if self._database is None or time.monotonic() - self._looked_up_at > CONNECTION_TTL_SECONDS:
+            try:
+                found = self._bounded(look_up, lambda: Database(self.conn_id, 0, self._team))
+            except SourceUnavailable:
+                self.close()
+                raise
+            if self._database is None or self._database.place != found.place:
+                self.close()
+                self._database = found
+            self._looked_up_at = time.monotonic()
+        return self._database
 
     def call(self, timeout: float, work: Callable[[Database], Result]) -> Result:
-        if self._database is None or time.monotonic() - self._looked_up_at > CONNECTION_TTL_SECONDS:
-            self._look_up(timeout)
-        database = self._database
-        assert database is not None
+        database = self.database()
         database.timeout = timeout
 
         def use() -> Result:
@@ -46,10 +60,10 @@ class Client:
 
         try:
             return self._bounded(partial(within, timeout), use)
-        except NoAnswer:
+        except NoAnswer as error:
             # The connection now belongs to the hung call, which closes it if it ever returns.
             self._database = None
-            raise
+            raise (error if database.connected else NoConnection(*error.args)) from None
         except SourceUnavailable:
             self.close()
             raise
@@ -59,27 +73,16 @@ class Client:
         if database:
             database.close()
 
-    def _look_up(self, timeout: float) -> None:
-        try:
-            found = self._bounded(look_up, lambda: Database(self.conn_id, timeout, self._team))
-        except SourceUnavailable:
-            self.close()
-            raise
-        if self._database is None or self._database.place != found.place:
-            self.close()
-            self._database = found
-        self._looked_up_at = time.monotonic()
-
     def _bounded(
         self, deadline: Callable[[Callable[[], Result]], Result], work: Callable[[], Result]
     ) -> Result:
-        if not self._calls.acquire(blocking=False):
-            raise SourceUnavailable("earlier queries still hang. Check the database.")
+        if not self.calls.acquire(timeout=self.patience):
+            raise SourceUnavailable("earlier reads still wait for an answer. Check that it is up.")
 
         def counted() -> Result:
             try:
                 return work()
             finally:
-                self._calls.release()
+                self.calls.release()
 
         return deadline(counted)

@@ -7,7 +7,7 @@ from concurrent.futures import Future, wait
 from threading import Thread
 from typing import TypeVar
 
-from ..errors import SourceUnavailable
+from ..errors import SourceUnavailable, SourceUnreachable
 
 Result = TypeVar("Result")
 
@@ -17,6 +17,10 @@ LOOK_UP_SECONDS = 30
 
 
 class NoAnswer(SourceUnavailable):
+    pass
+
+
+class NoConnection(NoAnswer, SourceUnreachable):
     pass
 
 
@@ -41,6 +45,6 @@ def look_up(open_source: Callable[[], Result]) -> Result:
     try:
         return within(LOOK_UP_SECONDS, open_source)
     except NoAnswer:
-        raise NoAnswer(
+        raise NoConnection(
             f"Airflow did not find the Connection within {LOOK_UP_SECONDS} s. Check its secrets backend."
         ) from None

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import mysql, postgresql, sqlite
 from sqlalchemy.engine.default import DefaultDialect
 
-from ..core.time.instants import EARLIEST, LATEST, SECOND, Instant, from_datetime, to_datetime, to_naive
+from ..core.time.instants import EARLIEST, LATEST, SECOND, Instant, from_datetime, to_datetime
 
 ColumnKind = Literal["exact", "wall", "day", "flag", "other"]
 
@@ -192,7 +192,7 @@ class MySQL(Dialect):
 
     name = "mysql"
     first_class = True
-    storable = (SECOND, from_datetime(datetime(2038, 1, 19, 3, 14, 7)))
+    storable = (Instant(SECOND), from_datetime(datetime(2038, 1, 19, 3, 14, 7)))
     omits_utc_offset = True
     _kinds: ClassVar[Mapping[Any, ColumnKind]] = {7: "exact", 12: "wall", 10: "day", 1: "flag", 16: "flag"}
     # Drivers report these as operational errors: a missing database, column, function or right, an
@@ -234,7 +234,7 @@ class MySQL(Dialect):
         return ["DO GET_LOCK(CONCAT('airflow-timetables ', CRC32(DATABASE())), 86400)"] if lock else []
 
     def written(self, instant: Instant) -> str:
-        return to_naive(instant).isoformat(" ")
+        return to_datetime(instant).replace(tzinfo=None).isoformat(" ")
 
     def loadable(self, column: Any, kind: ColumnKind) -> Any:
         if kind not in ("wall", "day"):

@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ..core.planning.payload import build_schedule
 from ..core.planning.schedule import Schedule
-from ..core.rules.listed import pack_stamps
-from ..core.time.instants import LATEST, MINUTE, Instant
+from ..core.rules.listed import EventRows, Stamps
+from ..core.time.instants import EARLIEST, LATEST, MINUTE, Instant, Span
 from ..reports.dag import DISPLACEMENT, history_around
 from ..reports.states import RAN, Judge
 from ..reports.status_table import StatusRow, deployment, is_inside, memory_of, source_key
 from ..sources.events import EventTable
-from ..sources.table import Window
 from ..timetables.boundary import now
 from .readers import EventReader, bare_name
 from .rows import Event, Lines, events_of
@@ -47,18 +45,18 @@ class DagStatus:
         """When time alone, or a run, may next change a verdict."""
         self._store = store
         self._schedule: Schedule | None = None
-        self._open: Window = LATEST, 0
+        self._open: Span = Span(LATEST, EARLIEST)
 
     def note_run(self, start: Instant, end: Instant) -> None:
         if self._schedule:
-            self._open, self.review_at = (min(self._open[0], start), max(self._open[1], end)), 0
+            self._open, self.review_at = Span(min(self._open[0], start), max(self._open[1], end)), EARLIEST
 
     def update(self, brief: StatusInputs) -> None:
         """Reads all the rows only if they or the DAG have changed, and otherwise those around the present."""
         clock, window = now(), None
         if brief == self.brief and self._schedule and self._checksum() == self.checksum:
             slack = DISPLACEMENT if self._schedule.displaces else 0
-            window = self._open[0] - slack, min(max(self._open[1], clock) + slack, LATEST)
+            window = Span(self._open[0] - slack, min(max(self._open[1], clock) + slack, LATEST))
         self.brief = None
 
         stored = {row.status_key: row for row in self._store.status(self.dag_id, window)}
@@ -81,25 +79,27 @@ class DagStatus:
         return Lines(source, self.dag_id, deployment(), self._store.storable(), stored)
 
     def _judged(
-        self, brief: StatusInputs, stored: Mapping[str, StatusRow], window: Window | None, clock: Instant
+        self, brief: StatusInputs, stored: Mapping[str, StatusRow], window: Span | None, clock: Instant
     ) -> Iterator[StatusRow]:
         if not (reader := brief.reader) or not brief.read:
             self._schedule = None
             return
-        schedule = self._schedule if window and self._schedule else build_schedule(reader.payload)
+        schedule = self._schedule if window and self._schedule else reader.snapshot.schedule
         events: dict[str, list[Event]] = {}
         for source in brief.read:
             part = next(part for part in schedule.parts if part.source == source.key)
-            found = events_of(self._store.events(source, reader.owner(source), window), part.zone, part.at)
+            found = events_of(
+                self._store.events(source, source.owner(reader.dag_id), window), part.zone, part.at
+            )
             events[source.key] = [event for event in found if is_inside(event.at, window)]
         if window is None:
             fresh = {
-                key: pack_stamps(
-                    event.row.stamp for event in found if event.row.stamp and not event.row.verdict
+                key: EventRows(
+                    Stamps.of(event.row.stamp for event in found if event.row.stamp and not event.row.verdict)
                 )
                 for key, found in events.items()
             }
-            schedule = build_schedule({**reader.payload, "rows": {**reader.payload["rows"], **fresh}})
+            schedule = reader.snapshot.with_rows(fresh).schedule
         self._schedule = schedule
 
         times = [event.at for found in events.values() for event in found if event.at is not None] or [clock]
@@ -136,7 +136,7 @@ class DagStatus:
         if not (schedule := self._schedule):
             return
         waiting = [row.run_at for row in rows.values() if row.state in ("planned", "paused") and row.run_at]
-        self._open = min([clock - schedule.grace - MINUTE, *waiting]), clock
+        self._open = Span(min([clock - schedule.grace - MINUTE, *waiting]), clock)
         for part in schedule.parts:
             # When the next moment comes due, and when the next one leaves grace.
             for delay in (0, part.grace + 1):

@@ -29,13 +29,13 @@ def write_briefs(
     by_id = {reader.dag_id: reader for reader in readers}
     by_owner: dict[str, list[EventReader]] = {}
     for reader in readers:
-        for owner in {reader.owner(source) for sources in reader.tables.values() for source in sources}:
+        for owner in {
+            source.owner(reader.dag_id) for sources in reader.tables.values() for source in sources
+        }:
             by_owner.setdefault(owner, []).append(reader)
     # A row that several where= let through is reported once, through the whole table, if that is read.
-    whole = {bare_name(table) for table, _ in tables.values() if not table.what["where"]}
-    searched = [
-        pair for pair in tables.values() if not pair[0].what["where"] or bare_name(pair[0]) not in whole
-    ]
+    whole = {bare_name(table) for table, _ in tables.values() if not table.where}
+    searched = [pair for pair in tables.values() if not pair[0].where or bare_name(pair[0]) not in whole]
 
     briefs, in_view = {}, frozenset(tables)
     for name in {*own, *listed, *(owner for _, sums in tables.values() for owner in sums)}:
@@ -45,7 +45,7 @@ def write_briefs(
         for source in own.get(name, ()):
             if (key := source_key(source)) in tables:
                 read.append(source)
-                checksums += [tables[key][1].get(owner) for owner in (by_id[name].owner(source), None)]
+                checksums += [tables[key][1].get(owner) for owner in (source.owner(name), None)]
         for table, sums in searched:
             if name in sums and not any(other.may_read(table, name) for other in by_owner.get(name, ())):
                 unread.append(table)

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from ..compat.metadata import DagState, StoredDag
 from ..core.planning.schedule import Bounds
-from ..reports.dag import is_watched
 from ..reports.status_table import source_key
+from ..snapshots.snapshot import Snapshot
 from ..sources.events import EventTable
-from ..timetables.registry import sources_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,22 +18,19 @@ class EventReader:
 
     dag_id: str
     team: str | None
-    payload: Mapping[str, Any]
+    snapshot: Snapshot
     bounds: Bounds
     tables: Mapping[str, list[EventTable]]
     """By `source_key`. More than one where `a | b` reads a table under several `dag_id=`."""
 
     @property
     def watched_tables(self) -> list[EventTable]:
-        return [source for sources in self.tables.values() for source in sources if is_watched(source)]
-
-    def owner(self, source: EventTable) -> str:
-        return source.dag_id or self.dag_id
+        return [table for table in self.snapshot.watched.values() if isinstance(table, EventTable)]
 
     def may_read(self, table: EventTable, owner: str) -> bool:
         """Whether it could see that owner's rows: by a query, another spelling or another Connection."""
         return any(
-            self.owner(source) == owner and ("sql" in source.what or bare_name(source) == bare_name(table))
+            source.owner(self.dag_id) == owner and (source.sql or bare_name(source) == bare_name(table))
             for sources in self.tables.values()
             for source in sources
         )
@@ -60,11 +55,11 @@ class Directory:
     def enter(self, dag_id: str, stored: StoredDag | None) -> EventReader | None:
         reader = None
         if stored:
-            payload = stored.timetable.payload
             tables: dict[str, list[EventTable]] = {}
-            for source in sources_of(payload).values():
-                if isinstance(source, EventTable):
-                    tables.setdefault(source_key(source), []).append(source)
-            reader = EventReader(dag_id, stored.team, payload, stored.bounds, tables) if tables else None
+            for source in stored.snapshot.sources_of(EventTable).values():
+                tables.setdefault(source_key(source), []).append(source)
+            reader = (
+                EventReader(dag_id, stored.team, stored.snapshot, stored.bounds, tables) if tables else None
+            )
         self.dags[dag_id] = reader
         return reader

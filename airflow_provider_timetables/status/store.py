@@ -8,11 +8,12 @@ from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
 
-from ..core.time.instants import Instant
+from ..core.time.instants import Instant, Span
 from ..errors import SourceError, SourceUnavailable
 from ..reports.status_table import MOMENTS, NAME, StatusRow, StatusTable
+from ..sources.client import Table
 from ..sources.events import EventTable
-from ..sources.table import Record, Window
+from ..sources.table import Record
 from ..sql.client import Client
 from ..sql.database import Database
 from ..sql.deadline import NoAnswer
@@ -50,10 +51,10 @@ class StatusStore:
 
     def event_checksums(self, source: EventTable) -> Checksums:
         def ask(database: Database) -> Checksums:
-            rows = SummedRelation(
-                database, source.what["table"], source.what.get("sql"), source.what["where"]
+            rows = SummedRelation(database, source.table, source.sql, source.where)
+            return rows.checksums(
+                [Table(source, database).column("run_at"), rows.find("enabled"), rows.find("id")]
             )
-            return rows.checksums([source.column(rows, "run_at"), rows.find("enabled"), rows.find("id")])
 
         return self._call(ask)
 
@@ -64,14 +65,13 @@ class StatusStore:
 
         return self._call(ask)
 
-    def events(self, source: EventTable, owner: str, window: Window | None) -> list[Record]:
+    def events(self, source: EventTable, owner: str, window: Span | None) -> list[Record]:
         def ask(database: Database) -> list[Record]:
-            records = source.records(source.relation(database), [owner], window, ["id"])
-            return [record for record in records if record.get("dag_id", owner) == owner]
+            return list(Table(source, database).records([owner], window, ["id"]))
 
         return self._call(ask)
 
-    def status(self, dag_id: str, window: Window | None) -> list[StatusRow]:
+    def status(self, dag_id: str, window: Span | None) -> list[StatusRow]:
         return self._call(lambda database: StatusTable(database).rows(dag_id, window))
 
     def storable(self) -> tuple[Instant, Instant]:

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from functools import partial
+from contextlib import closing
 from typing import Any
 
 from ..compat.dags import inner_timetable
-from ..core.planning.intervals import Span
 from ..core.planning.part import Part
-from ..core.planning.payload import build_schedule
 from ..core.planning.schedule import Schedule
-from ..core.time.instants import DAY, Instant, from_datetime, to_datetime
+from ..core.time.instants import DAY, Instant, Span, from_datetime, to_datetime
 from ..core.time.stamps import as_text, is_unset
 from ..errors import InvalidValue, SourceError, TimetablesError
+from ..sources.client import TableClient
 from ..sources.reader import Reader
-from ..sources.table import Record, TableSource, Window
-from ..sql.database import Database
-from ..sql.deadline import look_up, within
+from ..sources.table import Record, TableSource
 from ..timetables.base import BaseTimetable
-from ..timetables.snapshot import Owner, take_snapshot
+from ..timetables.binding import Owner, take_snapshot
 
 Row = dict[str, Any]
 
@@ -56,17 +53,17 @@ class FreshSchedule:
     def __init__(self, dag: Any, span: Span) -> None:
         definition, owner = timetable_of(dag).definition, Owner.of(dag)
         assert definition is not None
-        self._payload = take_snapshot(definition, owner, offline=True)
         self._tables = {key: s for key, s in definition.sources.items() if isinstance(s, TableSource)}
-        slack = LONGEST_MOVE if build_schedule(self._payload).displaces else 0
-        window = span.end - slack, span.end + slack
-        self._records = {key: _read(table, dag.dag_id, window) for key, table in self._tables.items()}
         self._rows = {
-            key: source.condense(self._records[key])
-            if isinstance(source, TableSource)
-            else Reader(source, dag.dag_id, owner.scope).read().rows
+            key: Reader(source, dag.dag_id, owner.scope).read().rows
             for key, source in definition.sources.items()
+            if key not in self._tables
         }
+        self._snapshot = take_snapshot(definition, owner, offline=True)
+        slack = LONGEST_MOVE if self._snapshot.schedule.displaces else 0
+        window = Span(span.end - slack, span.end + slack)
+        self._records = {key: _read(table, dag.dag_id, window) for key, table in self._tables.items()}
+        self._rows |= {key: table.condense(self._records[key]) for key, table in self._tables.items()}
         self.schedule = self._with({})
         self.due: Instant = self.schedule.intervals.due_of(span)
         self.postponed = self.schedule.postponed_to(span)
@@ -91,7 +88,7 @@ class FreshSchedule:
         return (self.postponed or self.due) in alone.moments
 
     def _with(self, rows: Mapping[str, Any]) -> Schedule:
-        return build_schedule({**self._payload, "rows": {**self._rows, **rows}})
+        return self._snapshot.with_rows({**self._rows, **rows}).schedule
 
     def _row(self, record: Record) -> Row:
         row_id, label, conf = (record.get(name) for name in ("id", "label", "conf"))
@@ -111,19 +108,9 @@ class FreshSchedule:
         }
 
 
-def _read(table: TableSource, dag_id: str, window: Window) -> list[Record]:
-    owner = table.dag_id or dag_id
-
-    def read(database: Database) -> list[Record]:
-        try:
-            records = table.records(table.relation(database), [owner], window, extra=("id", "label", "conf"))
-            # The database may compare without regard to letter case.
-            owners = (owner, None) if table.unowned_rows_apply else (owner,)
-            return [record for record in records if record.get("dag_id", owner) in owners]
-        finally:
-            database.close()
-
+def _read(table: TableSource, dag_id: str, window: Span) -> list[Record]:
     try:
-        return within(table.timeout, partial(read, look_up(table.open)))
+        with closing(TableClient(table.conn_id)) as client:
+            return client.records(table, dag_id, window, extra=("id", "label", "conf"))
     except SourceError as error:
         raise table.failure(error) from None

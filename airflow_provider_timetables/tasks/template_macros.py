@@ -1,13 +1,19 @@
-"""Calendar questions for templates. `calendar` is the template's `dag`, a calendar, or a country's code."""
+"""What templates get as `macros.timetables.<name>`.
+
+`calendar` is the template's `dag`, a calendar, or a country's code.
+"""
 
 from __future__ import annotations
 
 from datetime import date, datetime
 from typing import Any
 
+from jinja2 import pass_context
+
 from ..calendars.business import BusinessCalendar, require_calendar
 from ..calendars.fiscal import FiscalCalendar, require_fiscal
 from ..compat.dags import inner_timetable
+from ..core.rules.business import MarketRule
 from ..core.time.zones import get_zone
 from ..errors import InvalidValue
 
@@ -41,7 +47,15 @@ def fiscal_period(day: Any, fiscal: Any) -> int:
     return _fiscal(fiscal).period(_local(day, fiscal))
 
 
-CALENDAR_MACROS = [
+@pass_context
+def current_event(context: Any) -> list[dict[str, Any]]:
+    from .current import current_event
+
+    return current_event(context)
+
+
+MACROS = [
+    current_event,
     is_business_day,
     next_business_day,
     previous_business_day,
@@ -75,7 +89,7 @@ def _parts(dag: Any) -> Any:
 
 def _of_dag(dag: Any, kind: str) -> Any:
     calendars = [calendar for part in _parts(dag) if (calendar := getattr(part, kind))]
-    if not calendars or any(calendar.node != calendars[0].node for calendar in calendars):
+    if not calendars or any(_spec(calendar) != _spec(calendars[0]) for calendar in calendars):
         noun = "business calendar" if kind == "calendar" else "fiscal calendar"
         raise InvalidValue(
             f"The schedule of DAG {dag.dag_id!r} has {'more than one' if calendars else 'no'} {noun} here. "
@@ -84,13 +98,15 @@ def _of_dag(dag: Any, kind: str) -> Any:
     return calendars[0]
 
 
+def _spec(calendar: BusinessCalendar | FiscalCalendar) -> object:
+    return calendar.years if isinstance(calendar, FiscalCalendar) else calendar.spec
+
+
 def _local(day: Any, owner: Any) -> Any:
     """Airflow's datetimes are in UTC, while a DAG's days are those of its schedule's zone."""
     if not (_is_dag(owner) and isinstance(day, datetime) and day.tzinfo):
         return day
     part = next(part for part in _parts(owner) if part.calendar or part.fiscal)
-    zone = part.zone
-    if zone is None and part.stored["rule"]["kind"] == "market":
-        # A task's parse does not look the market's zone up.
-        zone = part.sources[0].rows()["zone"]
+    markets = (source.zone() for source in part.sources if isinstance(part.spec.rule, MarketRule))
+    zone = part.spec.zone or next(markets, None)
     return day.astimezone(get_zone(zone) if zone else owner.timezone)

@@ -10,14 +10,15 @@ import pendulum
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
 from ..compat.dags import dags_using, in_task
-from ..core.planning.payload import build_schedule
 from ..core.planning.schedule import Schedule
 from ..core.time.instants import SECOND, Instant, from_datetime
 from ..errors import TimetablesError
+from ..snapshots import codec
+from ..snapshots.snapshot import Snapshot
+from .binding import REACTION_SECONDS, Owner, take_snapshot
 from .boundary import now, to_bounds, to_data_interval, to_pendulum, to_span
 from .definition import Definition
 from .description import describe, summarize
-from .snapshot import REACTION_SECONDS, Owner, take_snapshot
 
 Self = TypeVar("Self", bound="BaseTimetable")
 
@@ -27,7 +28,8 @@ class BaseTimetable(Timetable):
     """Set in the scheduler's own process, the one that plans from stored copies."""
 
     definition: Definition | None = None
-    """None once deserialized: then there is only the payload."""
+    """None once deserialized: then there is only the payload, which is decoded when it is first needed."""
+    _payload: codec.Payload
 
     @classmethod
     def from_definition(cls: type[Self], definition: Definition) -> Self:
@@ -39,26 +41,26 @@ class BaseTimetable(Timetable):
     def deserialize(cls: type[Self], data: dict[str, Any]) -> Self:
         # Airflow does this many times a parse, and an exception here can end the DAG processor.
         timetable = cls.__new__(cls)
-        timetable.payload = data
+        timetable._payload = data
         return timetable
 
     def serialize(self) -> dict[str, Any]:
-        return self.payload
+        return codec.encode(self.snapshot) if self.definition else self._payload
 
     def for_dag(self: Self, dag: Any) -> Self:
         """A copy that knows its DAG and holds its rows. The original may serve other DAGs too."""
         if self.definition is None:
             return self
         bound = self.from_definition(self.definition)
-        bound.payload = take_snapshot(self.definition, Owner.of(dag), offline=in_task())
+        bound.snapshot = take_snapshot(self.definition, Owner.of(dag), offline=in_task())
         return bound
 
     @cached_property
-    def payload(self) -> dict[str, Any]:
-        """Worked out here only for a timetable that is used outside a DagBag."""
-        definition = self.definition
-        assert definition is not None
-        needs_dag = any(part.zone is None for part in definition.parts) or any(
+    def snapshot(self) -> Snapshot:
+        if (definition := self.definition) is None:
+            return codec.decode(self._payload)
+        # What follows is only for a timetable that is used outside a DagBag.
+        needs_dag = any(not part.spec.zone for part in definition.parts) or any(
             source.dag_id is None for source in definition.sources.values()
         )
         dags = dags_using(self) if needs_dag else []
@@ -69,20 +71,22 @@ class BaseTimetable(Timetable):
             )
         return take_snapshot(definition, Owner.of(dags[0] if dags else None), offline=in_task())
 
-    @cached_property
+    @property
     def schedule(self) -> Schedule:
-        return build_schedule(self.payload)
+        return self.snapshot.schedule
 
     @property
     def summary(self) -> str:
-        return summarize(self.definition) if self.definition else self.payload.get("summary", "")
+        return summarize(self.definition) if self.definition else self._payload.get("summary", "")
 
     @property
     def description(self) -> str:
         # Wrappers ask while the DAG file is still running, which must not start a read.
-        if self.definition and "payload" not in vars(self):
-            return describe(self.definition, "DAG time", {})
-        return self.payload.get("description", "")
+        if self.definition and "snapshot" not in vars(self):
+            return describe(
+                self.definition, [part.spec.zone or "DAG time" for part in self.definition.parts], {}
+            )
+        return self.snapshot.description if self.definition else self._payload.get("description", "")
 
     def next_dagrun_info(
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
@@ -105,10 +109,7 @@ class BaseTimetable(Timetable):
             or due < clock - self.schedule.grace
         ):
             return due
-        watched = any(
-            s["watch"] is not False and "conn_id" in s["what"] for s in self.payload["sources"].values()
-        )
-        return max(due, clock + REACTION_SECONDS * SECOND) if watched else due
+        return max(due, clock + REACTION_SECONDS * SECOND) if self.snapshot.watched else due
 
     def infer_manual_data_interval(self, *, run_after: pendulum.DateTime) -> DataInterval:
         return to_data_interval(self.schedule.intervals.manual(from_datetime(run_after)))

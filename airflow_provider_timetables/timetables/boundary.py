@@ -9,17 +9,16 @@ from typing import Any
 import pendulum
 from airflow.timetables.base import DataInterval
 
-from ..core.planning.intervals import Span
 from ..core.planning.schedule import Bounds
-from ..core.time.instants import Instant, from_datetime, to_naive
+from ..core.time.instants import Instant, Span, from_datetime, to_datetime
 
 
 def now() -> Instant:
-    return time.time_ns() // 1000
+    return Instant(time.time_ns() // 1000)
 
 
 def to_pendulum(instant: Instant) -> pendulum.DateTime:
-    at = to_naive(instant)
+    at = to_datetime(instant)
     return pendulum.DateTime(
         at.year, at.month, at.day, at.hour, at.minute, at.second, at.microsecond, pendulum.UTC
     )

@@ -2,10 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..calendars.business import BusinessCalendar, require_calendar
 from ..calendars.fiscal import FiscalCalendar, require_fiscal
+from ..core.calendars.periods import WeekYears
+from ..core.calendars.specs import WeekSpec
+from ..core.rules.business import BusinessRule
 from ..core.time import english
 from ..core.time.values import one_or_many, parse_choice
 from ..errors import InvalidValue
@@ -47,7 +50,7 @@ class BusinessDayTimetable(BaseTimetable):
                 f"roll={roll!r} has no meaning here, since no run falls on a day off. "
                 "Leave it out, or use CronTimetable(..., calendar=..., roll=...)."
             )
-        rule: dict[str, Any] = {"kind": "business", "times": times, "days": calendar.node}
+        rule = BusinessRule(times, calendar.spec)
         if nth is None:
             if of != "month" or fiscal is not None:
                 named = f"of={of!r}" if fiscal is None else f"fiscal={fiscal!r}"
@@ -57,12 +60,12 @@ class BusinessDayTimetable(BaseTimetable):
             days = "every business day"
         else:
             years = FiscalCalendar() if fiscal is None else require_fiscal(fiscal)
-            if of == "week" and fiscal is not None and "pattern" not in years.node:
+            if of == "week" and fiscal is not None and not isinstance(years.years, WeekYears):
                 raise InvalidValue(
                     f"fiscal={fiscal!r} has no weeks. Leave it out, or use FiscalCalendar.weeks()."
                 )
             nths = _nths(nth, of, _most_business_days(of, calendar, years))
-            rule |= {"nth": nths, "of": of, "years": years.node}
+            rule = BusinessRule(times, calendar.spec, tuple(nths), of, years.years)
             period = of if fiscal is None else f"fiscal {of} of the {years.name}"
             days = f"on the {english.listing(list(map(english.ordinal, nths)))} business day of each {period}"
         self.definition = define(
@@ -77,9 +80,9 @@ class BusinessDayTimetable(BaseTimetable):
 
 
 def _most_business_days(of: str, calendar: BusinessCalendar, years: FiscalCalendar) -> int:
-    days = (_MOST_DAYS_IN_WEEK_YEARS if "pattern" in years.node else _MOST_DAYS)[of]
+    days = (_MOST_DAYS_IN_WEEK_YEARS if isinstance(years.years, WeekYears) else _MOST_DAYS)[of]
     # Any other calendar may make a weekend day a working day.
-    worked = 7 - calendar.node["weekend"].bit_count() if calendar.node["kind"] == "week" else 7
+    worked = 7 - calendar.spec.weekend.bit_count() if isinstance(calendar.spec, WeekSpec) else 7
     return days // 7 * worked + min(days % 7, worked)
 
 

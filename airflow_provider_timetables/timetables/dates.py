@@ -5,7 +5,7 @@ from datetime import date
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ..core.rules.listed import pack_stamps
+from ..core.rules.listed import ListedRule, Stamps
 from ..core.time import english
 from ..core.time.stamps import Stamp, parse_stamp
 from ..core.time.values import one_or_many
@@ -30,9 +30,7 @@ class MultiDateTimetable(BaseTimetable):
                 f"There are more than {MAX_ROWS:,} dates for one timetable. Leave old ones out."
             )
         stamps = {stamp for stamp in map(parse_stamp, values) if stamp.finite}
-        self.definition = define(
-            {"kind": "listed", **pack_stamps(stamps)}, f"{_phrase(stamps)} ({ZONE})", options
-        )
+        self.definition = define(ListedRule(Stamps.of(stamps)), f"{_phrase(stamps)} ({ZONE})", options)
 
 
 def _phrase(stamps: set[Stamp]) -> str:

@@ -5,17 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta, tzinfo
-from typing import Any, TypedDict
+from typing import Any, TypedDict, get_args
+
+from msgspec import structs
 
 from .. import settings
 from ..calendars.blackout import Blackout
-from ..calendars.business import BusinessCalendar, distinct_sources
+from ..calendars.business import BusinessCalendar, distinct_sources, require_calendar
 from ..calendars.fiscal import FiscalCalendar
-from ..core.time.values import parse_choice, parse_duration
+from ..core.calendars.rolls import ROLLS
+from ..core.planning.spec import AnyRule, Interval, Missed, PartSpec, Switch
+from ..core.time import english
+from ..core.time.values import one_or_many, parse_choice, parse_duration
 from ..core.time.zones import zone_name
 from ..errors import InvalidValue
 from ..sources.source import Source, SourceOptions
-from .restrictions import parse_restrictions
+from ..sources.variables import VariableSwitch
 
 ZONE = "{zone}"
 """Stands in a phrase for the zone's name, which may be known only once the DAG is."""
@@ -44,9 +49,7 @@ class TableOptions(Options, SourceOptions, total=False):
 
 @dataclass(frozen=True)
 class PartDefinition:
-    stored: Mapping[str, Any]
-    """The part as it is serialized, less its zone."""
-    zone: str | None
+    spec: PartSpec
     phrase: str
     sources: tuple[Source, ...]
     calendar: BusinessCalendar | None = None
@@ -57,7 +60,7 @@ class PartDefinition:
 @dataclass(frozen=True)
 class Definition:
     parts: tuple[PartDefinition, ...]
-    interval: Any
+    interval: Interval
     description: str | None
     interval_given: bool = False
 
@@ -77,13 +80,13 @@ def take_source_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dic
 
 
 def define(
-    rule: Mapping[str, Any],
+    rule: AnyRule,
     phrase: str,
     options: Mapping[str, Any],
     *,
     sources: tuple[Source, ...] = (),
     missed: str = "all",
-    interval: Any = 0,
+    interval: Interval = 0,
     calendar: BusinessCalendar | None = None,
     fiscal: FiscalCalendar | None = None,
 ) -> Definition:
@@ -92,21 +95,58 @@ def define(
     given = {name: value for name, value in options.items() if value is not None}
     if not isinstance(description := given.get("description", ""), str):
         raise InvalidValue(f"description={description!r} is not text. Give text, or leave it out.")
-    restrictions = parse_restrictions(given)
-    stored = {
-        **restrictions.stored,
-        "rule": rule,
-        "grace": settings.duration("grace", given.get("grace")),
-        "missed": parse_choice("missed", given.get("missed", missed), ("all", "latest")),
-    }
-    zone = zone_name(given["timezone"]) if "timezone" in given else None
-    if "calendar" in given:
-        calendar = given["calendar"] if calendar is None else calendar & given["calendar"]
-    sources = (*sources, *restrictions.sources)
-    part = PartDefinition(stored, zone, phrase + restrictions.phrase, sources, calendar, fiscal)
+    spec = PartSpec(
+        rule,
+        settings.duration("grace", given.get("grace")),
+        parse_choice("missed", given.get("missed", missed), get_args(Missed)),
+        zone_name(given["timezone"]) if "timezone" in given else "",
+    )
+    part = _restricted(PartDefinition(spec, phrase, sources, calendar, fiscal), given)
     if "interval" in given:
         interval = _interval(given["interval"])
     return Definition((part,), interval, description or None, "interval" in given)
+
+
+def _restricted(part: PartDefinition, given: Mapping[str, Any]) -> PartDefinition:
+    """With the options that drop or move runs: calendar, roll, blackouts and only_if_variable."""
+    fields: dict[str, Any] = {"roll": (roll := parse_choice("roll", given.get("roll", "skip"), ROLLS))}
+    phrases, sources = [part.phrase], list(part.sources)
+    if "calendar" in given:
+        calendar = require_calendar(given["calendar"])
+        part = replace(part, calendar=part.calendar & calendar if part.calendar else calendar)
+        fields["calendar"] = calendar.spec
+        phrases.append(f"{ROLLS[roll]} ({calendar.name})")
+        sources += calendar.sources
+    elif roll != "skip":
+        raise InvalidValue(
+            f"roll={roll!r} has no days off to roll from. Give calendar= too: "
+            "BusinessCalendar() is Monday to Friday."
+        )
+    blackouts = _blackouts(given.get("blackouts", ()))
+    fields["blackouts"] = tuple(blackout.spec for blackout in blackouts)
+    for then, lead in (("skip", "except in"), ("defer", "deferred past")):
+        if names := [blackout.name for blackout in blackouts if blackout.then == then]:
+            phrases.append(f"{lead} blackouts {english.listing(names, most=4)}")
+    sources += [source for blackout in blackouts for source in blackout.sources]
+    if "only_if_variable" in given:
+        switch = VariableSwitch.define(given["only_if_variable"])
+        fields["only_if"] = Switch(switch.key, switch.variable)
+        phrases.append(f"while {switch.label} is true")
+        sources.append(switch)
+    spec = structs.replace(part.spec, **fields)
+    return replace(part, spec=spec, phrase=", ".join(phrases), sources=tuple(sources))
+
+
+def _blackouts(value: object) -> list[Blackout]:
+    blackouts = list(one_or_many(value))
+    for blackout in blackouts:
+        if not isinstance(blackout, Blackout):
+            raise InvalidValue(
+                f"blackouts= holds {blackout!r}, which is not a Blackout. "
+                "Give a list such as [Blackout('12:00-14:00')]."
+            )
+    # A set of them has no order of its own, and the same blackouts must give the same bytes.
+    return sorted(blackouts, key=repr)
 
 
 def unite(left: Definition, right: Definition) -> Definition:
@@ -118,7 +158,7 @@ def unite(left: Definition, right: Definition) -> Definition:
             f"interval={first} and interval={second} cannot be joined with |. Give both sides the same one."
         )
     # Where either side covers the time between its runs, so does the whole.
-    default = "since_previous" if left.interval or right.interval else 0
+    default: Interval = "since_previous" if left.interval or right.interval else 0
     parts = [
         replace(part, phrase=side.description if part is side.parts[0] else "") if side.description else part
         for side in (left, right)
@@ -133,7 +173,7 @@ def _interval_as_given(interval: int | str) -> str:
     )
 
 
-def _interval(value: object) -> int | str:
+def _interval(value: object) -> Interval:
     if not isinstance(value, str):
         return parse_duration("interval", value)
     return 0 if parse_choice("interval", value, ("exact", "since_previous")) == "exact" else "since_previous"

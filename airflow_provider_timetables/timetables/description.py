@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
 
-from ..core.calendars.workdays import LAST_DAY
-from ..core.planning.payload import workdays_of
-from ..core.time.instants import to_date
+from ..core.frozen import SourceRows
+from ..core.planning.spec import PartSpec
+from ..core.time.instants import LAST_DAY, to_date
 from .definition import ZONE, Definition
 
 # Airflow's column holds 1,000, asset-or-time adds some words, and more would fail the whole parse.
@@ -19,8 +18,8 @@ def _shorten(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
-def _calendar_end(part: Mapping[str, Any], rows: Mapping[str, Any]) -> str | None:
-    workdays = workdays_of(part, rows)
+def _calendar_end(part: PartSpec, rows: SourceRows) -> str | None:
+    workdays = part.workdays(rows)
     if workdays is None or not workdays.first <= workdays.last < LAST_DAY:
         return None
     return f"calendar ends {to_date(workdays.last)}"
@@ -32,12 +31,11 @@ def summarize(definition: Definition) -> str:
     return _shorten(text.replace(f" ({ZONE})", "").replace(f" {ZONE}", ""), SUMMARY_CHARACTERS)
 
 
-def describe(definition: Definition, dag_zone: str, rows: Mapping[str, Any]) -> str:
-    zones = [part.zone or dag_zone for part in definition.parts]
+def describe(definition: Definition, zones: Sequence[str], rows: SourceRows) -> str:
     phrases = (part.phrase.replace(ZONE, zone) for part, zone in zip(definition.parts, zones, strict=True))
     text = definition.description or "; also ".join(filter(None, phrases))
     notes = [source.note(rows[key]) for key, source in definition.sources.items() if key in rows]
-    notes += [_calendar_end(part.stored, rows) for part in definition.parts]
+    notes += [_calendar_end(part.spec, rows) for part in definition.parts]
     tail = "".join(f"; {note}" for note in dict.fromkeys(notes) if note)
     # The zones and the notes matter most, so a long text gives way to them.
     text = _shorten(text, DESCRIPTION_CHARACTERS * 2 // 3)

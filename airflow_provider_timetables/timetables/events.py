@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import time
 from typing import TYPE_CHECKING, Any
 
+from ..core.rules.listed import ListedRule
 from ..core.time.stamps import parse_local_time
 from ..sources.events import EventTable
 from .base import BaseTimetable
@@ -39,5 +40,5 @@ class EventsFromTableTimetable(BaseTimetable):
         source = EventTable.define(
             conn_id, table, columns={"run_at": column}, where=where, sql=sql, options=reading
         )
-        rule = {"kind": "listed", "source": source.key, "at": parse_local_time(at)}
+        rule = ListedRule(source=source.key, at=parse_local_time(at))
         self.definition = define(rule, f"Rows of {source.name} in {conn_id} ({ZONE})", own, sources=(source,))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..calendars.fiscal import FiscalCalendar, require_fiscal
 from ..core.calendars.periods import MONTHS_IN
+from ..core.rules.business import FiscalRule
 from ..core.time import english
 from ..core.time.stamps import parse_local_time
 from ..core.time.values import parse_choice
@@ -31,10 +32,10 @@ class FiscalTimetable(BaseTimetable):
     ) -> None:
         fiscal, every = require_fiscal(fiscal), parse_choice("every", every, MONTHS_IN)
         since_midnight = parse_local_time(at)
-        rule = {"kind": "fiscal", "years": fiscal.node, "every": every, "at": since_midnight}
+        rule = FiscalRule(fiscal.years, every, since_midnight)
         phrase = f"{english.time_of_day(since_midnight)} {ZONE} after each fiscal {every} ({fiscal.name})"
         self.definition = definition = define(rule, phrase, options, interval="period", fiscal=fiscal)
-        roll = definition.parts[0].stored.get("roll")
+        roll = definition.parts[0].spec.roll
         if definition.interval == "period" and roll in ("preceding", "modified_following"):
             raise InvalidValue(
                 f"roll={roll!r} could run a period before it has ended. Choose from 'skip', 'following', "

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from ..calendars.business import BusinessCalendar
 from ..calendars.dates import DateLike
-from ..calendars.markets import MarketSessions
-from ..compat.dags import in_task
+from ..core.calendars.specs import AmendedSpec, PublishedSpec
+from ..core.rules.business import MarketRule
 from ..core.time import english
 from ..core.time.values import parse_choice, parse_duration
 from ..errors import InvalidValue
@@ -34,16 +34,13 @@ class MarketTimetable(BaseTimetable):
         until: DateLike | None = None,
         **options: Unpack[Options],
     ) -> None:
-        bell, shift = parse_choice("at", at, ("open", "close")), _offset(offset)
+        at, shift = parse_choice("at", at, ("open", "close")), _offset(offset)
         calendar = BusinessCalendar(market="" if market is None else market, until=until)
-        [source] = calendar.sources
-        assert isinstance(source, MarketSessions)
-        if options.get("timezone") is None and not in_task():
-            options["timezone"] = source.rows()["zone"]
-        sessions = calendar.node.get("base", calendar.node)
-        rule = {"kind": "market", "sessions": sessions, "bell": bell, "offset": shift}
+        sessions = calendar.spec.base if isinstance(calendar.spec, AmendedSpec) else calendar.spec
+        assert isinstance(sessions, PublishedSpec)
+        rule = MarketRule(sessions, at == "close", shift)
         when = f"{english.duration(abs(shift))} {'after' if shift > 0 else 'before'}" if shift else "At"
-        phrase = f"{when} each {bell} of {calendar.name} ({ZONE})"
+        phrase = f"{when} each {at} of {calendar.name} ({ZONE})"
         self.definition = define(rule, phrase, options, sources=calendar.sources, calendar=calendar)
 
 

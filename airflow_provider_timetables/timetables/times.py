@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from datetime import time
 from typing import TYPE_CHECKING, Any
 
-from ..core.rules.daily import DailyTime, pack_times
+from ..core.rules.daily import DailyRule, DailyTimes
 from ..core.time import english
-from ..core.time.stamps import TimeOfDay, parse_local_time
+from ..core.time.stamps import parse_local_time
 from ..core.time.values import EVERY_DAY, one_or_many, parse_weekdays
 from ..errors import InvalidValue
 from ..sources.times import DailyTimeTable
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-def parse_times(times: object) -> list[int]:
+def parse_times(times: object) -> tuple[int, ...]:
     """One time of day or several, sorted."""
-    parsed = sorted(set(map(parse_local_time, one_or_many(times))))
+    parsed = tuple(sorted(set(map(parse_local_time, one_or_many(times)))))
     if not parsed:
         raise InvalidValue(f"times={times!r} is empty. Give at least one time of day, as in ['06:15'].")
     return parsed
@@ -37,7 +37,7 @@ class MultiTimeTimetable(BaseTimetable):
     ) -> None:
         parsed = parse_times(times)
         weekdays = EVERY_DAY if days is None else parse_weekdays(days)
-        rule = {"kind": "daily", **pack_times(DailyTime(TimeOfDay(at), weekdays) for at in parsed)}
+        rule = DailyRule((DailyTimes(parsed, weekdays),))
         listing = english.listing([english.time_of_day(at) for at in parsed])
         self.definition = define(rule, f"{listing} {ZONE} {english.weekdays(weekdays)}", options)
 
@@ -58,6 +58,4 @@ class MultiTimeTimetable(BaseTimetable):
             conn_id, table, columns={"run_time": column}, where=where, sql=sql, options=reading
         )
         phrase = f"Times of day from {source.name} in {conn_id} ({ZONE})"
-        return cls.from_definition(
-            define({"kind": "daily", "source": source.key}, phrase, own, sources=(source,))
-        )
+        return cls.from_definition(define(DailyRule(source=source.key), phrase, own, sources=(source,)))

@@ -3,38 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
-from ..core.planning.payload import build_schedule
-from ..core.planning.schedule import Schedule
-from ..core.rules.listed import with_window
-from ..core.time.instants import Instant
-from ..sources.events import EventTable
-from ..sources.source import Rows
-from ..sources.table import Window
+from msgspec.structs import replace
 
-FreshRows = Mapping[str, tuple[Rows, Window]]
+from ..core.frozen import Rows
+from ..core.rules.listed import EventRows
+from ..core.time.instants import Instant, Span
+from ..snapshots.snapshot import Snapshot
+
+FreshRows = Mapping[str, tuple[Rows, Span]]
 """By source key: the rows, and the stretch of time that was asked for."""
 
 
-class Live:
-    def __init__(self, payload: Mapping[str, Any], stored: Schedule, fresh: FreshRows) -> None:
+class FreshSchedule:
+    def __init__(self, stored: Snapshot, fresh: FreshRows) -> None:
         self.fresh = fresh
-        self._stored = stored
-        rows = dict(payload["rows"])
-        events = {key for key in fresh if payload["sources"][key]["kind"] == EventTable.kind}
-        for key, (seen, window) in fresh.items():
-            rows[key] = with_window(rows.get(key, {}), window, seen) if key in events else seen
-        self.schedule = build_schedule({**payload, "rows": rows})
+        self._stored = stored.schedule
+        rows = {key: seen for key, (seen, _) in fresh.items()}
+        events = {key for key in fresh if isinstance(rows[key], EventRows)}
+        for key in events:
+            rows[key] = replace(stored.rows.get(key, EventRows()), newer=(fresh[key][1], rows[key]))
+        self.schedule = stored.with_rows(rows).schedule
         windows = [window for _, window in fresh.values()]
-        self.window: Window = max(first for first, _ in windows), min(last for _, last in windows)
+        self.window = Span(max(first for first, _ in windows), min(last for _, last in windows))
         """The stretch of time for which the schedule is known to be right."""
 
-        self.changed = {key for key in fresh.keys() - events if rows[key] != payload["rows"].get(key)}
+        self.changed = {key for key in fresh.keys() - events if rows[key] != stored.rows.get(key)}
         """The sources whose stored rows are out of date."""
         self.rules_changed = bool(self.changed)
         """Whether times, holidays or blackouts are among them."""
-        for old, new in zip(stored.parts, self.schedule.parts, strict=True):
+        for old, new in zip(self._stored.parts, self.schedule.parts, strict=True):
             if new.source in events:
                 window = fresh[new.source][1]
                 if list(old.nominal.between(*window)) != list(new.nominal.between(*window)):

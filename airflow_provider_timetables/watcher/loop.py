@@ -118,7 +118,7 @@ class Watcher:
         for dag in self.dags.values():
             for key, source in dag.sources.items():
                 topics, topic = wanted[source.conn_id, dag.stored.team], dag.topics[key]
-                others = topics[topic].dag_ids if topic in topics else frozenset()
+                others = topics[topic].owners if topic in topics else frozenset()
                 topics[topic] = Subscription(source, others | {dag.owner(key)})
         for feed_key in self._feeds.keys() - wanted.keys():
             self._feeds.pop(feed_key).subscribe(None)

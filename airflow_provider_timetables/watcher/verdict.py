@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..core.planning.history import History
-from ..core.planning.intervals import Span
 from ..core.planning.schedule import Run
-from ..core.time.instants import Instant
+from ..core.time.instants import Instant, Span
 
 
 class Status(NamedTuple):

@@ -12,14 +12,12 @@ from ..compat import metadata
 from ..compat.dags import cache_scope
 from ..compat.metadata import DagState, Plan, StoredDag
 from ..core.planning.history import History, PastRun
-from ..core.planning.intervals import Span
 from ..core.planning.schedule import Schedule
-from ..core.time.instants import MINUTE, Instant, to_datetime
-from ..reports.dag import DISPLACEMENT, is_watched
+from ..core.time.instants import MINUTE, Instant, Span, to_datetime
+from ..reports.dag import DISPLACEMENT
 from ..sources.reader import Reader
 from ..timetables.boundary import now
-from ..timetables.registry import sources_of
-from .live import FreshRows, Live
+from .live import FreshRows, FreshSchedule
 from .poller import Poller, PollQuery
 from .seen_runs import SeenRuns
 from .verdict import Status, judge
@@ -42,29 +40,28 @@ class WatchedDag:
         self._seen_runs = SeenRuns()
         self._reported_until: Instant | None = None
         self._reparse_at = self._reparse_pause = 0.0
-        self._live: Live | None = None
+        self._live: FreshSchedule | None = None
         self.adopt(stored)
 
     def adopt(self, stored: StoredDag) -> None:
         self.stored = stored
-        sources = sources_of(stored.timetable.payload)
-        self.sources = {key: source for key, source in sources.items() if is_watched(source)}
+        self.sources = stored.snapshot.watched
         schedule: Schedule = stored.timetable.schedule
         slack = DISPLACEMENT if schedule.displaces else 0
         self.topics = {
-            key: PollQuery(source.identity, schedule.grace + slack, AHEAD + slack, bool(source.watch))
+            key: PollQuery(source.identity, schedule.grace + slack, AHEAD + slack)
             for key, source in self.sources.items()
         }
         self._follow(None)
 
-    def _follow(self, live: Live | None) -> None:
+    def _follow(self, live: FreshSchedule | None) -> None:
         if self._live:
             self._seen_runs.replaced(self._live.schedule, now())
         self._live = live
         self._reviewed: tuple[DagState, float] | None = None
 
     def owner(self, key: str) -> str:
-        return self.sources[key].dag_id or self.dag_id
+        return self.sources[key].owner(self.dag_id)
 
     def reconcile(self, state: DagState, feeds: Mapping[str, Poller]) -> None:
         """`feeds` are by source key."""
@@ -72,7 +69,7 @@ class WatchedDag:
             return
         live = self._live
         if live is None or live.fresh != fresh:
-            live = Live(self.stored.timetable.payload, self.stored.timetable.schedule, fresh)
+            live = FreshSchedule(self.stored.snapshot, fresh)
             self._follow(live)
             self._reparse_at = min(self._reparse_at, time.monotonic() + 1)
         # A parse writes the description at once, and the stored copy perhaps only later.
@@ -88,17 +85,13 @@ class WatchedDag:
         """None unless every watched table has just answered."""
         fresh = {}
         for key, topic in self.topics.items():
-            sightings = feeds[key].sightings
-            if topic not in sightings:
+            result = feeds[key].results.get(topic)
+            if not (result and result.fresh) or (rows := result.fetched.rows_for(self.owner(key))) is None:
                 return None
-            if sighting := sightings[topic]:
-                rows = sighting.fetched.rows_for(self.owner(key))
-                if rows is None or not sighting.fresh:
-                    return None
-                fresh[key] = rows, sighting.window
+            fresh[key] = rows, result.window
         return fresh
 
-    def _correct_plan(self, live: Live, state: DagState) -> None:
+    def _correct_plan(self, live: FreshSchedule, state: DagState) -> None:
         # Runs that were loaded under this same plan show that all is well, but are too old to act on.
         if self._runs_loaded_under == state.plan and self._correction(live, state.plan) is None:
             return
@@ -115,22 +108,22 @@ class WatchedDag:
             due = to_datetime(verdict.run.due).isoformat() if verdict.run else "nothing"
             log.log(level, "The watcher plans %s next for %s.", due, self.dag_id)
 
-    def _correction(self, live: Live, plan: Plan) -> Status | None:
+    def _correction(self, live: FreshSchedule, plan: Plan) -> Status | None:
         """None if the plan is right, or is left to Airflow."""
         history = History(live.schedule, self.stored.bounds, self._runs)
         planned = None if plan.start is None or plan.end is None else Span(plan.start, plan.end)
         verdict = judge(history, self._remembered(live), planned, live.window, now())
         return None if verdict is None or metadata.plan_for(verdict.run, room=True) == plan else verdict
 
-    def _remembered(self, live: Live) -> History:
+    def _remembered(self, live: FreshSchedule) -> History:
         return self._seen_runs.history(live.schedule, self.stored.bounds)
 
-    def _load_runs(self, live: Live) -> None:
+    def _load_runs(self, live: FreshSchedule) -> None:
         since = live.schedule.intervals.manual(now() - live.schedule.grace - MINUTE).start
         self._runs = metadata.runs_of(self.dag_id, since)
         self._seen_runs.note(self._runs, [self.stored.timetable.schedule, live.schedule], since)
 
-    def _report_missed(self, live: Live, state: DagState) -> None:
+    def _report_missed(self, live: FreshSchedule, state: DagState) -> None:
         """Logs and counts each moment that leaves grace without a run."""
         until = now() - live.schedule.grace
         since, self._reported_until = self._reported_until, until
@@ -146,7 +139,7 @@ class WatchedDag:
                     metrics.count("missed_runs", dag_id=self.dag_id)
 
     def _update_stored_copy(
-        self, live: Live, state: DagState, feeds: Mapping[str, Poller], redeployed: bool
+        self, live: FreshSchedule, state: DagState, feeds: Mapping[str, Poller], redeployed: bool
     ) -> None:
         """The scheduler plans from the stored copy, so that must follow too, in case the watcher stops."""
         if not live.changed and not redeployed:

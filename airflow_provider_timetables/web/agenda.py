@@ -8,9 +8,10 @@ from itertools import groupby, islice
 from operator import attrgetter
 from typing import NamedTuple, cast
 
+from ..core.planning.part import BlackoutPeriod
 from ..core.time.instants import EARLIEST, LATEST, Day, Instant, to_date
 from ..reports.dag import DagReport
-from ..reports.entries import Closure, Entry, Explanation
+from ..reports.entries import Entry, Explanation
 from ..reports.states import State, Status
 from .dates import clock, in_utc, short_date
 from .tally import AUTOMATED, DAY_LIMIT, YEAR_LIMIT, runs_between
@@ -69,7 +70,7 @@ def next_runs(dag: DagReport) -> list[NextRun]:
     labels, runs = dag.labels(min(dues), max(dues)), []
     for due in dues:
         day = dag.day_of(due)
-        named = labels.put_on(Entry(due, Status("planned", due=due)), day).labels
+        named = labels.put_on(Entry(due, Status("planned", due=due))).labels
         runs.append(NextRun(due, to_date(day), clock(due, dag.zone), in_utc(due, dag.zone), named))
     return runs
 
@@ -96,7 +97,7 @@ def _line(dag: DagReport, day: Day, group: list[Entry]) -> Line:
     return Line(_when(dag, day, at), "" if moved_to else in_utc(at, dag.zone), moved_to, 1, verdict, labels)
 
 
-def _times(dag: DagReport, day: Day, closure: Closure) -> str:
+def _times(dag: DagReport, day: Day, closure: BlackoutPeriod) -> str:
     start = f"from {_when(dag, day, closure.start)} " if closure.start >= EARLIEST else ""
     return start + (f"to {_when(dag, day, closure.end)}" if closure.end <= LATEST else "with no end")
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from calendar import monthrange
+from collections.abc import Sequence
 from datetime import date, timezone, tzinfo
 
 from ..core.time.english import local_time
-from ..core.time.instants import Day, Instant, from_date, to_date
+from ..core.time.instants import Day, Instant, days_from, from_date, to_date
 
 # Whole years inside the range of the date arithmetic.
 FIRST_YEAR, LAST_YEAR = 1901, 9997
@@ -20,9 +21,9 @@ def parse_day(text: str) -> Day | None:
     return from_date(value) if FIRST_YEAR <= value.year <= LAST_YEAR else None
 
 
-def month_days(year: int, month: int) -> range:
+def month_days(year: int, month: int) -> Sequence[Day]:
     first = from_date(date(year, month, 1))
-    return range(first, first + monthrange(year, month)[1])
+    return days_from(first, first + monthrange(year, month)[1])
 
 
 def months_on(day: Day, months: int) -> date:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from datetime import date
 
 from ..compat import metadata
-from ..core.time.instants import EARLIEST, Day, to_date, weekday
+from ..core.rules.listed import ListedRule
+from ..core.time.instants import EARLIEST, Day, days_from, to_date, weekday
 from ..core.time.values import WEEKDAY_NAMES
+from ..core.time.zones import day_span
 from ..reports.dag import DagReport
-from ..reports.entries import Entry, blackouts, day_span, days_off, with_labels
+from ..reports.entries import Entry, blackouts, days_off
 from ..reports.labels import Labels
 from ..reports.states import Status
 from .dates import clock, long_date, month_days
@@ -57,17 +59,18 @@ class Grids:
 def grids_around(dag: DagReport, chosen: Day) -> Grids:
     months = [month_days(to_date(chosen).year, number) for number in range(1, 13)]
     month = months[to_date(chosen).month - 1]
-    tallies = tally_year(dag, range(months[0].start, months[-1].stop), month, chosen)
+    tallies = tally_year(dag, days_from(months[0][0], months[-1][-1] + 1), month, chosen)
     parts, history_from = dag.schedule.parts, _start_of_history(dag)
     cells = {}
     for day, tally in tallies.items():
-        names = dict.fromkeys(found.reason for found in blackouts(parts, *day_span(day, dag.zone)))
+        periods = blackouts(parts, *day_span(day, dag.zone))
+        names = dict.fromkeys(name for period in periods for name in period.labels or [period.name])
         cells[day] = Cell(to_date(day), tally, days_off(parts, day), list(names), day < history_from)
     # Labels come with the rows, and a crowded month has too many to read for the few that would fit.
     if all(tallies[day].complete for day in month):
         labels = dag.labels(day_span(month[0], dag.zone)[0], day_span(month[-1], dag.zone)[1])
         for day in month:
-            _add_details(cells[day], day, labels, dag)
+            _add_details(cells[day], labels, dag)
         for entry in labels.idle:
             if (day := dag.day_of(entry.at)) in month:
                 tallies[day].counts[entry.verdict.state] += 1
@@ -77,16 +80,14 @@ def grids_around(dag: DagReport, chosen: Day) -> Grids:
 
 
 def _start_of_history(dag: DagReport) -> Day:
-    if any(part["rule"]["kind"] == "listed" for part in dag.payload["parts"]):
+    if any(isinstance(part.rule, ListedRule) for part in dag.snapshot.parts):
         return dag.day_of(EARLIEST)
     runs = metadata.runs_of(dag.dag_id, EARLIEST, EARLIEST)
     return dag.day_of(runs[0].span.end if runs else dag.now)
 
 
-def _add_details(cell: Cell, day: Day, labels: Labels, dag: DagReport) -> None:
-    cell.off = [with_labels(reason, labels.of_day(day)) for reason in cell.off]
-    cell.blackouts = labels.of_blackouts(*day_span(day, dag.zone)) or cell.blackouts if cell.blackouts else []
+def _add_details(cell: Cell, labels: Labels, dag: DagReport) -> None:
     due = cell.tally.some_due
     if due is not None and cell.tally.counts.total() == 1:
         cell.time = clock(due, dag.zone)[:5]
-        cell.label = "; ".join(labels.put_on(Entry(due, Status("planned", due=due)), day).labels)
+        cell.label = "; ".join(labels.put_on(Entry(due, Status("planned", due=due))).labels)

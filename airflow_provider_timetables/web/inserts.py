@@ -8,38 +8,39 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..core.time.instants import DAY, HOUR, Day, to_naive
+from ..core.time.instants import HOUR, Day, to_naive, wall_on
 from ..core.time.zones import to_instant, to_local
+from ..sources.client import Table
 from ..sources.table import TableSource
 from ..sql.relation import Column, Relation
 
 _EXAMPLE_TIME = 9 * HOUR
 
 
-def insert_for(source: TableSource, relation: Relation, dag_id: str, day: Day, zone: tzinfo) -> str:
+def insert_for(relation: Table, dag_id: str, day: Day, zone: tzinfo) -> str:
     """A row for 09:00 on that day; in a table of holidays or blackouts, for all of it."""
-    values: dict[str, str] = {}
+    source, values = relation.source, dict[str, str]()
 
     def put(column: Column | None, value: Any) -> None:
         if column:
             values[column.sql.name] = relation.dialect.literal(value)
 
     put(relation.find("dag_id"), dag_id)
-    walls = {"run_at": day * DAY + _EXAMPLE_TIME, "starts_at": day * DAY, "ends_at": (day + 1) * DAY}
+    walls = {"run_at": wall_on(day, _EXAMPLE_TIME), "starts_at": wall_on(day), "ends_at": wall_on(day + 1)}
     for name in source.required:
-        column = source.column(relation, name)
+        column = relation.column(name)
         if name in walls:
             local = to_local(to_instant(walls[name], zone), zone)
             values[column.sql.name] = relation.dialect.moment_literal(local, column.kind)
         else:
-            example = to_naive(day * DAY + _EXAMPLE_TIME)
+            example = to_naive(wall_on(day, _EXAMPLE_TIME))
             put(column, str(example.date() if name == "day" else example.time()))
-    if calendar := source.what.get("calendar"):
+    if calendar := getattr(source, "calendar", None):
         put(relation.find("calendar"), calendar)
     # Left out, it could be NULL, which is not enabled. Flags, numbers and text all take '1'.
     if enabled := relation.find("enabled"):
         put(enabled, True if enabled.kind == "flag" else "1")
-    for name, wanted in source.what["where"].items():
+    for name, wanted in source.where.items():
         put(relation.require(name), wanted[0] if isinstance(wanted, list) else wanted)
     table, columns = _names(source, relation, list(values))
     return f"INSERT INTO {table} ({', '.join(columns)})\nVALUES ({', '.join(values.values())});"

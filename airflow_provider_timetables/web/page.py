@@ -10,6 +10,7 @@ from ..core.time.zones import zone_name
 from ..reports.dag import DagReport
 from ..reports.health import SourceReport, running_out, source_reports, watcher_problem
 from ..reports.states import duration
+from ..sources.client import TableClient
 from ..sources.source import Source
 from ..sources.table import TableSource
 from .agenda import agenda_of, next_runs
@@ -56,7 +57,7 @@ def page_of(dag_id: str, chosen: Day | None, read: Read) -> dict[str, Any]:
         problems.append(silence)
     return values | {
         "dag_id": dag_id,
-        "description": dag.payload["description"],
+        "description": dag.snapshot.description,
         "zone": zone_name(dag.zone),
         "now": dag.now,
         "today": to_date(today),
@@ -74,10 +75,10 @@ def _inserts(dag: DagReport, day: Day) -> list[tuple[str, str, str]]:
     """Purpose, Connection and statement for each table that answers."""
     inserts = []
     for source in sorted(dag.table_sources.values(), key=_rank):
-        if "sql" not in source.what:
+        if not source.sql:
             zone = next((part.zone for part in dag.schedule.parts if part.source == source.key), dag.zone)
-            write = partial(insert_for, source, dag_id=dag.tables.owner(source), day=day, zone=zone)
-            if statement := dag.tables.ask(source, write):
+            write = partial(insert_for, dag_id=source.owner(dag.dag_id), day=day, zone=zone)
+            if statement := dag.tables.ask(source, partial(TableClient.ask, source=source, question=write)):
                 inserts.append((_PURPOSES[source.kind], source.conn_id, statement))
     return inserts
 
@@ -100,7 +101,7 @@ def _card(dag: DagReport, tables: PageTables, report: SourceReport) -> SourceCar
         facts.append(f"Airflow last read it {_ago(dag.now - report.read_at)}.")
     elif dag.state.parsed_at:
         facts.append(f"The DAG was last parsed {_ago(dag.now - from_datetime(dag.state.parsed_at))}.")
-    if "sql" in source.what:
+    if isinstance(source, TableSource) and source.sql:
         facts.append("To add a row, insert it into a table that the query reads.")
     unasked = isinstance(source, TableSource) and not answered and source.key not in tables.failures
     return SourceCard(source.label, facts, bool(report.problems), unasked)

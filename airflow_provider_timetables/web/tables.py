@@ -7,11 +7,11 @@ from collections.abc import Callable
 from threading import BoundedSemaphore
 from typing import Literal
 
-from ..errors import SourceUnavailable
-from ..reports.tables import Result, Tables
-from ..sources.source import Rows
+from ..core.frozen import Rows
+from ..reports.tables import Tables
+from ..sources.client import TableClient
 from ..sources.table import TableSource
-from ..sql.database import Database
+from ..sql.client import Result
 
 Read = Literal["none", "free", "all"]
 """Which tables to ask. "free" leaves out the warehouses that are not watched."""
@@ -19,7 +19,7 @@ Read = Literal["none", "free", "all"]
 # A read of a frozen server never ends, and an open tab starts another every half minute.
 READS_AT_ONCE = 8
 
-_turns: dict[str, BoundedSemaphore] = defaultdict(lambda: BoundedSemaphore(READS_AT_ONCE))
+_calls: dict[str, BoundedSemaphore] = defaultdict(lambda: BoundedSemaphore(READS_AT_ONCE))
 
 
 class PageTables(Tables):
@@ -35,20 +35,12 @@ class PageTables(Tables):
             self._rows[source.key] = super().rows(source)
         return self._rows[source.key]
 
-    def ask_database(self, source: TableSource, question: Callable[[Database], Result]) -> Result | None:
-        return None if self.read == "none" else super().ask_database(source, question)
-
     def _use(
-        self, source: TableSource, database: Database, question: Callable[[Database], Result]
+        self, source: TableSource, client: TableClient, question: Callable[[TableClient], Result]
     ) -> Result | None:
-        if not (self.read == "all" or database.free_to_poll or source.watch):
+        if self.read == "none" or not (self.read == "all" or source.watch or client.database().free_to_poll):
             return None
-        turns = _turns[source.conn_id]
-        if not turns.acquire(timeout=source.timeout / 2):
-            raise SourceUnavailable("earlier reads still wait for an answer. Check that it is up.")
-        try:
-            answer = super()._use(source, database, question)
-        finally:
-            turns.release()
+        client.calls, client.patience = _calls[source.conn_id], source.timeout / 2
+        answer = question(client)
         self.answered.add(source.key)
         return answer

@@ -6,14 +6,16 @@ The database counts the runs, all of them. Moments without a run need a verdict 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from ..compat import run_counts
 from ..core.planning.intervals import Intervals, SincePrevious, Span, Trailing
-from ..core.time.instants import Day, Instant
+from ..core.time.instants import Day, Instant, days_from
+from ..core.time.zones import day_span
 from ..reports.dag import DISPLACEMENT, DagReport
-from ..reports.entries import day_span, entries
+from ..reports.entries import entries
 from .budget import Budget
 
 # Enough for a run every hour, every five minutes and every half minute, on a day of 25 hours.
@@ -56,7 +58,7 @@ class Tally:
         return f"{self.counts[state]:,}{'+' if state in self.judged and not self.complete else ''}"
 
 
-def tally_year(dag: DagReport, year: range, month: range, chosen: Day) -> dict[Day, Tally]:
+def tally_year(dag: DagReport, year: Sequence[Day], month: Sequence[Day], chosen: Day) -> dict[Day, Tally]:
     tallies = {day: Tally() for day in year}
     for day, state, count in _count_runs(dag, year):
         tallies[day].counts[state] += count
@@ -69,19 +71,21 @@ def tally_year(dag: DagReport, year: range, month: range, chosen: Day) -> dict[D
     return tallies
 
 
-def _stretches(tallies: dict[Day, Tally], year: range, month: range, chosen: Day) -> list[range]:
+def _stretches(
+    tallies: dict[Day, Tally], year: Sequence[Day], month: Sequence[Day], chosen: Day
+) -> list[Sequence[Day]]:
     """The days to judge. A judge loads every run of its stretch, so a year that is full of runs has gaps."""
 
-    def is_light(days: range) -> bool:
+    def is_light(days: Sequence[Day]) -> bool:
         return sum(tallies[day].counts.total() for day in days) <= MOST_RUNS
 
     if is_light(year):
         return [year]
-    shown = month if is_light(month) else range(chosen, chosen + 1)
+    shown = month if is_light(month) else [chosen]
     with_runs = [day for day in year if tallies[day].counts]
     wanted = [day for day in year if day in shown or not with_runs[0] <= day <= with_runs[-1]]
     adjoining = [list(group) for _, group in groupby(wanted, key=lambda day: day - wanted.index(day))]
-    return [range(days[0], days[-1] + 1) for days in adjoining]
+    return [days_from(days[0], days[-1] + 1) for days in adjoining]
 
 
 def runs_between(dag: DagReport, first: Instant, last: Instant) -> list[tuple[Instant, str, str, str]]:
@@ -102,8 +106,8 @@ def _ends_when_due(intervals: Intervals) -> bool:
     return isinstance(intervals, Trailing | SincePrevious)
 
 
-def _count_runs(dag: DagReport, year: range) -> list[tuple[Day, str, int]]:
-    edges = [day_span(day, dag.zone)[0] for day in range(year.start, year.stop + 1)]
+def _count_runs(dag: DagReport, year: Sequence[Day]) -> list[tuple[Day, str, int]]:
+    edges = [day_span(day, dag.zone)[0] for day in [*year, year[-1] + 1]]
     if _ends_when_due(dag.schedule.intervals):
         return [
             (year[index], state, count) for index, state, count in run_counts.count_runs(dag.dag_id, edges)

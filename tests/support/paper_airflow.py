@@ -6,9 +6,8 @@ from types import SimpleNamespace
 from airflow_provider_timetables.compat import metadata, new_runs
 from airflow_provider_timetables.compat.metadata import DagState, Plan, StoredDag
 from airflow_provider_timetables.core.planning.history import PastRun
-from airflow_provider_timetables.core.planning.intervals import Span
 from airflow_provider_timetables.core.planning.schedule import Bounds
-from airflow_provider_timetables.core.time.instants import to_datetime
+from airflow_provider_timetables.core.time.instants import Span, to_datetime
 from tests.support.planning import instant, parsed
 
 _REPLACED = [

@@ -7,6 +7,7 @@ import pytest
 
 from airflow_provider_timetables import EventsFromTableTimetable
 from airflow_provider_timetables.errors import SourceError, SourceUnavailable
+from airflow_provider_timetables.sources.client import TableClient
 from airflow_provider_timetables.sources.events import EventTable
 from tests.support.backend import require_local_postgres
 from tests.support.certificates import self_signed
@@ -78,10 +79,10 @@ def test_through_pgbouncer_nothing_is_left_in_the_shared_session(postgres):
         table = EventTable.define(
             "schedules", "timetable_events", columns={}, where=None, sql=None, options={}
         )
-        with closing(table.open()) as first, closing(table.open()) as second:
+        with closing(TableClient("schedules")) as first, closing(TableClient("schedules")) as second:
             # More often than it takes psycopg to start preparing a statement.
-            for database in [first, second] * 8:
-                assert table.fetch(database, "demo").rows_for("demo")
+            for client in [first, second] * 8:
+                assert client.rows(table, "demo").stamps.exact
             assert pooled.execute(settings) == before
             assert pooled.execute("SELECT name FROM pg_prepared_statements") == []
             assert pooled.execute("SELECT 1 FROM pg_locks WHERE locktype = 'advisory'") == []

@@ -15,8 +15,7 @@ from airflow_provider_timetables import (
     EventsFromTableTimetable,
 )
 from airflow_provider_timetables.errors import SourceError, SourceUnavailable
-from airflow_provider_timetables.timetables.registry import sources_of
-from tests.support.planning import parsed, run_times, short, stored, utc
+from tests.support.planning import instant, parsed, run_times, short, stored, utc
 
 
 def days_run(calendar, count=3, dag_id="demo"):
@@ -49,7 +48,7 @@ def test_holiday_rows(db):
     assert payroll.previous_business_day("2027-01-06") == date(2027, 1, 1)
     text = stored(BusinessDayTimetable("06:00", payroll))
     assert "calendar ends 2027-12-31" in text
-    assert "retreat" not in text
+    assert payroll.day_off("2027-01-04") == "Board retreat (PAYROLL in timetable_holidays)"
 
 
 def test_a_table_adds_to_the_calendar_that_it_is_called_on(sqlite):
@@ -83,11 +82,48 @@ def test_a_holiday_table_as_people_keep_it(db):
     calendar = BusinessCalendar.from_table("schedules", "closed", column="closed on", name="HQ", cache_ttl=0)
     assert days_run(calendar, 4) == [6, 7, 8, 11]
 
-    db.execute("INSERT INTO closed VALUES ('03/04/2027', NULL, NULL, NULL)")
-    with pytest.raises(
-        SourceError, match=r"'closed' of Connection 'schedules': a holiday is unreadable.*03/04/2027"
-    ):
-        days_run(calendar)
+
+@pytest.mark.parametrize(
+    ("day", "working", "runs"),
+    [
+        ("2019-02-30", None, [4, 5, 6]),
+        ("03/04/2027", None, [4, 5, 6]),
+        ("2027-01-05", "maybe", [4, 6, 7]),
+        ("2027-01-32", None, []),
+        ("soon", None, []),
+    ],
+)
+def test_an_unreadable_holiday_stops_only_what_it_could_forbid(sqlite, day, working, runs):
+    sqlite.execute("CREATE TABLE closed (day text, working text)")
+    sqlite.insert("closed", day=day, working=working)
+    calendar = BusinessCalendar.from_table("schedules", "closed", until="2027-12-31")
+    assert days_run(calendar) == runs
+    assert "1 row of closed cannot be read" in parsed(BusinessDayTimetable("06:00", calendar)).description
+
+
+def test_an_unreadable_holiday_could_move_the_nth_day_of_its_period(sqlite):
+    sqlite.execute("CREATE TABLE closed (day text, working text)")
+    sqlite.insert("closed", day="2027-01-04", working="maybe")
+    timetable = BusinessDayTimetable("06:00", BusinessCalendar.from_table("schedules", "closed"), nth=5)
+    assert run_times(timetable, 1, start="2027-01-01") == ["2027-02-05 06:00"]
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "runs"),
+    [
+        ("2019-06-02 10:00", "2019-06-01 10:00", 5),
+        ("2019-06-02 10:00", "2019-06-31", 5),
+        ("2027-01-04 02:30", "2027-01-04 01:30", 2),
+        ("2027-01-03 22:00", "2027-01-03 02:00", 3),
+        ("2027-01-04", "2027-01-04", 0),
+        ("2027-01-04 02:30", "until further notice", 3),
+        ("from the start", "2027-01-04 00:30", 4),
+    ],
+)
+def test_an_unreadable_blackout_stops_only_what_it_could_forbid(sqlite, start, end, runs):
+    sqlite.execute("CREATE TABLE freezes (starts_at text, ends_at text)")
+    sqlite.insert("freezes", starts_at=start, ends_at=end)
+    assert len(hours_run(Blackout.from_table("schedules", "freezes"))) == runs
 
 
 def test_a_name_needs_a_calendar_column(sqlite):
@@ -108,7 +144,6 @@ def test_blackout_rows(db):
     before = stored(timetable)
     add_blackout(db, "05:00", "06:00", dag_id="other")
     assert stored(timetable) == before
-    assert "Firmware" not in before
 
 
 def test_a_blackout_table_as_people_keep_it(db):
@@ -124,8 +159,8 @@ def test_a_blackout_table_as_people_keep_it(db):
         db.execute("INSERT INTO freezes VALUES (%s, %s, %s, %s)", *row)
     blackout = Blackout.from_table("schedules", "freezes", starts_at="from", ends_at="to")
     assert hours_run(blackout, zone="Europe/Paris") == ["00:00", "02:00"]
-    with pytest.raises(SourceError, match=r"a blackout is unreadable.*does not end after it starts"):
-        hours_run(blackout, "other")
+    [part] = parsed(CronTimetable("@hourly", blackouts=blackout), "other").schedule.parts
+    assert "does not end after it starts" in part.place(instant("2027-01-04 02:00")).reason
 
 
 def test_an_infinite_blackout_has_no_end(postgres):
@@ -190,8 +225,8 @@ def test_a_function_is_cached_and_its_failure_is_an_outage():
         days_run(BusinessCalendar.from_callable(service, cache_ttl=0, max_stale=0))
     assert "hunter2" not in str(caught.value)
 
-    payload = parsed(BusinessDayTimetable("06:00", BusinessCalendar.from_callable(service))).serialize()
-    assert [source.function for source in sources_of(payload).values()] == [None]
+    snapshot = parsed(BusinessDayTimetable("06:00", BusinessCalendar.from_callable(service))).snapshot
+    assert [source.function for source in snapshot.sources.values()] == [None]
 
 
 @pytest.mark.parametrize(
@@ -227,7 +262,7 @@ def test_a_variable_switches_the_schedule(switched, monkeypatch, value, runs):
     timetable = parsed(switched)
     assert len(run_times(switched, 1)) == runs
     assert timetable.description.endswith("off now: the Variable 'exports' is false") == (not runs)
-    assert timetable.schedule.parts[0].place(0) == (
+    assert timetable.schedule.parts[0].place(0)[:2] == (
         (0, "") if runs else (None, "the Variable 'exports' is not true")
     )
     interval = timetable.infer_manual_data_interval(run_after=utc("2027-01-05 10:00"))

@@ -24,9 +24,8 @@ from airflow_provider_timetables import (
 )
 from airflow_provider_timetables.calendars import library
 from airflow_provider_timetables.calendars.countries import CountryDays
-from airflow_provider_timetables.core.planning.payload import build_schedule
 from airflow_provider_timetables.core.time.instants import from_date
-from airflow_provider_timetables.timetables.registry import sources_of
+from airflow_provider_timetables.snapshots import codec
 from tests.support.planning import instant, intervals, make_dag, parsed, run_times, short, stored, utc
 from tests.support.templates import render
 
@@ -228,7 +227,7 @@ def test_instants_roll_by_the_local_clock():
     ]
 
 
-def test_a_fate_names_its_cause():
+def test_a_placement_names_its_cause():
     blackouts = [
         Blackout("08:00-10:00", days="tue", then="defer"),
         Blackout.between("2027-01-20", "2027-01-21"),
@@ -238,18 +237,18 @@ def test_a_fate_names_its_cause():
     )
     [part] = parsed(timetable).schedule.parts
     assert part.displaces
-    assert part.place(instant("2027-01-18 09:00")) == (
+    assert part.place(instant("2027-01-18 09:00"))[:2] == (
         instant("2027-01-19 10:00"),
         "Martin Luther King Jr. Day (US), so rolled to the following business day; "
         "then in the blackout 08:00-10:00 on Tuesdays, so deferred",
     )
-    assert part.place(instant("2027-01-20 09:00")) == (
+    assert part.place(instant("2027-01-20 09:00"))[:2] == (
         None,
         "in the blackout from 2027-01-20 00:00 until 2027-01-21 00:00",
     )
-    assert part.place(instant("2101-01-03 09:00")) == (None, "past the calendar's end on 2100-12-31")
+    assert part.place(instant("2101-01-03 09:00"))[:2] == (None, "past the calendar's end on 2100-12-31")
     assert part.blackouts_between(instant("2027-01-19 09:00"), instant("2027-01-19 23:00")) == [
-        (instant("2027-01-19 08:00"), instant("2027-01-19 10:00"), "08:00-10:00 on Tuesdays")
+        (instant("2027-01-19 08:00"), instant("2027-01-19 10:00"), "08:00-10:00 on Tuesdays", ())
     ]
     [market] = parsed(MarketTimetable("XNYS")).schedule.parts
     assert market.day_off(from_date(date(2027, 3, 26))) == "Good Friday (XNYS)"
@@ -358,7 +357,7 @@ def test_the_stored_form_stays_put_and_needs_no_library(monkeypatch, tmp_path):
         monkeypatch.setitem(sys.modules, name, None)
     assert stored(timetable()) == first
     assert run_times(timetable(), 1, start="2027-01-01") == ["2027-01-06 09:00"]
-    assert {source.kind for source in sources_of(json.loads(first)["__var"]).values()} == {
+    assert {source.kind for source in codec.decode(json.loads(first)["__var"]).sources.values()} == {
         "country",
         "market",
     }
@@ -398,9 +397,9 @@ def test_rows_that_a_tasks_parse_lacks_allow_no_run(expression, monkeypatch, tmp
     monkeypatch.setenv("AIRFLOW__TIMETABLES__CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("_AIRFLOW_PARSING_CONTEXT_DAG_ID", "demo")
     monkeypatch.setenv("_AIRFLOW_PARSING_CONTEXT_TASK_ID", "work")
-    payload = parsed(eval(expression, NAMES)).serialize()
-    assert payload["rows"] == {}
-    assert build_schedule(payload).moments.seek(instant("2027-01-01")) is None
+    snapshot = parsed(eval(expression, NAMES)).snapshot
+    assert snapshot.rows == {}
+    assert snapshot.schedule.moments.seek(instant("2027-01-01")) is None
 
 
 def test_fiscal_questions():

@@ -8,9 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_provider_timetables import Blackout, BusinessCalendar, MultiDateTimetable, MultiTimeTimetable
-from airflow_provider_timetables.core.planning.intervals import Span
 from airflow_provider_timetables.core.planning.schedule import Bounds
-from airflow_provider_timetables.core.time.instants import from_datetime, to_datetime
+from airflow_provider_timetables.core.time.instants import Span, from_datetime, to_datetime
 from airflow_provider_timetables.core.time.moments import BACKWARD
 from tests.support.planning import parsed
 

@@ -47,7 +47,7 @@ def file(tmp_path):
 @pytest.fixture
 def tokyo_dag(monkeypatch):
     timetable = parsed(EventsFromTableTimetable("schedules", at="06:00"), zone="Asia/Tokyo")
-    monkeypatch.setattr(metadata, "load_dag", {"demo": SimpleNamespace(timetable=timetable)}.get)
+    monkeypatch.setattr(metadata, "load_dag", {"demo": SimpleNamespace(snapshot=timetable.snapshot)}.get)
 
 
 def test_added_events_are_scheduled_and_adding_again_changes_only_what_is_given(db):

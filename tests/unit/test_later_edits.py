@@ -10,9 +10,8 @@ from airflow_provider_timetables import (
     MultiDateTimetable,
 )
 from airflow_provider_timetables.core.planning.history import History, PastRun
-from airflow_provider_timetables.core.planning.intervals import Span
 from airflow_provider_timetables.core.planning.schedule import Bounds
-from airflow_provider_timetables.core.time.instants import HOUR, SECOND, to_datetime
+from airflow_provider_timetables.core.time.instants import HOUR, SECOND, Span, to_datetime
 from airflow_provider_timetables.watcher.seen_runs import SeenRuns
 from tests.support.planning import instant, parsed, run_times
 

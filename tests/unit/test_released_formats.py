@@ -11,10 +11,10 @@ from airflow_provider_timetables import (
     EventsFromTableTimetable,
     MultiTimeTimetable,
 )
-from airflow_provider_timetables.core.planning.payload import FORMAT
+from airflow_provider_timetables.errors import TimetablesError
 from airflow_provider_timetables.plugin import TimetablesPlugin
+from airflow_provider_timetables.snapshots import codec
 from airflow_provider_timetables.sql import schema
-from airflow_provider_timetables.timetables.registry import sources_of
 from tests.support.commands import command
 from tests.support.planning import decode_timetable, plan, run_times, short
 
@@ -30,11 +30,26 @@ def test_a_stored_timetable_gives_the_same_runs(case):
     infos = plan(timetable, 5, start="2027-04-01")
     assert [[short(at) for at in (info.run_after, *info.data_interval)] for info in infos] == case["runs"]
     assert timetable.description == case["stored"]["__var"]["description"]
-    assert sources_of(timetable.payload).keys() == case["stored"]["__var"]["rows"].keys()
+    assert (
+        timetable.snapshot.sources.keys()
+        == timetable.snapshot.rows.keys()
+        == case["stored"]["__var"]["rows"].keys()
+    )
 
 
-def test_every_timetable_is_kept_in_todays_format():
-    kept = {case["stored"]["__type"] for case in STORED if case["stored"]["__var"]["format"] == FORMAT}
+@pytest.mark.parametrize("case", STORED, ids=lambda case: case["name"])
+def test_a_stored_timetable_loses_nothing_in_todays_format(case):
+    snapshot = decode_timetable(case["stored"]).snapshot
+    assert codec.decode(codec.encode(snapshot)) == snapshot
+
+
+def test_a_format_from_a_later_release_is_refused():
+    with pytest.raises(TimetablesError, match="Install the same release"):
+        codec.decode({"format": codec.FORMAT + 1})
+
+
+def test_every_timetable_is_kept():
+    kept = {case["stored"]["__type"] for case in STORED}
     assert kept == {f"{kind.__module__}.{kind.__name__}" for kind in TimetablesPlugin.timetables}
 
 

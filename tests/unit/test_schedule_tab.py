@@ -241,7 +241,7 @@ def test_an_edit_shows_before_airflow_has_stored_it(tab, events):
 def test_a_database_that_hangs_leaves_the_stored_rows_and_holds_few_threads(tab, postgres, monkeypatch):
     postgres.init().add_event("demo", "2027-04-20 08:07")
     tab.deploy(EventsFromTableTimetable("schedules", timeout=2))
-    monkeypatch.setitem(tables._turns, "schedules", threading.BoundedSemaphore(1))
+    monkeypatch.setitem(tables._calls, "schedules", threading.BoundedSemaphore(1))
 
     with socket.create_server(("127.0.0.1", 0)) as silent:
         postgres.point(port=silent.getsockname()[1])
@@ -272,8 +272,8 @@ def test_a_page_that_waits_for_its_table_holds_up_no_other(tab, postgres):
 
 def test_a_warehouse_is_read_only_on_request(tab, events, monkeypatch):
     events.add_event("demo", "2027-04-20 08:07", label="Plant 4")
-    tab.deploy(EventsFromTableTimetable("schedules"))
     monkeypatch.setattr(dialects.SQLite, "first_class", False)
+    tab.deploy(EventsFromTableTimetable("schedules", cache_ttl=0))
 
     assert "Plant 4" not in tab.page().html
     assert "Read it now" in tab.page().text("sources")

@@ -8,16 +8,14 @@ import threading
 import pytest
 
 from airflow_provider_timetables import Blackout, CronTimetable, EventsFromTableTimetable
-from airflow_provider_timetables.core.rules.listed import listed_moments
 from airflow_provider_timetables.core.time.instants import HOUR, MINUTE, from_datetime, to_naive
 from airflow_provider_timetables.core.time.zones import get_zone
 from airflow_provider_timetables.sources.reader import Reader
 from airflow_provider_timetables.timetables.base import BaseTimetable
 from airflow_provider_timetables.timetables.boundary import now
-from airflow_provider_timetables.timetables.registry import sources_of
 from airflow_provider_timetables.watcher import STAND_DOWN
 from airflow_provider_timetables.watcher import poller as feed
-from airflow_provider_timetables.watcher.live import Live
+from airflow_provider_timetables.watcher.live import FreshSchedule
 from tests.support.planning import parsed, plan, run_times, utc
 from tests.support.waiting import wait_until
 
@@ -29,17 +27,17 @@ def watch(monkeypatch):
 
     def subscribe(*dag_ids, timetable=None):
         [source] = (timetable or EventsFromTableTimetable("schedules")).definition.sources.values()
-        topic = feed.PollQuery(source.identity, HOUR, 10 * MINUTE, False)
+        topic = feed.PollQuery(source.identity, HOUR, 10 * MINUTE)
         running.subscribe({topic: feed.Subscription(source, frozenset(dag_ids))})
-        wait_until(lambda: topic in running.sightings, "a first poll", poll=0.02)
-        return running, lambda: running.sightings[topic]
+        wait_until(lambda: topic in running.results, "a first poll", poll=0.02)
+        return running, lambda: running.results[topic]
 
     yield subscribe
     running.subscribe(None)
 
 
 def moments(sighting, dag_id):
-    return list(listed_moments(sighting.fetched.rows_for(dag_id), get_zone("UTC")).between(*sighting.window))
+    return list(sighting.fetched.rows_for(dag_id).moments(get_zone("UTC"), 0).between(*sighting.window))
 
 
 def test_one_query_serves_every_dag_of_a_table(db, watch):
@@ -76,7 +74,7 @@ def test_it_hands_fresh_rows_to_the_next_parse(sqlite, watch):
     sqlite.add_event("demo", "2037-01-01 08:00")
     running, _ = watch("demo")
     done = threading.Event()
-    running.refresh_cache(Reader(*sources_of(timetable.payload).values(), "demo"), then=done.set)
+    running.refresh_cache(Reader(*timetable.snapshot.sources.values(), "demo"), then=done.set)
     assert done.wait(30)
     assert run_times(EventsFromTableTimetable("schedules")) == ["2037-01-01 08:00"]
 
@@ -86,16 +84,16 @@ def test_one_dags_unreadable_blackout_does_not_blind_it_to_the_others(sqlite, wa
     sqlite.execute("INSERT INTO timetable_blackouts VALUES ('bad', 'soon', 'later')")
     timetable = CronTimetable("@hourly", blackouts=[Blackout.from_table("schedules")])
     _, sighting = watch("bad", "good", timetable=timetable)
-    assert list(sighting().fetched.by_dag) == ["good"]
+    assert [sighting().fetched.rows_for(dag_id).unreadable for dag_id in ("bad", "good")] == [1, 0]
 
 
-def test_a_warehouse_is_left_asleep(sqlite, watch, monkeypatch):
+def test_a_warehouse_is_left_asleep(sqlite, monkeypatch):
     from airflow_provider_timetables.sql import database, dialects
 
     monkeypatch.setattr(database, "dialect_of", lambda conn_type: dialects.Dialect())
-    _, sighting = watch("demo")
-    assert sighting() is None
-    assert not sqlite.path.exists()
+    sqlite.execute("CREATE TABLE timetable_events (run_at text)")
+    assert not parsed(EventsFromTableTimetable("schedules")).snapshot.watched
+    assert parsed(EventsFromTableTimetable("schedules", watch=True)).snapshot.watched
 
 
 @pytest.mark.parametrize(
@@ -106,10 +104,10 @@ def test_fresh_rows_replace_stored_ones_inside_the_window_only(sqlite, fresh_hou
     for hour in (1, 9, 23):
         sqlite.add_event("demo", f"2027-03-02 {hour:02}:00")
     stored = parsed(EventsFromTableTimetable("schedules"))
-    [(key, source)] = sources_of(stored.payload).items()
+    [(key, source)] = stored.snapshot.sources.items()
     midnight = from_datetime(utc("2027-03-02"))
     rows = source.condense({"run_at": to_naive(midnight + hour * HOUR)} for hour in fresh_hours)
-    live = Live(stored.payload, stored.schedule, {key: (rows, (midnight + 8 * HOUR, midnight + 11 * HOUR))})
+    live = FreshSchedule(stored.snapshot, {key: (rows, (midnight + 8 * HOUR, midnight + 11 * HOUR))})
     found = live.schedule.moments.between(midnight, midnight + 24 * HOUR)
     assert [(moment - midnight) // HOUR for moment in found] == [1, *fresh_hours, 23]
     assert (bool(live.changed), live.withdraws_a_run(*live.window)) == (changed, withdraws)

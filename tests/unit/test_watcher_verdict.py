@@ -4,9 +4,8 @@ import pytest
 
 from airflow_provider_timetables import Blackout, MultiDateTimetable
 from airflow_provider_timetables.core.planning.history import History, PastRun
-from airflow_provider_timetables.core.planning.intervals import Span
 from airflow_provider_timetables.core.planning.schedule import Bounds
-from airflow_provider_timetables.core.time.instants import MINUTE, from_datetime, to_datetime
+from airflow_provider_timetables.core.time.instants import MINUTE, Span, from_datetime, to_datetime
 from airflow_provider_timetables.watcher.verdict import judge
 from tests.support.planning import utc
 

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from airflow_provider_timetables.core.rules.listed import listed_moments
 from airflow_provider_timetables.core.time.instants import HOUR, from_datetime
 from airflow_provider_timetables.core.time.zones import get_zone
+from airflow_provider_timetables.sources.client import Table
 from airflow_provider_timetables.sources.events import EventTable, stamp_of
 from airflow_provider_timetables.sql.database import Database
 
@@ -28,7 +28,7 @@ def source(table):
 
 
 def moments(rows, zone, at, first, last):
-    listed, found = listed_moments(rows, zone, at), []
+    listed, found = rows.moments(zone, at), []
     while (first := listed.seek(first)) is not None and first <= last:
         found.append(first)
         first += 1
@@ -43,14 +43,14 @@ def test_no_row_inside_the_window_is_lost(empty_db):
         empty_db.execute(f"CREATE TABLE plan{number} (run_at {kind})")
         empty_db.execute(f"INSERT INTO plan{number} VALUES {', '.join(['(%s)'] * len(values))}", *values)
         table, seen = source(f"plan{number}"), 0
-        with closing(table.open()) as database:
-            relation = table.relation(database)
-            whole = table.select(relation, None).others
+        with closing(Database("schedules", 10)) as database:
+            relation = Table(table, database)
+            whole = table.select(relation, None).shared
             for start in (-49, -24, -1, 0, 23):
                 first = from_datetime(MIDDLE) + start * HOUR
                 window = first, first + 12 * HOUR
-                rows = table.select(relation, None, window).others
-                stamps = [stamp_of(record) for record in table.records(relation, None, window)]
+                rows = table.select(relation, None, window).shared
+                stamps = [stamp_of(record) for record in relation.records(None, window)]
                 assert len(stamps) < len(values), kind
                 for zone, at in zip(ZONES, (0, 23 * HOUR), strict=True):
                     expected = moments(whole, zone, at, *window)
@@ -66,8 +66,8 @@ def test_a_window_may_reach_past_what_the_column_can_hold(db):
         source("timetable_events"),
         map(from_datetime, (datetime(1950, 1, 1), datetime(2200, 1, 1))),
     )
-    with closing(table.open()) as database:
-        [record] = table.records(table.relation(database), ["demo"], tuple(window))
+    with closing(Database("schedules", 10)) as database:
+        [record] = Table(table, database).records(["demo"], tuple(window))
     assert stamp_of(record).value == from_datetime(datetime(2027, 1, 1, 8, tzinfo=timezone.utc))
 
 
@@ -89,9 +89,9 @@ def test_a_window_is_found_through_an_index(request, monkeypatch, kind, series, 
     db.execute(f"ANALYZE {'TABLE' if kind == 'mariadb' else ''} timetable_events")
     table, statements = source("timetable_events"), []
     monkeypatch.setattr(Database, "batches", lambda self, statement: statements.append(statement) or [])
-    with closing(table.open()) as database:
+    with closing(Database("schedules", 10)) as database:
         first = from_datetime(MIDDLE)
-        table.select(table.relation(database), dag_ids, (first, first + HOUR))
+        table.select(Table(table, database), dag_ids, (first, first + HOUR))
         query = statements[0].compile(dialect=database._compiler, compile_kwargs={"render_postcompile": True})
         cursor = database._raw.cursor()
         values = [query.params[name] for name in query.positiontup] if query.positional else query.params

@@ -7,11 +7,10 @@ from datetime import tzinfo
 from functools import partial
 from typing import NamedTuple
 
-from ..planning.intervals import Span
 from ..time import english
-from ..time.instants import DAY, EARLIEST, LATEST, Instant
+from ..time.instants import DAY, EARLIEST, LATEST, Instant, Span
 from ..time.moments import BACKWARD, FORWARD, Moments
-from .stages import Exit, Filtered, Placement, Stage, backwards, is_hopeless
+from .stages import Exit, Filtered, Placement, Stage, is_hopeless
 from .windows import Weekly, Windows
 
 # Weekly windows that leave no gap for this long leave none at all, whatever the clocks did meanwhile.
@@ -26,6 +25,8 @@ class BlackoutTimes(NamedTuple):
     name: str
     has_many: bool = False
     """Whether its name leaves open which window is meant."""
+    in_doubt: bool = False
+    """Whether it only stands for a row that cannot be read. Its name then says so."""
 
     def at(self, instant: Instant) -> Span | None:
         return next(self.windows.between(instant, instant), None)
@@ -49,14 +50,14 @@ class OutsideBlackouts(Stage):
 
     def __init__(
         self,
-        inner: Moments,
+        inner: Moments[Instant],
         blackouts: Sequence[BlackoutTimes],
         zone: tzinfo,
         leave_days_off: Exit | None,
         endless: bool,
     ) -> None:
         self.zone, self.leave_days_off = zone, leave_days_off
-        self.blackouts = sorted(blackouts, key=lambda blackout: blackout.defers)
+        self.blackouts = sorted(blackouts, key=lambda blackout: (blackout.defers, blackout.in_doubt))
         self.displaces = self.blackouts[-1].defers
         skipping = [blackout for blackout in blackouts if not blackout.defers]
         self.kept = Filtered(inner, partial(_leave, skipping), endless) if skipping else inner
@@ -76,9 +77,13 @@ class OutsideBlackouts(Stage):
     def place(self, moment: Instant) -> Placement:
         for blackout in self.blackouts:
             if span := blackout.at(moment):
+                if blackout.in_doubt:
+                    return Placement(None, blackout.name, in_doubt=True)
                 reason = f"in the blackout {blackout.name}"
                 if blackout.has_many:
                     reason += f" ({self._written(span)})"
+                if labels := blackout.windows.labels(moment, moment):
+                    reason += f" ({'; '.join(labels)})"
                 if not blackout.defers:
                     return Placement(None, reason)
                 due = self._allowed(moment, FORWARD)
@@ -91,7 +96,7 @@ class OutsideBlackouts(Stage):
         if self._allowed(due, FORWARD) != due:
             return iter(())
         allowed = self._allowed(due - 1, BACKWARD) if self.displaces else due - 1
-        return backwards(self.kept, EARLIEST if allowed is None else allowed + 1, due)
+        return self.kept.backwards(EARLIEST if allowed is None else allowed + 1, due)
 
     def _allowed(self, start: Instant, direction: int) -> Instant | None:
         """The nearest instant that is neither in a blackout nor on a day off."""

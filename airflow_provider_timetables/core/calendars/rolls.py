@@ -11,14 +11,20 @@ from datetime import tzinfo
 from functools import lru_cache
 from itertools import takewhile
 
-from ..time.instants import DAY, EARLIEST, LATEST, Day, Instant, to_date
+from ..time.instants import DAY, EARLIEST, LATEST, Day, Instant, days_from, to_date, wall_on
 from ..time.moments import BACKWARD, FORWARD, Clipped, Moments, Shifted, merge
 from ..time.walls import wall_of, walls_of
 from ..time.zones import local_day, localize, to_instant
-from .stages import Filtered, Placement, Stage, backwards
+from .stages import Filtered, Placement, Stage
 from .workdays import Workdays
 
-ROLLS = ("skip", "following", "preceding", "modified_following")
+ROLLS = {
+    "skip": "on business days only",
+    "following": "or the following business day",
+    "preceding": "or the preceding business day",
+    "modified_following": "or the following business day within the month, else the preceding",
+}
+"""Each choice, and how a description words it."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +40,8 @@ class LocalDays:
     def edge(self, day: Day, direction: int) -> Instant:
         """The instant at which a search in that direction enters the day."""
         if direction == FORWARD:
-            return to_instant(day * DAY, self.zone)
-        return to_instant((day + 1) * DAY, self.zone) - 1
+            return to_instant(wall_on(day), self.zone)
+        return to_instant(wall_on(day + 1), self.zone) - 1
 
     def leave_days_off(self, instant: Instant, direction: int) -> Instant | None:
         today = self.day_of(instant)
@@ -51,7 +57,7 @@ class LocalDays:
 class OnWorkdays(Stage):
     """Drops the moments of days off."""
 
-    def __init__(self, nominal: Moments, days: LocalDays, endless: bool) -> None:
+    def __init__(self, nominal: Moments[Instant], days: LocalDays, endless: bool) -> None:
         self.days = days
         self.kept = Filtered(nominal, days.leave_days_off, endless)
 
@@ -63,7 +69,7 @@ class OnWorkdays(Stage):
         return Placement(None, reason) if reason else Placement(moment)
 
     def origins(self, due: Instant) -> Iterator[Instant]:
-        return backwards(self, due, due)
+        return self.backwards(due, due)
 
 
 class Rolled(Stage):
@@ -71,7 +77,7 @@ class Rolled(Stage):
 
     displaces = True
 
-    def __init__(self, nominal: Moments, days: LocalDays, roll: str) -> None:
+    def __init__(self, nominal: Moments[Instant], days: LocalDays, roll: str) -> None:
         self.nominal, self.days, self.roll = nominal, days, roll
         self.workdays, self.zone = days.workdays, days.zone
         self.walls = walls_of(nominal, days.zone)
@@ -100,7 +106,7 @@ class Rolled(Stage):
             return Placement(None, reason + ending)
         low, high = self._limits(target).get(day, (0, DAY - 1))
         time = min(max(wall_of(moment, self.walls, self.zone) - day * DAY, low), high)
-        runs, wanted = self._runs_on(target), to_instant(target * DAY + time, self.zone)
+        runs, wanted = self._runs_on(target), to_instant(wall_on(target, time), self.zone)
         # The run that it joins may lie in the second pass of a repeated hour.
         due = runs.seek(wanted)
         due = runs.seek(wanted, BACKWARD) if due is None else due
@@ -113,14 +119,14 @@ class Rolled(Stage):
         if self.workdays.day_off(target) is None:
             first = self.days.edge(self._reach(target, BACKWARD), FORWARD)
             last = self.days.edge(self._reach(target, FORWARD), BACKWARD)
-            moments = backwards(self.nominal, first, self._last_to_run_by(due, first, last))
+            moments = self.nominal.backwards(first, self._last_to_run_by(due, first, last))
             yield from takewhile(lambda moment: self.place(moment).due == due, moments)
 
     def _last_to_run_by(self, due: Instant, low: Instant, high: Instant) -> Instant:
         """Bisects, since rolling keeps the order. It begins at `due`, which is most often the answer."""
         guesses = iter((due, due + 1))
         while low <= high:
-            guess = max(next(guesses, (low + high) // 2), low)
+            guess = max(next(guesses, Instant((low + high) // 2)), low)
             moment = self.nominal.seek(guess)
             if moment is not None and moment <= high and (self.place(moment).due or LATEST) <= due:
                 low = moment + 1
@@ -149,19 +155,19 @@ class Rolled(Stage):
     def _find_limits(self, target: Day) -> dict[Day, tuple[int, int]]:
         """For each day whose moments run on `target`, the first and last time of day they may take."""
         limits, ceiling, floor = {}, DAY - 1, 0
-        earlier = range(target, self._reach(target, BACKWARD) - 1, -1)
-        for day in (*earlier, *range(target + 1, self._reach(target, FORWARD) + 1)):
-            first = self.walls.seek(day * DAY)
+        earlier = days_from(target, self._reach(target, BACKWARD) - 1, -1)
+        for day in (*earlier, *days_from(target + 1, self._reach(target, FORWARD) + 1)):
+            first = self.walls.seek(wall_on(day))
             if first is not None and first // DAY == day:
-                last = self.walls.seek((day + 1) * DAY - 1, BACKWARD) or first
+                last = self.walls.seek(wall_on(day + 1) - 1, BACKWARD) or first
                 _, high = limits[day] = (0, ceiling) if day <= target else (floor, DAY - 1)
                 ceiling, floor = min(ceiling, first % DAY), max(floor, min(last % DAY, high))
         return limits
 
-    def _runs_on(self, target: Day) -> Moments:
-        members: list[Moments] = [self.nominal]
+    def _runs_on(self, target: Day) -> Moments[Instant]:
+        members: list[Moments[Instant]] = [self.nominal]
         for day, (low, high) in self._limits(target).items():
             if day != target:
-                kept = Clipped(self.walls, day * DAY + low, day * DAY + high)
+                kept = Clipped(self.walls, wall_on(day, low), wall_on(day, high))
                 members.append(localize(Shifted(kept, (target - day) * DAY), self.zone))
         return Clipped(merge(members), self.days.edge(target, FORWARD), self.days.edge(target, BACKWARD))

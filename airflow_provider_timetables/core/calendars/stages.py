@@ -1,4 +1,4 @@
-"""What calendars and blackouts share: closed stretches of time, and the fate of moments inside them."""
+"""What calendars and blackouts share: closed stretches of time, and what becomes of moments inside them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..time.instants import DAY, Instant
-from ..time.moments import BACKWARD, FORWARD, Moments
+from ..time.moments import FORWARD, Moments
 
 Exit = Callable[[Instant, int], Instant | None]
 """Gives an open instant back. From a closed one it leads out of that stretch, or to None if it has no end."""
@@ -28,9 +28,11 @@ class Placement(NamedTuple):
 
     due: Instant | None
     reason: str = ""
+    in_doubt: bool = False
+    """Whether it has no run only because an unreadable row might forbid one."""
 
 
-class Stage(Moments):
+class Stage(Moments[Instant]):
     """Another set's moments, some of them dropped or moved. Moving never changes their order."""
 
     displaces = False
@@ -45,10 +47,10 @@ class Stage(Moments):
 
 
 @dataclass(frozen=True)
-class Filtered(Moments):
+class Filtered(Moments[Instant]):
     """The moments that lie in no closed stretch."""
 
-    inner: Moments
+    inner: Moments[Instant]
     exit: Exit
     endless: bool
     """False for a list, which is searched to its end."""
@@ -61,11 +63,3 @@ class Filtered(Moments):
                 return None
             moment = self.inner.seek(beyond, direction)
         return moment
-
-
-def backwards(moments: Moments, first: Instant, last: Instant) -> Iterator[Instant]:
-    """The moments from `last` down to `first`."""
-    moment = moments.seek(last, BACKWARD)
-    while moment is not None and moment >= first:
-        yield moment
-        moment = moments.seek(moment - 1, BACKWARD)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import Any
+from itertools import chain
+from typing import Literal
 
-from ..planning.intervals import Span
-from ..time.instants import DAY, EARLIEST, LATEST, Instant, Wall, weekday
+from ..frozen import Frozen
+from ..time.instants import DAY, EARLIEST, LATEST, Day, Instant, Span, days_from, wall_on, weekday
 from ..time.moments import BACKWARD
-from ..time.packed import Packed, pack
+from ..time.packed import Blocks, Packed, pack
 from ..time.stamps import Stamp
 from ..time.values import Weekdays
-from ..time.zones import get_zone, offset_at, to_instant
+from ..time.zones import offset_at, to_instant
+from .doubts import RestrictionRows
 
 ALWAYS = Span(EARLIEST - 1, LATEST + 1)
 
@@ -24,14 +26,9 @@ class Windows(ABC):
     def between(self, first: Instant, last: Instant) -> Iterator[Span]:
         """The windows that hold any instant from `first` to `last`."""
 
-
-def _in_zone(
-    walls: Iterable[tuple[Wall, Wall]], zone: tzinfo, first: Instant, last: Instant
-) -> Iterator[Span]:
-    for ends in walls:
-        start, end = (Stamp("wall", wall).instant(zone) for wall in ends)
-        if start <= last and end > max(first, start):
-            yield Span(start, end)
+    def labels(self, first: Instant, last: Instant) -> list[str]:
+        """Those of the rows that hold any of these instants."""
+        return []
 
 
 @dataclass(frozen=True)
@@ -45,60 +42,91 @@ class Weekly(Windows):
 
     def between(self, first: Instant, last: Instant) -> Iterator[Span]:
         # No zone is a whole day from UTC.
-        low = (max(first, EARLIEST) - self.start - self.length) // DAY
-        for day in range(low, (min(last, LATEST) - self.start) // DAY + 2):
+        low = Day((max(first, EARLIEST) - self.start - self.length) // DAY)
+        for day in days_from(low, Day((min(last, LATEST) - self.start) // DAY + 2)):
             if self.days >> weekday(day) & 1:
-                opens = day * DAY + self.start
+                opens = wall_on(day, self.start)
                 start, end = to_instant(opens, self.zone), to_instant(opens + self.length, self.zone)
                 if start <= last and end > max(first, start):
                     yield Span(start, end)
 
 
-@dataclass(frozen=True)
-class Listed(Windows):
-    rows: Mapping[str, Any]
-    zone: tzinfo
+class Stretches(Frozen):
+    """Windows whose ends are all instants or all wall times. Those that touch have become one."""
 
-    def between(self, first: Instant, last: Instant) -> Iterator[Span]:
-        if "exact" in self.rows:
-            yield from self._unpack("exact", first, last)
-        if "wall" in self.rows:
-            ends = (min(max(end, EARLIEST), LATEST) for end in (first, last))
-            offsets = [offset_at(end + side, self.zone) for end in ends for side in (-DAY, DAY)]
-            walls = self._unpack("wall", first + min(offsets), last + max(offsets))
-            yield from _in_zone(walls, self.zone, first, last)
-        for stamps in self.rows.get("mixed", ()):
-            start, end = (Stamp(stamp["kind"], stamp["value"]).instant(self.zone) for stamp in stamps)
-            if start <= last and end > max(first, start):
-                yield Span(start, end)
+    exact: bool
+    starts: Blocks
+    ends: Blocks
 
-    def _unpack(self, kind: str, first: int, last: int) -> Iterator[Span]:
-        starts, ends = Packed(self.rows[kind]["starts"]), Packed(self.rows[kind]["ends"])
-        for end in ends.between(first + 1, ALWAYS.end):
+    def between(self, first: Instant, last: Instant, zone: tzinfo) -> Iterator[tuple[Stamp, Stamp]]:
+        if not self.exact:
+            near = (min(max(end, EARLIEST), LATEST) for end in (first, last))
+            offsets = [offset_at(end + side, zone) for end in near for side in (-DAY, DAY)]
+            first, last = first + min(offsets), last + max(offsets)
+        starts = Packed(self.starts)
+        kind: Literal["exact", "wall"] = "exact" if self.exact else "wall"
+        for end in Packed(self.ends).between(first + 1, ALWAYS.end):
             start = starts.seek(end - 1, BACKWARD)
             if start is None or start > last:
                 break
-            yield Span(start, end)
+            yield Stamp(kind, start), Stamp(kind, end)
 
 
-def pack_windows(windows: Iterable[tuple[Stamp, Stamp]]) -> dict[str, Any]:
-    """The stored form, which does not depend on a zone. Windows of one kind that touch become one."""
-    by_kind: dict[str, list[Span]] = {}
+class BlackoutRows(RestrictionRows, tag="blackouts"):
+    """They do not depend on a zone."""
+
+    stretches: tuple[Stretches, ...] = ()
+    mixed: tuple[tuple[Stamp, Stamp], ...] = ()
+    """Windows of which only one end has a zone."""
+    labels: tuple[tuple[Stamp, Stamp, str], ...] = ()
+
+    def plus(self, shared: BlackoutRows) -> BlackoutRows:
+        names = self.__struct_fields__
+        return BlackoutRows(**{name: getattr(self, name) + getattr(shared, name) for name in names})
+
+
+@dataclass(frozen=True)
+class Listed(Windows):
+    rows: BlackoutRows
+    zone: tzinfo
+
+    def between(self, first: Instant, last: Instant) -> Iterator[Span]:
+        packed = (stretches.between(first, last, self.zone) for stretches in self.rows.stretches)
+        for start, end in chain(*packed, self.rows.mixed):
+            if span := self._overlapping(start, end, first, last):
+                yield span
+
+    def labels(self, first: Instant, last: Instant) -> list[str]:
+        return sorted(
+            {
+                label
+                for start, end, label in self.rows.labels
+                # No zone is a whole day from UTC, and this is far quicker to tell.
+                if start.value < last + DAY and end.value > first - DAY
+                if self._overlapping(start, end, first, last)
+            }
+        )
+
+    def _overlapping(self, start: Stamp, end: Stamp, first: Instant, last: Instant) -> Span | None:
+        span = Span(start.instant(self.zone), end.instant(self.zone))
+        return span if span.start <= last and span.end > max(first, span.start) else None
+
+
+def pack_windows(windows: Iterable[tuple[Stamp, Stamp]]) -> BlackoutRows:
+    by_kind: dict[bool, list[tuple[int, int]]] = {}
     mixed = set()
     for start, end in windows:
-        kinds = {"exact" if stamp.kind == "exact" else "wall" for stamp in (start, end) if stamp.finite}
-        span = Span(max(start.value, ALWAYS.start), min(end.value, ALWAYS.end))
+        kinds = {stamp.kind == "exact" for stamp in (start, end) if stamp.finite}
+        first, last = max(start.value, ALWAYS.start), min(end.value, ALWAYS.end)
         if len(kinds) > 1:
             mixed.add((start, end))
-        elif span.start < span.end:
-            by_kind.setdefault(min(kinds, default="exact"), []).append(span)
-    rows: dict[str, Any] = {kind: _pack_merged(by_kind[kind]) for kind in sorted(by_kind)}
-    if mixed:
-        rows["mixed"] = [[stamp._asdict() for stamp in pair] for pair in sorted(mixed)]
-    return rows
+        elif first < last:
+            by_kind.setdefault(all(kinds), []).append((first, last))
+    stretches = tuple(_pack_merged(exact, by_kind[exact]) for exact in sorted(by_kind, reverse=True))
+    return BlackoutRows(stretches, tuple(sorted(mixed)))
 
 
-def _pack_merged(spans: list[Span]) -> dict[str, Any]:
+def _pack_merged(exact: bool, spans: list[tuple[int, int]]) -> Stretches:
     starts: list[int] = []
     ends: list[int] = []
     for start, end in sorted(spans):
@@ -107,16 +135,7 @@ def _pack_merged(spans: list[Span]) -> dict[str, Any]:
         else:
             starts.append(start)
             ends.append(end)
-    return {"starts": pack(starts), "ends": pack(ends)}
+    return Stretches(exact, pack(starts), pack(ends))
 
 
-def build_windows(node: Mapping[str, Any], rows: Mapping[str, Any], zone: tzinfo) -> Windows:
-    zone = get_zone(node["zone"]) if "zone" in node else zone
-    if node["kind"] == "weekly":
-        return Weekly(node["start"], node["length"], node["days"], zone)
-    if "source" not in node:
-        return Listed(node, zone)
-    if node["source"] in rows:
-        return Listed(rows[node["source"]], zone)
-    # Rows that were not read could forbid any moment.
-    return Listed({"exact": _pack_merged([ALWAYS])}, zone)
+EVERY_INSTANT = BlackoutRows((_pack_merged(True, [ALWAYS]),))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..time.instants import EARLIEST, LATEST, Instant
+from ..time.instants import EARLIEST, LATEST, Instant, Span
 from ..time.moments import BACKWARD, Moments
-from .intervals import Intervals, Span
+from .intervals import Intervals
 from .part import Part
 
 
@@ -14,7 +14,7 @@ from .part import Part
 class Periods(Intervals):
     """The part has one nominal moment for each boundary, on the same day. Merged runs span their periods."""
 
-    boundaries: Moments
+    boundaries: Moments[Instant]
     part: Part
 
     def first_due(self, last: Span | None, earliest: Instant | None) -> Instant:

@@ -6,8 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ..time.instants import Instant
-from .intervals import Span
+from ..time.instants import Instant, Span
 from .later_edits import places_on_holidays
 from .part import Part
 from .schedule import Bounds, Run, Schedule

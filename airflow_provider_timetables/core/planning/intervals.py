@@ -4,15 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from ..time.instants import EARLIEST, LATEST, Instant
+from ..time.instants import EARLIEST, LATEST, Instant, Span
 from ..time.moments import BACKWARD, Moments
-
-
-class Span(NamedTuple):
-    start: Instant
-    end: Instant
 
 
 class Intervals(ABC):
@@ -63,7 +57,7 @@ class Trailing(Intervals):
 class SincePrevious(Intervals):
     """From the moment before, so that intervals tile."""
 
-    moments: Moments
+    moments: Moments[Instant]
 
     def first_due(self, last: Span | None, earliest: Instant | None) -> Instant:
         if last is not None and (earliest is None or last.end >= earliest):

@@ -6,8 +6,9 @@ be that of a deleted row or an earlier DAG file, and mistaking it would lose a r
 
 from __future__ import annotations
 
-from ..rules.business import NthWorkdays, OnDays
-from ..time.instants import DAY, Instant
+from ..rules.business import NthWorkdays
+from ..rules.rule import OnDays
+from ..time.instants import DAY, Day, Instant, wall_on
 from ..time.walls import wall_of, walls_of
 from ..time.zones import local_day, to_instant, to_wall
 from .part import Part
@@ -38,8 +39,8 @@ def places_on_holidays(part: Part, due: Instant) -> list[Instant]:
     if not (isinstance(walls, OnDays) and isinstance(walls.days, NthWorkdays) and due in part.nominal):
         return []
     day, time = divmod(wall_of(due, walls, part.zone), DAY)
-    return [to_instant(holiday * DAY + time, part.zone) for holiday in walls.days.holidays_passed(day)]
+    return [to_instant(wall_on(holiday, time), part.zone) for holiday in walls.days.holidays_passed(Day(day))]
 
 
 def _at_time_of(time: Instant, day: Instant, part: Part) -> Instant:
-    return to_instant(local_day(day, part.zone) * DAY + to_wall(time, part.zone) % DAY, part.zone)
+    return to_instant(wall_on(local_day(day, part.zone), to_wall(time, part.zone) % DAY), part.zone)

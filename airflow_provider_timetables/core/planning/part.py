@@ -5,19 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
+from typing import NamedTuple
 
 from ..calendars.blackouts import BlackoutTimes
-from ..calendars.stages import Placement, Stage, backwards
-from ..calendars.workdays import LAST_DAY, Workdays
-from ..time.instants import Day, Instant
+from ..calendars.stages import Placement, Stage
+from ..calendars.workdays import Workdays
+from ..time.instants import LAST_DAY, Day, Instant
 from ..time.moments import BACKWARD, Merged, Moments
 
-__all__ = ["Part", "Placement"]
+
+class BlackoutPeriod(NamedTuple):
+    start: Instant
+    end: Instant
+    name: str
+    labels: tuple[str, ...]
+
+    @property
+    def reason(self) -> str:
+        return f"{self.name} ({'; '.join(self.labels)})" if self.labels else self.name
 
 
 @dataclass(frozen=True)
 class Part:
-    nominal: Moments
+    nominal: Moments[Instant]
     """The moments as written."""
     zone: tzinfo
     grace: int
@@ -34,25 +44,24 @@ class Part:
     """Why nothing runs for now."""
 
     @property
-    def planned(self) -> Moments:
+    def planned(self) -> Moments[Instant]:
         """The moments that run unless the part is halted."""
         return self.stages[-1] if self.stages else self.nominal
 
     @property
-    def moments(self) -> Moments:
+    def moments(self) -> Moments[Instant]:
         """The moments that really run."""
         return Merged() if self.halted else self.planned
 
     def place(self, nominal: Instant) -> Placement:
         if self.halted:
             return Placement(None, self.halted)
-        due: Instant | None = nominal
-        reasons = []
+        placed = Placement(nominal)
         for stage in self.stages:
-            if due is not None:
-                due, reason = stage.place(due)
-                reasons.append(reason)
-        return Placement(due, "; then ".join(filter(None, reasons)))
+            if placed.due is not None:
+                due, reason, in_doubt = stage.place(placed.due)
+                placed = Placement(due, "; then ".join(filter(None, (placed.reason, reason))), in_doubt)
+        return placed
 
     def origins(self, due: Instant) -> list[Instant]:
         """The nominal moments that run at `due`, in order."""
@@ -62,7 +71,7 @@ class Part:
         """Like `origins`, but latest first, one at a time, and as if the part were not halted."""
         stages = self.stages if stages is None else stages
         if not stages:
-            return backwards(self.nominal, due, due)
+            return self.nominal.backwards(due, due)
         if len(stages) == 1:
             return stages[0].origins(due)
         return (origin for moment in stages[-1].origins(due) for origin in self.trace(moment, stages[:-1]))
@@ -89,12 +98,17 @@ class Part:
         """Why `day` is no working day in the part's calendar, or None if it is one."""
         return self.workdays.day_off(day) if self.workdays else None
 
-    def blackouts_between(self, first: Instant, last: Instant) -> list[tuple[Instant, Instant, str]]:
-        """Start, end and description of each blackout that overlaps `first` to `last`, in order."""
+    def blackouts_between(self, first: Instant, last: Instant) -> list[BlackoutPeriod]:
+        """Each blackout that overlaps `first` to `last`, in order."""
         return sorted(
-            (*span, blackout.name)
+            BlackoutPeriod(
+                start,
+                end,
+                blackout.name,
+                tuple(blackout.windows.labels(max(start, first), min(end - 1, last))),
+            )
             for blackout in self.blackouts
-            for span in blackout.windows.between(first, last)
+            for start, end in blackout.windows.between(first, last)
         )
 
     def next_due(self, first: Instant, last: Instant, now: Instant | None) -> Instant | None:

@@ -8,9 +8,9 @@ from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
-from ..time.instants import LATEST, Instant
+from ..time.instants import LATEST, Instant, Span
 from ..time.moments import Moments
-from .intervals import Intervals, Span
+from .intervals import Intervals
 from .later_edits import was_postponed, was_recounted
 from .part import Part
 
@@ -31,7 +31,7 @@ class Run(NamedTuple):
 @dataclass(frozen=True)
 class Schedule:
     parts: Sequence[Part]
-    moments: Moments
+    moments: Moments[Instant]
     """The moments of all parts."""
     intervals: Intervals
 

@@ -1,43 +1,31 @@
-"""Times of day on chosen days, such as the third business day of each month."""
+"""Rules that count days by a calendar: business days, fiscal periods and market sessions."""
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from functools import partial
 from itertools import takewhile
-from typing import Any
 
-from ..calendars.periods import LAST_PERIOD_DAY, WeekYears, build_years, week_around
+from ..calendars.days import MarketDays
+from ..calendars.periods import LAST_PERIOD_DAY, MonthYears, PeriodStarts, WeekYears, week_around
+from ..calendars.specs import CalendarSpec, PublishedSpec
 from ..calendars.workdays import LONGEST_CLOSURE_DAYS, Workdays
-from ..time.instants import DAY, Day, Wall
-from ..time.moments import FORWARD, Moments
+from ..frozen import SourceRows, rows_of
+from ..time.instants import Day, Instant, Wall, day_of, days_from
+from ..time.moments import FORWARD, Merged, Moments, Shifted
+from ..time.zones import get_zone, localize
+from .rule import OnDays, Rule
 
 
 @dataclass(frozen=True)
-class OnDays(Moments):
-    """Wall times. `times` are sorted microseconds since midnight."""
-
-    days: Moments
-    times: Sequence[int]
-
-    def seek(self, start: Wall, direction: int = FORWARD) -> Wall | None:
-        first, time = divmod(start, DAY)
-        at = bisect_left(self.times, time) if direction == FORWARD else bisect_right(self.times, time) - 1
-        day = self.days.seek(first if 0 <= at < len(self.times) else first + direction, direction)
-        if day is None:
-            return None
-        return day * DAY + self.times[at if day == first else 0 if direction == FORWARD else -1]
-
-
-@dataclass(frozen=True)
-class NthWorkdays(Moments):
+class NthWorkdays(Moments[Day]):
     """The nth working days of each period. A period with too few has none."""
 
     workdays: Workdays
     nths: Sequence[int]
-    period_around: Callable[[Day], range]
+    period_around: Callable[[Day], Sequence[Day]]
 
     def seek(self, start: Day, direction: int = FORWARD) -> Day | None:
         first, last = self.workdays.first, min(self.workdays.last, LAST_PERIOD_DAY)
@@ -47,7 +35,7 @@ class NthWorkdays(Moments):
             found = (self._nth(period, nth) for nth in self.nths)
             if ahead := [hit for hit in found if hit is not None and (hit - start) * direction >= 0]:
                 return min(ahead) if direction == FORWARD else max(ahead)
-            day = period.stop if direction == FORWARD else period.start - 1
+            day = period[-1] + 1 if direction == FORWARD else period[0] - 1
         return None
 
     def holidays_passed(self, day: Day) -> list[Day]:
@@ -57,11 +45,11 @@ class NthWorkdays(Moments):
         # A day that is reached from both ends keeps its run whichever count had it before.
         if len(nths) != 1:
             return []
-        behind = range(day - 1, period.start - 1, -1) if nths[0] > 0 else range(day + 1, period.stop)
+        behind = days_from(day - 1, period[0] - 1, -1) if nths[0] > 0 else days_from(day + 1, period[-1] + 1)
         closed = takewhile(self.workdays.closed, behind)
         return [other for other in closed if not self.workdays.is_weekend(other)]
 
-    def _nth(self, period: range, nth: int) -> Day | None:
+    def _nth(self, period: Sequence[Day], nth: int) -> Day | None:
         left = abs(nth)
         for day in period if nth > 0 else reversed(period):
             if not self.workdays.knows(day):
@@ -72,13 +60,75 @@ class NthWorkdays(Moments):
         return None
 
 
-def business_walls(rule: Mapping[str, Any], workdays: Workdays) -> Moments:
-    if "nth" not in rule:
-        return OnDays(workdays, rule["times"])
-    years = build_years(rule["years"])
-    if rule["of"] == "week":
-        first = (years.ends + 1) % 7 if isinstance(years, WeekYears) else workdays.week_start
-        around = partial(week_around, first_weekday=first)
-    else:
-        around = partial(years.around, unit=rule["of"])
-    return OnDays(NthWorkdays(workdays, rule["nth"], around), rule["times"])
+class BusinessRule(Rule, tag="business"):
+    """On each business day, or on the `nth` of each period."""
+
+    times: tuple[int, ...]
+    days: CalendarSpec
+    nth: tuple[int, ...] = ()
+    of: str = "month"
+    years: MonthYears | WeekYears = MonthYears()
+
+    @property
+    def calendar(self) -> CalendarSpec:
+        return self.days
+
+    def moments(self, rows: SourceRows, zone: tzinfo) -> Moments[Instant]:
+        workdays = self.days.workdays(rows)
+        days = NthWorkdays(workdays, self.nth, self.periods(workdays)) if self.nth else workdays
+        return localize(OnDays(days, self.times), zone)
+
+    def periods(self, workdays: Workdays) -> Callable[[Day], Sequence[Day]]:
+        """Gives the period around a day."""
+        if self.of != "week":
+            return partial(self.years.around, unit=self.of)
+        first = (self.years.ends + 1) % 7 if isinstance(self.years, WeekYears) else workdays.week_start
+        return partial(week_around, first_weekday=first)
+
+
+class FiscalRule(Rule, tag="fiscal"):
+    """On the first day of each period, for the period that has just ended."""
+
+    years: MonthYears | WeekYears
+    every: str
+    at: int
+
+    def moments(self, rows: SourceRows, zone: tzinfo) -> Moments[Instant]:
+        return self.period_starts(zone, self.at)
+
+    def period_starts(self, zone: tzinfo, at: int = 0) -> Moments[Instant]:
+        return localize(OnDays(PeriodStarts(self.years, self.every), [at]), zone)
+
+
+@dataclass(frozen=True)
+class SessionTimes(Moments[Wall]):
+    """When each session opens, or closes."""
+
+    sessions: Workdays
+    market: MarketDays
+    closing: bool
+
+    def seek(self, start: Wall, direction: int = FORWARD) -> Wall | None:
+        # A session may open on its eve, or close after midnight.
+        day = self.sessions.seek(day_of(start) - direction, direction)
+        while day is not None:
+            if ((wall := self.market.session_time(day, self.closing)) - start) * direction >= 0:
+                return wall
+            day = self.sessions.seek(day + direction, direction)
+        return None
+
+
+class MarketRule(Rule, tag="market"):
+    sessions: PublishedSpec
+    closing: bool
+    offset: int = 0
+
+    @property
+    def calendar(self) -> CalendarSpec:
+        return self.sessions
+
+    def moments(self, rows: SourceRows, zone: tzinfo) -> Moments[Instant]:
+        if (market := rows_of(rows, self.sessions.source, MarketDays)) is None:
+            return Merged()
+        times = SessionTimes(self.sessions.workdays(rows), market, self.closing)
+        return Shifted(localize(times, get_zone(market.zone)), self.offset)

@@ -1,31 +1,37 @@
-"""Cron expressions, searched by their expanded fields.
-
-A stored expression has "minutes", "hours" and "months", and where it restricts them "days" (-1 is the last),
-"weekdays" (Monday is 0) and "nth" (pairs of weekday and ordinal, -1 the last).
-"""
+"""Cron expressions, searched by their expanded fields."""
 
 from __future__ import annotations
 
 from calendar import monthrange
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import lru_cache
-from typing import Any
 
-from ..calendars.workdays import FIRST_DAY, LAST_DAY
-from ..time.instants import DAY, HOUR, MINUTE, Day, Instant, to_date, weekday
+from ..frozen import Frozen, SourceRows
+from ..time.instants import DAY, FIRST_DAY, HOUR, LAST_DAY, MINUTE, Day, Instant, Wall, to_date, weekday
 from ..time.moments import FORWARD, Moments, merge
 from ..time.zones import Localized, localize, offset_at
-from .business import OnDays
+from .rule import OnDays, Rule
 
 # The rarest day that cron can name, a fifth Monday of February, comes at least every 40 years.
 _LONGEST_GAP_DAYS = 41 * 366
 
 
+class CronFields(Frozen):
+    minutes: tuple[int, ...]
+    hours: tuple[int, ...]
+    months: tuple[int, ...]
+    days: tuple[int, ...] = ()
+    """-1 is the last. Like the next two, it is empty where the expression does not restrict it."""
+    weekdays: tuple[int, ...] = ()
+    """Monday is 0."""
+    nth: tuple[tuple[int, int], ...] = ()
+    """Pairs of weekday and ordinal, -1 the last."""
+
+
 @dataclass(frozen=True)
-class CronDays(Moments):
-    fields: Mapping[str, Any]
+class CronDays(Moments[Day]):
+    fields: CronFields
 
     def seek(self, start: Day, direction: int = FORWARD) -> Day | None:
         day = start = max(start, FIRST_DAY) if direction == FORWARD else min(start, LAST_DAY)
@@ -33,7 +39,7 @@ class CronDays(Moments):
             today = to_date(day)
             length, eve = monthrange(today.year, today.month)[1], day - today.day
             beyond = length + 1 if direction == FORWARD else 0
-            if today.month in self.fields["months"]:
+            if today.month in self.fields.months:
                 for number in range(today.day, beyond, direction):
                     if self._matches(number, weekday(eve + number), length):
                         return eve + number
@@ -41,10 +47,10 @@ class CronDays(Moments):
         return None
 
     def _matches(self, number: int, day_of_week: int, length: int) -> bool:
-        if nth := self.fields.get("nth"):
+        if nth := self.fields.nth:
             is_last = number + 7 > length
-            return [day_of_week, (number + 6) // 7] in nth or (is_last and [day_of_week, -1] in nth)
-        days, weekdays = self.fields.get("days", ()), self.fields.get("weekdays", ())
+            return (day_of_week, (number + 6) // 7) in nth or (is_last and (day_of_week, -1) in nth)
+        days, weekdays = self.fields.days, self.fields.weekdays
         # Where both fields are restricted, cron runs on the days of either.
         return (
             not (days or weekdays) or number in days or number - length - 1 in days or day_of_week in weekdays
@@ -62,10 +68,10 @@ class Elapsed(Localized):
         near = start if abs(best - start) < _LONGEST_GAP_DAYS * DAY else best
         offsets = {offset_at(at, self.zone) for at in (near, near + DAY, best + DAY)}
         for offset in offsets:
-            wall = self.walls.seek(near + offset, direction)
+            wall = self.walls.seek(Wall(near + offset), direction)
             while wall is not None and (best - (wall - offset)) * direction > 0:
-                if offset_at(wall - offset, self.zone) == offset:
-                    best = wall - offset
+                if offset_at(Instant(wall - offset), self.zone) == offset:
+                    best = Instant(wall - offset)
                 wall = self.walls.seek(wall + direction, direction)
         return best
 
@@ -75,10 +81,13 @@ def _times(hours: tuple[int, ...], minutes: tuple[int, ...]) -> list[int]:
     return [hour * HOUR + minute * MINUTE for hour in hours for minute in minutes]
 
 
-def cron_moments(rule: Mapping[str, Any], zone: tzinfo) -> Moments:
-    members = []
-    for fields in rule["expressions"]:
-        walls = OnDays(CronDays(fields), _times(tuple(fields["hours"]), tuple(fields["minutes"])))
-        repeats = len(fields["hours"]) == 24 and zone.utcoffset(None) is None
-        members.append(Elapsed(walls, zone) if repeats else localize(walls, zone))
-    return merge(members)
+class CronRule(Rule, tag="cron"):
+    expressions: tuple[CronFields, ...]
+
+    def moments(self, rows: SourceRows, zone: tzinfo) -> Moments[Instant]:
+        members = []
+        for fields in self.expressions:
+            walls = OnDays(CronDays(fields), _times(fields.hours, fields.minutes))
+            repeats = len(fields.hours) == 24 and zone.utcoffset(None) is None
+            members.append(Elapsed(walls, zone) if repeats else localize(walls, zone))
+        return merge(members)

@@ -2,69 +2,67 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import Any, NamedTuple
 
-from ..time.instants import DAY, EARLIEST, LATEST, Wall, weekday
+from msgspec.structs import replace
+
+from ..frozen import Frozen, Rows, SourceRows, rows_of
+from ..time.instants import DAY, EARLIEST, LATEST, Day, Instant, days_from, weekday
 from ..time.moments import FORWARD, Clipped, Moments, merge
-from ..time.stamps import Stamp, TimeOfDay
-from ..time.values import Weekdays
+from ..time.stamps import Stamp
+from ..time.values import EVERY_DAY, Weekdays
 from ..time.zones import get_zone, localize
+from .rule import OnDays, Rule
 
 
 @dataclass(frozen=True)
-class Daily(Moments):
-    """Wall times. `times` are sorted microseconds since midnight."""
-
-    times: Sequence[int]
+class OnWeekdays(Moments[Day]):
     days: Weekdays
 
-    def seek(self, start: Wall, direction: int = FORWARD) -> Wall | None:
-        first_day = start // DAY
-        for day in range(first_day, first_day + 8 * direction, direction):
+    def seek(self, start: Day, direction: int = FORWARD) -> Day | None:
+        for day in days_from(start, start + 7 * direction, direction):
             if self.days >> weekday(day) & 1:
-                time = start - day * DAY
-                at = (
-                    bisect_left(self.times, time)
-                    if direction == FORWARD
-                    else bisect_right(self.times, time) - 1
-                )
-                if 0 <= at < len(self.times):
-                    return day * DAY + self.times[at]
+                return day
         return None
 
 
-class DailyTime(NamedTuple):
-    time: TimeOfDay
-    days: Weekdays
+class DailyTimes(Frozen):
+    times: tuple[int, ...]
+    """Sorted microseconds since midnight."""
+    days: Weekdays = EVERY_DAY
+    zone: str | None = None
     valid_from: Stamp | None = None
     valid_until: Stamp | None = None
 
-
-def pack_times(entries: Iterable[DailyTime]) -> dict[str, Any]:
-    """The stored form: the times, grouped by what else they have in common."""
-    groups: dict[tuple[Any, ...], set[int]] = {}
-    for time, days, first, last in entries:
-        groups.setdefault((days, time.zone, first, last), set()).add(time.since_midnight)
-    packed = []
-    for key in sorted(groups, key=repr):
-        days, zone, first, last = key
-        optional = {"zone": zone, "from": first and list(first), "until": last and list(last)}
-        packed.append({"times": sorted(groups[key]), "days": days} | {k: v for k, v in optional.items() if v})
-    return {"groups": packed}
+    def moments(self, zone: tzinfo) -> Moments[Instant]:
+        zone = get_zone(self.zone) if self.zone else zone
+        first = self.valid_from.instant(zone) if self.valid_from else EARLIEST
+        # A date as the end includes the whole of that day.
+        last = self.valid_until.instant(zone, at=DAY - 1) if self.valid_until else LATEST
+        times = localize(OnDays(OnWeekdays(self.days), self.times), zone)
+        return Clipped(times, max(first, EARLIEST), min(last, LATEST))
 
 
-def daily_moments(rows: Mapping[str, Any], zone: tzinfo) -> Moments:
-    return merge([_group_moments(group, zone) for group in rows.get("groups", ())])
+class TimeRows(Rows, tag="times"):
+    groups: tuple[DailyTimes, ...] = ()
 
 
-def _group_moments(group: Mapping[str, Any], zone: tzinfo) -> Moments:
-    zone = get_zone(group["zone"]) if "zone" in group else zone
-    first = Stamp(*group["from"]).instant(zone) if "from" in group else EARLIEST
-    # A date as the end includes the whole of that day.
-    last = Stamp(*group["until"]).instant(zone, at=DAY - 1) if "until" in group else LATEST
-    times = localize(Daily(group["times"], group["days"]), zone)
-    return Clipped(times, max(first, EARLIEST), min(last, LATEST))
+def grouped(entries: Iterable[DailyTimes]) -> tuple[DailyTimes, ...]:
+    """The times, grouped by what else they have in common."""
+    groups: dict[DailyTimes, set[int]] = {}
+    for entry in entries:
+        groups.setdefault(replace(entry, times=()), set()).update(entry.times)
+    return tuple(replace(key, times=tuple(sorted(groups[key]))) for key in sorted(groups, key=repr))
+
+
+class DailyRule(Rule, tag="daily"):
+    """Its times are listed in the DAG, or else given by a source."""
+
+    groups: tuple[DailyTimes, ...] = ()
+    source: str | None = None
+
+    def moments(self, rows: SourceRows, zone: tzinfo) -> Moments[Instant]:
+        groups = (rows_of(rows, self.source, TimeRows) or self).groups
+        return merge([group.moments(zone) for group in groups])

@@ -2,41 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import tzinfo
-from typing import Any
 
+from msgspec import field
+
+from ..frozen import Frozen, Rows, SourceRows, rows_of
+from ..time.instants import EARLIEST, LATEST, Instant, Span
 from ..time.moments import Clipped, Moments, Shifted, merge
-from ..time.packed import Packed, pack
+from ..time.packed import Blocks, Packed, pack
 from ..time.stamps import Stamp
 from ..time.zones import localize
+from .rule import Rule
 
 
-def pack_stamps(stamps: Iterable[Stamp]) -> dict[str, Any]:
-    """The stored form: one packed set for each kind of stamp, so that it does not depend on a zone."""
-    values: dict[str, list[int]] = {}
-    for stamp in stamps:
-        if stamp.finite:
-            values.setdefault(stamp.kind, []).append(stamp.value)
-    return {kind: pack(values[kind]) for kind in sorted(values)}
+class Stamps(Frozen):
+    """One packed set for each kind of stamp, so that it does not depend on a zone."""
+
+    exact: Blocks = field(default_factory=list)
+    wall: Blocks = field(default_factory=list)
+    day: Blocks = field(default_factory=list)
+
+    @classmethod
+    def of(cls, stamps: Iterable[Stamp]) -> Stamps:
+        values: dict[str, list[int]] = {}
+        for stamp in stamps:
+            if stamp.finite:
+                values.setdefault(stamp.kind, []).append(stamp.value)
+        return cls(**{kind: pack(found) for kind, found in values.items()})
+
+    def moments(self, zone: tzinfo, at: int) -> Moments[Instant]:
+        members: list[Moments[Instant]] = [Packed(self.exact)] if self.exact else []
+        if self.wall:
+            members.append(localize(Packed(self.wall), zone))
+        if self.day:
+            members.append(localize(Shifted(Packed(self.day), at), zone))
+        return merge(members)
 
 
-def with_window(rows: Mapping[str, Any], window: tuple[int, int], fresh: Mapping[str, Any]) -> dict[str, Any]:
-    """Stored rows in which one stretch of time is replaced by a newer reading of it."""
-    return {**rows, "window": [*window, fresh]}
+class EventRows(Rows, tag="events"):
+    stamps: Stamps = Stamps()
+    newer: tuple[Span, EventRows] | None = None
+    """A later reading of one stretch of time, which replaces these rows there."""
+
+    def moments(self, zone: tzinfo, at: int) -> Moments[Instant]:
+        stored = self.stamps.moments(zone, at)
+        if self.newer is None:
+            return stored
+        (first, last), fresh = self.newer
+        inside = Clipped(fresh.moments(zone, at), first, last)
+        return merge([Clipped(stored, EARLIEST, first - 1), inside, Clipped(stored, last + 1, LATEST)])
 
 
-def listed_moments(rows: Mapping[str, Any], zone: tzinfo, at: int = 0) -> Moments:
-    members: list[Moments] = []
-    if "exact" in rows:
-        members.append(Packed(rows["exact"]))
-    if "wall" in rows:
-        members.append(localize(Packed(rows["wall"]), zone))
-    if "day" in rows:
-        members.append(localize(Shifted(Packed(rows["day"]), at), zone))
-    stored = merge(members)
-    if "window" not in rows:
-        return stored
-    first, last, fresh = rows["window"]
-    inside = Clipped(listed_moments(fresh, zone, at), first, last)
-    return merge([Clipped(stored, last=first - 1), inside, Clipped(stored, first=last + 1)])
+class ListedRule(Rule, tag="listed"):
+    """Its dates are listed in the DAG, or else given by a source."""
+
+    dates: Stamps | None = None
+    source: str | None = None
+    at: int = 0
+    """The time of day for values that are only a date."""
+
+    def moments(self, rows: SourceRows, zone: tzinfo) -> Moments[Instant]:
+        return (self.dates or rows_of(rows, self.source, EventRows) or Stamps()).moments(zone, self.at)

@@ -18,7 +18,7 @@ def wall_time(wall: Wall) -> str:
 
 
 def stamp(value: Stamp) -> str:
-    return wall_time(value.value) + (" UTC" if value.kind == "exact" else "")
+    return wall_time(Wall(value.value)) + (" UTC" if value.kind == "exact" else "")
 
 
 def local_time(instant: Instant, zone: tzinfo) -> str:
@@ -26,7 +26,7 @@ def local_time(instant: Instant, zone: tzinfo) -> str:
 
 
 def time_of_day(since_midnight: int) -> str:
-    return wall_time(since_midnight).partition(" ")[2]
+    return wall_time(Wall(since_midnight)).partition(" ")[2]
 
 
 def counted(count: int, noun: str) -> str:

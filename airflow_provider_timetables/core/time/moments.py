@@ -5,53 +5,61 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Generic
 
-from .instants import EARLIEST, LATEST, Instant
+from .instants import Point
 
 FORWARD = 1
 BACKWARD = -1
 
 
-class Moments(ABC):
+class Moments(ABC, Generic[Point]):
     @abstractmethod
-    def seek(self, start: Instant, direction: int = FORWARD) -> Instant | None:
+    def seek(self, start: Point, direction: int = FORWARD) -> Point | None:
         """The nearest moment at or beyond `start`, in that direction."""
 
-    def between(self, first: Instant, last: Instant) -> Iterator[Instant]:
+    def between(self, first: Point, last: Point) -> Iterator[Point]:
         """The moments from `first` to `last`, both included."""
         moment = self.seek(first)
         while moment is not None and moment <= last:
             yield moment
             moment = self.seek(moment + 1)
 
-    def __contains__(self, moment: Instant) -> bool:
+    def backwards(self, first: Point, last: Point) -> Iterator[Point]:
+        """The moments from `last` down to `first`."""
+        moment = self.seek(last, BACKWARD)
+        while moment is not None and moment >= first:
+            yield moment
+            moment = self.seek(moment - 1, BACKWARD)
+
+    def __contains__(self, moment: Point) -> bool:
         return self.seek(moment) == moment
 
 
 @dataclass(frozen=True)
-class Merged(Moments):
+class Merged(Moments[Point]):
     """The moments of all members, a shared one once. With no member it is empty."""
 
-    members: Sequence[Moments] = ()
+    members: Sequence[Moments[Point]] = ()
 
-    def seek(self, start: Instant, direction: int = FORWARD) -> Instant | None:
+    def seek(self, start: Point, direction: int = FORWARD) -> Point | None:
         found = [moment for member in self.members if (moment := member.seek(start, direction)) is not None]
         return (min if direction == FORWARD else max)(found, default=None)
 
 
-def merge(members: Sequence[Moments]) -> Moments:
+def merge(members: Sequence[Moments[Point]]) -> Moments[Point]:
     return members[0] if len(members) == 1 else Merged(tuple(members))
 
 
 @dataclass(frozen=True)
-class Clipped(Moments):
+class Clipped(Moments[Point]):
     """The moments from `first` to `last`, both included."""
 
-    inner: Moments
-    first: Instant = EARLIEST
-    last: Instant = LATEST
+    inner: Moments[Point]
+    first: Point
+    last: Point
 
-    def seek(self, start: Instant, direction: int = FORWARD) -> Instant | None:
+    def seek(self, start: Point, direction: int = FORWARD) -> Point | None:
         start = max(start, self.first) if direction == FORWARD else min(start, self.last)
         if not self.first <= start <= self.last:
             return None
@@ -60,10 +68,10 @@ class Clipped(Moments):
 
 
 @dataclass(frozen=True)
-class Shifted(Moments):
-    inner: Moments
+class Shifted(Moments[Point]):
+    inner: Moments[Point]
     by: int
 
-    def seek(self, start: Instant, direction: int = FORWARD) -> Instant | None:
+    def seek(self, start: Point, direction: int = FORWARD) -> Point | None:
         moment = self.inner.seek(start - self.by, direction)
         return None if moment is None else moment + self.by

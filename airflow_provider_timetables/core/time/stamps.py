@@ -16,6 +16,7 @@ from .instants import (
     SECOND,
     Day,
     Instant,
+    Wall,
     from_date,
     from_datetime,
     from_timedelta,
@@ -42,8 +43,8 @@ class Stamp(NamedTuple):
     def instant(self, zone: tzinfo, at: int = 0) -> Instant:
         """`at` is the time of day for a stamp that is only a date."""
         if self.kind == "exact" or not self.finite:
-            return self.value
-        return to_instant(self.value + (at if self.kind == "day" else 0), zone)
+            return Instant(self.value)
+        return to_instant(Wall(self.value + (at if self.kind == "day" else 0)), zone)
 
 
 class TimeOfDay(NamedTuple):
@@ -116,7 +117,7 @@ def parse_day(value: object, order: DateOrder | None = None) -> Day:
             f"{as_text(value)!r} is an instant, whose date depends on the time zone. "
             "Give a plain date, such as '2027-04-05'."
         )
-    return stamp.value // DAY
+    return Day(stamp.value // DAY)
 
 
 def parse_time(value: object) -> TimeOfDay:

@@ -4,25 +4,26 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import timezone, tzinfo
+from typing import cast
 
-from .instants import DAY, EARLIEST, LATEST, Instant, Wall
+from .instants import DAY, FIRST_WALL, LAST_WALL, Instant, Wall
 from .moments import FORWARD, Clipped, Merged, Moments
 from .zones import Localized, offset_at, to_instant, to_wall
 
 
 @dataclass(frozen=True)
-class WallTimes(Moments):
+class WallTimes(Moments[Wall]):
     """What a zone's clocks show at the given instants."""
 
-    instants: Moments
+    instants: Moments[Instant]
     zone: tzinfo
 
     def seek(self, start: Wall, direction: int = FORWARD) -> Wall | None:
         # Around a clock change wall order is not UTC order, so the search looks a little to both sides.
-        start = min(max(start, EARLIEST), LATEST)
+        start = min(max(start, FIRST_WALL), LAST_WALL)
         widest, narrowest = (max, min) if direction == FORWARD else (min, max)
-        best = None
-        moment = self.instants.seek(start - widest(self._offsets(start)), direction)
+        best: Wall | None = None
+        moment = self.instants.seek(Instant(start - widest(self._offsets(Instant(start)))), direction)
         while moment is not None:
             if best is not None and (moment + narrowest(self._offsets(moment)) - best) * direction >= 0:
                 break
@@ -36,10 +37,10 @@ class WallTimes(Moments):
         return offset_at(near - DAY, self.zone), offset_at(near + DAY, self.zone)
 
 
-def walls_of(moments: Moments, zone: tzinfo) -> Moments:
+def walls_of(moments: Moments[Instant], zone: tzinfo) -> Moments[Wall]:
     """As written where that is known, so that a 02:30 which the clocks skip is still 02:30."""
     if zone is timezone.utc:
-        return moments
+        return cast("Moments[Wall]", moments)
     if isinstance(moments, Localized) and moments.zone is zone:
         return moments.walls
     if isinstance(moments, Merged):
@@ -50,9 +51,9 @@ def walls_of(moments: Moments, zone: tzinfo) -> Moments:
     return WallTimes(moments, zone)
 
 
-def wall_of(moment: Instant, walls: Moments, zone: tzinfo) -> Wall:
+def wall_of(moment: Instant, walls: Moments[Wall], zone: tzinfo) -> Wall:
     """The one of `walls` that gave this moment."""
-    shown, skipped = to_wall(moment, zone), moment + offset_at(moment - DAY, zone)
+    shown, skipped = to_wall(moment, zone), Wall(moment + offset_at(moment - DAY, zone))
     return (
         skipped if skipped != shown and shown not in walls and to_instant(skipped, zone) == moment else shown
     )

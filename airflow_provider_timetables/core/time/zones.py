@@ -7,10 +7,24 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
 from difflib import get_close_matches
 from functools import lru_cache
+from typing import cast
 from zoneinfo import ZoneInfo, available_timezones
 
 from ...errors import InvalidValue
-from .instants import DAY, EARLIEST, LATEST, Day, Instant, Wall, from_timedelta, to_datetime, to_naive
+from .instants import (
+    DAY,
+    EARLIEST,
+    LATEST,
+    Day,
+    Instant,
+    Span,
+    Wall,
+    day_of,
+    from_timedelta,
+    to_datetime,
+    to_naive,
+    wall_on,
+)
 from .moments import FORWARD, Moments
 
 _OFFSET = re.compile(r"([+-])([01]\d|2[0-3]):([0-5]\d)")
@@ -59,30 +73,36 @@ def offset_at(instant: Instant, zone: tzinfo) -> int:
 
 
 def to_wall(instant: Instant, zone: tzinfo) -> Wall:
-    return instant + offset_at(instant, zone)
+    return Wall(instant + offset_at(instant, zone))
 
 
 def local_day(instant: Instant, zone: tzinfo) -> Day:
-    return to_wall(instant, zone) // DAY
+    return day_of(to_wall(instant, zone))
 
 
 def to_instant(wall: Wall, zone: tzinfo) -> Instant:
     """A time that does not exist moves forward by the gap; one that happens twice means the first."""
     # Both follow from fold=0, which takes the offset from before the clock change.
-    return wall - from_timedelta(zone.utcoffset(to_naive(wall)) or timedelta())
+    return Instant(wall - from_timedelta(zone.utcoffset(to_naive(wall)) or timedelta()))
+
+
+def day_span(day: Day, zone: tzinfo) -> Span:
+    """The first and the last instant of a local day."""
+    return Span(to_instant(wall_on(day), zone), to_instant(wall_on(day + 1), zone) - 1)
 
 
 @dataclass(frozen=True)
-class Localized(Moments):
+class Localized(Moments[Instant]):
     """The instants at which a zone's clocks show the given wall times."""
 
-    walls: Moments
+    walls: Moments[Wall]
     zone: tzinfo
 
     def seek(self, start: Instant, direction: int = FORWARD) -> Instant | None:
         # Around a clock change wall order is not UTC order, so the search looks a little to both sides.
         start = min(max(start, EARLIEST - 2 * DAY), LATEST + 2 * DAY)
-        best = stop = None
+        best: Instant | None = None
+        stop = None
         wall = self.walls.seek(self._outermost_wall(start, -direction), direction)
         while wall is not None and EARLIEST <= wall <= LATEST:
             moment = to_instant(wall, self.zone)
@@ -96,8 +116,8 @@ class Localized(Moments):
     def _outermost_wall(self, instant: Instant, direction: int) -> Wall:
         """How far in that direction a wall time can lie and still fall on this side of `instant`."""
         offsets = offset_at(instant, self.zone), offset_at(instant - DAY, self.zone)
-        return instant + (max(offsets) if direction == FORWARD else min(offsets))
+        return Wall(instant + (max(offsets) if direction == FORWARD else min(offsets)))
 
 
-def localize(walls: Moments, zone: tzinfo) -> Moments:
-    return walls if zone is timezone.utc else Localized(walls, zone)
+def localize(walls: Moments[Wall], zone: tzinfo) -> Moments[Instant]:
+    return cast("Moments[Instant]", walls) if zone is timezone.utc else Localized(walls, zone)

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
 from datetime import date
-from typing import Any
 
 from ..compat.running import running_dag_id
-from ..core.calendars.workdays import Workdays, build_workdays
-from ..core.time.instants import Day, to_date
+from ..core.calendars.specs import CalendarSpec
+from ..core.calendars.workdays import Workdays
+from ..core.frozen import Rows
+from ..core.time.instants import Day, days_from, to_date
 from ..core.time.moments import BACKWARD, FORWARD
 from ..errors import InvalidValue, SourceError
 from ..sources.reader import Reader
-from ..sources.source import Rows, Source
+from ..sources.source import Source
 from .callables import HolidayCallable
 from .dates import DateLike, to_day
 from .library import LibrarySource
 
 
-class Questions:
+class BusinessDays:
     """Each method takes a date, a datetime or text, and raises for a day that the calendar does not know."""
 
     name: str
-    node: Mapping[str, Any]
+    spec: CalendarSpec
     sources: tuple[Source, ...]
     _read: tuple[float, str | None, Workdays] | None = None
 
@@ -62,7 +62,7 @@ class Questions:
         """The business days from `first` to `last`, both included."""
         workdays = self._workdays()
         start, end = (self._known(workdays, to_day(day)) for day in (first, last))
-        return [to_date(day) for day in range(start, end + 1) if workdays.closed(day) is None]
+        return [to_date(day) for day in days_from(start, end + 1) if workdays.closed(day) is None]
 
     def _known(self, workdays: Workdays, day: Day) -> Day:
         if not workdays.knows(day):
@@ -78,17 +78,17 @@ class Questions:
         if self._read is None or time.monotonic() >= self._read[0] or self._read[1] != dag_id:
             rows = {source.key: _rows(source, dag_id) for source in self.sources}
             ttl = min((source.cache_ttl for source in self.sources), default=float("inf"))
-            self._read = time.monotonic() + ttl, dag_id, build_workdays(self.node, rows)
+            self._read = time.monotonic() + ttl, dag_id, self.spec.workdays(rows)
         return self._read[2]
 
 
 def _rows(source: Source, dag_id: str | None) -> Rows:
     if isinstance(source, LibrarySource):
         return source.rows()
-    if isinstance(source, HolidayCallable) and not source.what["shared"] and dag_id is None:
+    if isinstance(source, HolidayCallable) and not source.shared and dag_id is None:
         # With neither a name nor a DAG, nothing tells this function's cached rows from its namesakes'.
         try:
-            return source.fetch(None, None).by_dag[""]
+            return source.fetch(None, None).own[""]
         except SourceError as error:
             raise source.failure(error) from None
     return Reader(source, dag_id).read().rows

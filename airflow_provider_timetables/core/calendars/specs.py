@@ -1,0 +1,102 @@
+"""Calendars and blackouts as they are written down. With the rows of their sources they can be asked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import tzinfo
+
+from ..frozen import Frozen, SourceRows, rows_of
+from ..time.instants import Day
+from ..time.values import Weekdays
+from ..time.zones import get_zone
+from .blackouts import BlackoutTimes
+from .days import Days, LibraryDays
+from .windows import EVERY_INSTANT, BlackoutRows, Listed, Weekly, Windows
+from .workdays import SATURDAY_AND_SUNDAY, Amended, Joint, Published, Unread, Week, Workdays
+
+
+class _Calendar(Frozen, tag_field="kind"):
+    def own_sources(self) -> Iterator[str]:
+        """The keys of the tables and functions that add days to it."""
+        return iter(())
+
+
+class WeekSpec(_Calendar, tag="week"):
+    weekend: Weekdays = SATURDAY_AND_SUNDAY
+
+    def workdays(self, rows: SourceRows) -> Workdays:
+        return Week(self.weekend)
+
+
+class PublishedSpec(_Calendar, tag="published"):
+    source: str
+    name: str
+    weekend: Weekdays | None = None
+    until: Day | None = None
+
+    def workdays(self, rows: SourceRows) -> Workdays:
+        days = rows_of(rows, self.source, LibraryDays)
+        return Unread() if days is None else Published(self.name, days, self.weekend, self.until)
+
+
+class OwnDays(Frozen):
+    """Listed in the DAG, or else given by a source."""
+
+    name: str
+    days: Days | None = None
+    source: str | None = None
+
+
+class AmendedSpec(_Calendar, tag="amended"):
+    base: CalendarSpec
+    own: tuple[OwnDays, ...]
+    until: Day | None = None
+
+    def workdays(self, rows: SourceRows) -> Workdays:
+        own = [(one.name, days) for one in self.own if (days := one.days or rows_of(rows, one.source, Days))]
+        return Amended(self.base.workdays(rows), own, self.until) if len(own) == len(self.own) else Unread()
+
+    def own_sources(self) -> Iterator[str]:
+        yield from self.base.own_sources()
+        yield from (one.source for one in self.own if one.source)
+
+
+class JointSpec(_Calendar, tag="joint"):
+    of: tuple[CalendarSpec, ...]
+    in_all: bool = True
+
+    def workdays(self, rows: SourceRows) -> Workdays:
+        return Joint([member.workdays(rows) for member in self.of], self.in_all)
+
+    def own_sources(self) -> Iterator[str]:
+        return (key for member in self.of for key in member.own_sources())
+
+
+CalendarSpec = WeekSpec | PublishedSpec | AmendedSpec | JointSpec
+
+
+class WeeklyTimes(Frozen):
+    start: int
+    length: int
+    days: Weekdays
+
+
+class BlackoutSpec(Frozen):
+    """It repeats each week, or its stretches are listed in the DAG or given by a source."""
+
+    name: str
+    defers: bool = False
+    zone: str | None = None
+    weekly: WeeklyTimes | None = None
+    listed: BlackoutRows | None = None
+    source: str | None = None
+
+    def times(self, rows: SourceRows, zone: tzinfo) -> BlackoutTimes:
+        zone = get_zone(self.zone) if self.zone else zone
+        windows: Windows
+        if self.weekly:
+            windows = Weekly(self.weekly.start, self.weekly.length, self.weekly.days, zone)
+        else:
+            # Rows that were not read could forbid any moment.
+            windows = Listed(self.listed or rows_of(rows, self.source, BlackoutRows) or EVERY_INSTANT, zone)
+        return BlackoutTimes(windows, self.defers, self.name, has_many=self.source is not None)

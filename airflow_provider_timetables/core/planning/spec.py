@@ -1,0 +1,129 @@
+"""A schedule as it is written down. With the rows of its sources it gives a `Schedule`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from datetime import tzinfo
+from typing import Literal
+
+from ..calendars.blackouts import BlackoutTimes, OutsideBlackouts
+from ..calendars.doubts import RestrictionRows
+from ..calendars.rolls import LocalDays, OnWorkdays, Rolled
+from ..calendars.specs import BlackoutSpec, CalendarSpec, JointSpec
+from ..calendars.stages import Stage
+from ..calendars.windows import BlackoutRows, Listed
+from ..calendars.workdays import Workdays
+from ..frozen import Frozen, Rows, SourceRows, rows_of
+from ..rules.business import BusinessRule, FiscalRule, MarketRule
+from ..rules.cron import CronRule
+from ..rules.daily import DailyRule
+from ..rules.listed import ListedRule
+from ..time.instants import DAY, Day, Instant, wall_on
+from ..time.moments import Moments, merge
+from ..time.stamps import Stamp
+from ..time.zones import get_zone
+from .fiscal_intervals import Periods
+from .intervals import Intervals, SincePrevious, Trailing
+from .part import Part
+from .schedule import Schedule
+
+AnyRule = ListedRule | DailyRule | CronRule | BusinessRule | FiscalRule | MarketRule
+Missed = Literal["all", "latest"]
+Interval = int | Literal["since_previous", "period"]
+"""A number is a length in microseconds."""
+
+
+class SwitchRows(Rows, tag="switch"):
+    on: bool | None = None
+
+
+class Switch(Frozen):
+    source: str
+    name: str
+
+
+class PartSpec(Frozen):
+    rule: AnyRule
+    grace: int
+    missed: Missed
+    zone: str = ""
+    """Empty until the DAG is known, if the timetable has none of its own."""
+    calendar: CalendarSpec | None = None
+    roll: str = "skip"
+    blackouts: tuple[BlackoutSpec, ...] = ()
+    only_if: Switch | None = None
+
+    def build(self, rows: SourceRows) -> Part:
+        rule, zone = self.rule, get_zone(self.zone)
+        nominal, workdays = rule.moments(rows, zone), self.workdays(rows)
+        blackouts = [blackout.times(rows, zone) for blackout in self.blackouts]
+        if blackouts or workdays:
+            blackouts += self._doubts(rows, zone)
+        halted = None
+        if self.only_if and not (rows_of(rows, self.only_if.source, SwitchRows) or SwitchRows()).on:
+            halted = f"the Variable {self.only_if.name!r} is not true"
+        source, at = getattr(rule, "source", None), rule.at if isinstance(rule, ListedRule) else 0
+        stages = self._stages(rows, nominal, blackouts, zone) if blackouts or self.calendar else []
+        return Part(
+            nominal, zone, self.grace, self.missed == "all", source, at, stages, workdays, blackouts, halted
+        )
+
+    def workdays(self, rows: SourceRows) -> Workdays | None:
+        """The days on which it can run: its rule's own, and those of its `calendar`."""
+        own, given = self.rule.calendar, self.calendar
+        calendar = JointSpec((own, given)) if own and given else own or given
+        return calendar.workdays(rows) if calendar else None
+
+    def _stages(
+        self, rows: SourceRows, nominal: Moments[Instant], blackouts: list[BlackoutTimes], zone: tzinfo
+    ) -> list[Stage]:
+        stages: list[Stage] = []
+        endless = not isinstance(self.rule, ListedRule)
+        # A market's sessions do not count here, because an offset may put a run on any day.
+        calendar = self.calendar or (None if isinstance(self.rule, MarketRule) else self.rule.calendar)
+        days = LocalDays(calendar.workdays(rows), zone) if calendar else None
+        if days and self.calendar:
+            skips = self.roll == "skip"
+            stages.append(OnWorkdays(nominal, days, endless) if skips else Rolled(nominal, days, self.roll))
+        if blackouts:
+            inner = stages[-1] if stages else nominal
+            stages.append(
+                OutsideBlackouts(inner, blackouts, zone, days.leave_days_off if days else None, endless)
+            )
+        return stages
+
+    def _doubts(self, rows: SourceRows, zone: tzinfo) -> Iterator[BlackoutTimes]:
+        calendars = filter(None, (self.rule.calendar, self.calendar))
+        keys = {key: zone for calendar in calendars for key in calendar.own_sources()}
+        for key, own_zone in [*keys.items(), *((one.source, one.zone) for one in self.blackouts)]:
+            for doubt in (rows_of(rows, key, RestrictionRows) or RestrictionRows()).doubts:
+                ends = doubt.start, doubt.end
+                if key in keys and isinstance(self.rule, BusinessRule) and self.rule.nth:
+                    ends = _whole_periods(*ends, self.rule, rows)
+                in_zone = get_zone(own_zone) if isinstance(own_zone, str) else zone
+                yield BlackoutTimes(
+                    Listed(BlackoutRows(mixed=(ends,)), in_zone), False, doubt.cause, in_doubt=True
+                )
+
+
+def _whole_periods(start: Stamp, end: Stamp, rule: BusinessRule, rows: SourceRows) -> tuple[Stamp, Stamp]:
+    """One holiday can change every nth day of its period."""
+    if not (start.finite and end.finite):
+        return start, end
+    around = rule.periods(rule.days.workdays(rows))
+    first, last = around(Day(start.value // DAY))[0], around(Day((end.value - 1) // DAY))[-1]
+    return Stamp("day", wall_on(first)), Stamp("day", wall_on(last + 1))
+
+
+def build_schedule(specs: Sequence[PartSpec], interval: Interval, rows: SourceRows) -> Schedule:
+    parts = [spec.build(rows) for spec in specs]
+    intervals: Intervals
+    if isinstance(interval, int):
+        intervals = Trailing(interval)
+    elif interval == "period" and isinstance(rule := specs[0].rule, FiscalRule):
+        intervals = Periods(rule.period_starts(parts[0].zone), parts[0])
+    else:
+        # While all is halted, a manual run still gets the interval that it would have had.
+        running = [part for part in parts if not part.halted] or parts
+        intervals = SincePrevious(merge([part.planned for part in running]))
+    return Schedule(parts, merge([part.moments for part in parts]), intervals)

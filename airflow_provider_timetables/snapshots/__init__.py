@@ -1,0 +1,1 @@
+"""A timetable together with its rows, as Airflow stores it with the DAG."""

@@ -1,0 +1,153 @@
+"""The one way to read a table. It owns the connection, the deadline, and the filter on `dag_id`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+import sqlalchemy as sa
+
+from ..core.frozen import Rows
+from ..core.time.instants import Span, to_datetime
+from ..errors import SourceError
+from ..sql.client import Client, Result
+from ..sql.database import Database
+from ..sql.relation import Column, Relation
+from . import table as limits
+from .source import Access, Fetched
+from .table import Record, TableSource, too_many_rows
+
+_FLAGS = ("enabled", "working")
+
+
+class TableClient(Client):
+    def ask(self, source: TableSource, question: Callable[[Table], Result]) -> Result:
+        return self.call(source.timeout, lambda database: question(Table(source, database)))
+
+    def rows(self, source: TableSource, dag_id: str) -> Rows:
+        """What a parse of that DAG would read now."""
+        owner = source.owner(dag_id)
+        rows = self.ask(source, lambda table: table.whole([owner])).rows_for(owner)
+        assert rows is not None
+        return rows
+
+    def records(
+        self, source: TableSource, dag_id: str, window: Span | None = None, extra: Sequence[str] = ()
+    ) -> list[Record]:
+        return self.ask(source, lambda table: list(table.records([source.owner(dag_id)], window, extra)))
+
+    def access(self, source: TableSource) -> Access:
+        """For one read, after which the connection is closed."""
+
+        def fetch(owner: str | None) -> Fetched:
+            with closing(self):
+                return self.ask(source, lambda table: table.for_parse(owner))
+
+        database = self.database()
+        return Access(fetch, database.place, database.free_to_poll)
+
+
+class Table(Relation):
+    """A source's table, view or query as it is now. `owners` are DAG ids, and None stands for all."""
+
+    def __init__(self, source: TableSource, database: Database) -> None:
+        super().__init__(database, source.table, source.sql, source.where)
+        self.source = source
+        self.owner_column = self.find("dag_id")
+
+    def for_parse(self, owner: str | None) -> Fetched:
+        if not self.owner_column:
+            return self.whole(None)
+        if owner is None:
+            raise SourceError(
+                "its rows have a dag_id, and it is not known which DAG is asking. "
+                "Pass dag_id=, or make the timetable a DAG's schedule."
+            )
+        if self.dialect.first_class and self.count([], limits.SHARED_ROWS + 1) <= limits.SHARED_ROWS:
+            return self.source.select(self, None)
+        return self.whole([owner])
+
+    def whole(self, owners: Collection[str] | None) -> Fetched:
+        """Refuses too many rows before it loads them."""
+        if (
+            self.dialect.first_class
+            and self.count(self.conditions(owners), limits.MAX_ROWS + 1) > limits.MAX_ROWS
+        ):
+            raise too_many_rows()
+        return self.source.select(self, owners)
+
+    def fetched(self, by_owner: Mapping[str | None, Rows], owners: Collection[str] | None) -> Fetched:
+        """Rows that belong to no DAG are kept once, however many DAGs they count for."""
+        empty = self.source.condense(())
+        shared = (
+            by_owner.get(None, empty) if self.source.unowned_rows_apply or not self.owner_column else empty
+        )
+        if not self.owner_column:
+            return Fetched(shared)
+        wanted = filter(None, by_owner) if owners is None else owners
+        return Fetched(shared, {owner: by_owner.get(owner, empty) for owner in wanted}, owners is None)
+
+    def records(
+        self, owners: Collection[str] | None, window: Span | None = None, extra: Sequence[str] = ()
+    ) -> Iterator[Record]:
+        """The rows as they are, disabled ones too. `extra` names more columns to give where present."""
+        source, dialect = self.source, self.dialect
+        columns = {name: self.column(name) for name in source.required}
+        columns |= {name: found for name in (*source.optional, *extra) if (found := self.find(name))}
+        values, converters = [], dict[str, Callable[[Any], Any]]()
+        for name, column in columns.items():
+            if name == "dag_id":
+                values.append(dialect.as_text(column.sql))
+                converters[name] = _owner if dialect.first_class else _padded_owner
+            elif column.kind == "exact":
+                values.append(dialect.microseconds(column.sql, column.kind))
+                converters[name] = to_datetime
+            elif column.kind == "flag" and name in _FLAGS:
+                values.append(dialect.is_true(column.sql))
+                converters[name] = bool
+            else:
+                values.append(dialect.loadable(column.sql, column.kind))
+        # The database may compare without regard to letter case.
+        wanted = None if owners is None or not self.owner_column else {*owners, None}
+        for batch in self.limited(values, self.conditions(owners, window)):
+            for row in batch:
+                record = dict(zip(columns, row, strict=True))
+                for name, convert in converters.items():
+                    if record[name] is not None:
+                        record[name] = convert(record[name])
+                if wanted is None or record["dag_id"] in wanted:
+                    yield record
+
+    def column(self, standard_name: str) -> Column:
+        source = self.source
+        name = source.columns.get(standard_name, standard_name)
+        if name == standard_name and source.sql and len(source.required) == len(self.columns) == 1:
+            return next(iter(self.columns.values()))
+        return self.require(name)
+
+    def conditions(self, owners: Collection[str] | None, window: Span | None = None) -> list[Any]:
+        conditions = []
+        if (owner := self.owner_column) and owners is not None:
+            conditions.append(self.one_of(owner, owners))
+            if self.source.unowned_rows_apply:
+                conditions[0] |= owner.sql.is_(None) | self.one_of(owner, [""])
+        if window and (names := self.source.time_columns()):
+            conditions.append(sa.or_(*(self.around(self.column(name), *window) for name in names)))
+        return conditions
+
+    def limited(self, values: list[Any], conditions: list[Any]) -> Iterator[Sequence[Any]]:
+        seen = 0
+        for batch in self.batches(values, conditions):
+            seen += len(batch)
+            if seen > limits.MAX_ROWS:
+                raise too_many_rows()
+            yield batch
+
+
+def _owner(value: str) -> str | None:
+    return value or None
+
+
+def _padded_owner(value: object) -> str | None:
+    return str(value).rstrip() or None
