@@ -75,10 +75,10 @@ def _of_dag(dag: DagReport, days: int) -> list[Finding]:
 
 def _of_status_table(dag: DagReport, probed: set[Any]) -> Iterator[Finding]:
     for source in (table for key, table in dag.event_tables.items() if key in dag.snapshot.watched):
-        if (line := (source.conn_id, dag.stored.team)) in probed:
+        if (connection := (source.conn_id, dag.stored.team)) in probed:
             continue
-        probed.add(line)
-        subject, store = f"Connection {source.conn_id}", StatusStore(*line)
+        probed.add(connection)
+        subject, store = f"Connection {source.conn_id}", StatusStore(*connection)
         try:
             if dag.tables.ask_database(source, is_readable):
                 store.try_writing()

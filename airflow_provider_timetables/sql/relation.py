@@ -17,6 +17,9 @@ from .dialects import ColumnKind
 
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|([^.]+)')
 
+Checksums = dict[str | None, int]
+"""By dag_id. Rows that have no such column are under None."""
+
 
 class Column(NamedTuple):
     sql: Any
@@ -87,6 +90,18 @@ class Relation:
         [[(count,)]] = self.database.batches(sa.select(sa.func.count()).select_from(rows))
         return count
 
+    def checksums(self, columns: Sequence[Column | None], dag_id: str | None = None) -> Checksums:
+        """Tells whose rows have changed without fetching them. They compare within one process only."""
+        values = [sa.func.count(), self.dialect.checksum([column for column in columns if column])]
+        if (owner := self.find("dag_id")) is None:
+            [[totals]] = self.batches(values, [])
+            return {None: _checksum(*totals)}
+        # Users' columns may compare without regard to letter case, and DAG ids do not.
+        name = self.dialect.as_exact_text(owner.sql)
+        query = self.select([name, *values], [] if dag_id is None else [self.one_of(owner, [dag_id])])
+        batches = self.database.batches(query.group_by(sa.text("1")))
+        return {row[0]: _checksum(*row[1:]) for batch in batches for row in batch if row[0]}
+
     def batches(self, values: Sequence[Any], conditions: Sequence[Any]) -> Iterator[Sequence[Sequence[Any]]]:
         return self.database.batches(self.select(values, conditions))
 
@@ -122,6 +137,11 @@ class Relation:
         values = value if isinstance(value, list) else [value]
         options = [column.sql.is_(None) if one is None else column.sql == _untyped(one) for one in values]
         return sa.or_(*options)
+
+
+def _checksum(count: int, total: Any) -> int:
+    # SQLite joins the rows in whichever order it meets them.
+    return hash((count, sum(map(hash, total.split("\n"))) if isinstance(total, str) else total))
 
 
 def _untyped(value: Any) -> Any:

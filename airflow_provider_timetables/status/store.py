@@ -4,24 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import sqlalchemy as sa
 
 from ..core.time.instants import Instant, Span
 from ..errors import SourceError, SourceUnavailable
 from ..reports.status_table import MOMENTS, NAME, StatusRow, StatusTable
-from ..sources.client import Table
+from ..sources.client import Table, TableClient
 from ..sources.events import EventTable
 from ..sources.table import Record
-from ..sql.client import Client
+from ..sql.client import Result
 from ..sql.database import Database
 from ..sql.deadline import NoAnswer
 from ..sql.dialects import Dialect
+from ..sql.relation import Checksums
 from ..timetables.boundary import now
-from .checksums import Checksums, SummedRelation
-
-Result = TypeVar("Result")
 
 # Each transaction is short, so that a user's own statement never waits long behind it.
 ROWS_PER_WRITE = 1000
@@ -39,37 +37,31 @@ class StatusStore:
 
     def __init__(self, conn_id: str, team: str | None) -> None:
         self.timeout = 10.0
-        self._line = Client(conn_id, team)
+        self._client = TableClient(conn_id, team)
         self._writer: tuple[Database, Any] | None = None
 
     def is_ready(self) -> bool:
         """Whether the status table is there and, as far as can be told without trying, may be written."""
         return self._call(lambda database: database.may_read(NAME) and database.may_write(NAME))
 
-    def edition(self) -> int | None:
+    def data_version(self) -> int | None:
         return self._call(Database.data_version)
 
     def event_checksums(self, source: EventTable) -> Checksums:
-        def ask(database: Database) -> Checksums:
-            rows = SummedRelation(database, source.table, source.sql, source.where)
-            return rows.checksums(
-                [Table(source, database).column("run_at"), rows.find("enabled"), rows.find("id")]
-            )
-
-        return self._call(ask)
+        return self._ask(
+            source,
+            lambda table: table.checksums([table.column("run_at"), *map(table.find, ("enabled", "id"))]),
+        )
 
     def status_checksums(self, dag_id: str | None = None) -> Checksums:
         def ask(database: Database) -> Checksums:
-            rows = SummedRelation(database, NAME, None, {})
-            return rows.checksums([rows.require("status_key"), rows.require("state")], dag_id)
+            table = StatusTable(database)
+            return table.checksums([table.require("status_key"), table.require("state")], dag_id)
 
         return self._call(ask)
 
     def events(self, source: EventTable, owner: str, window: Span | None) -> list[Record]:
-        def ask(database: Database) -> list[Record]:
-            return list(Table(source, database).records([owner], window, ["id"]))
-
-        return self._call(ask)
+        return self._ask(source, lambda table: list(table.records([owner], window, ["id"])))
 
     def status(self, dag_id: str, window: Span | None) -> list[StatusRow]:
         return self._call(lambda database: StatusTable(database).rows(dag_id, window))
@@ -97,12 +89,15 @@ class StatusStore:
             self._change(lambda _, statement=statement: (statement,))
 
     def close(self) -> None:
-        self._line.close()
+        self._client.close()
         self._drop_writer()
+
+    def _ask(self, source: EventTable, question: Callable[[Table], Result]) -> Result:
+        return self._call(lambda database: question(Table(source, database)))
 
     def _call(self, work: Callable[[Database], Result]) -> Result:
         try:
-            return self._line.call(self.timeout, work)
+            return self._client.call(self.timeout, work)
         except NoAnswer:
             # Closing a connection that hangs could hang too. It goes with the call that holds it.
             self._writer = None
@@ -134,9 +129,9 @@ def _chunks(items: Sequence[Any]) -> list[Sequence[Any]]:
 
 
 def _values(dialect: Dialect, rows: Sequence[StatusRow]) -> list[dict[str, Any]]:
-    values: list[dict[str, Any]] = [{**row._asdict(), "updated_at": None} for row in rows]
-    updated_at = dialect.written(now())
+    values = [row._asdict() | {"updated_at": now()} for row in rows]
     for row in values:
-        row.update({name: dialect.written(row[name]) for name in MOMENTS if row[name] is not None})
-        row["updated_at"] = updated_at
+        row |= {
+            name: dialect.written(row[name]) for name in (*MOMENTS, "updated_at") if row[name] is not None
+        }
     return values

@@ -1,27 +1,26 @@
-"""The status writer of one Connection: what it looks at, how often, and what it does about failures."""
+"""One status writer for each Connection: what it looks at, how often, and what it does about failures."""
 
 from __future__ import annotations
 
 import logging
 import threading
 import time
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
+from contextlib import contextmanager
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..compat import metadata
-from ..compat.metadata import DagState
+from ..compat.metadata import DagState, StoredDag
 from ..core.time.instants import MINUTE, Instant
 from ..errors import SourceError, SourceUnavailable
 from ..reports.dag import halt_of
 from ..reports.status_table import NAME, source_key
 from ..sources.events import EventTable
+from ..sql.relation import Checksums
 from ..timetables.boundary import now
-from .checksums import Checksums
-from .dag_status import DagStatus, StatusInputs
-from .inputs import write_briefs
-from .pace import Pace
-from .readers import Dags, Directory
+from .dag_status import DagStatus
+from .dags import EventDag, LoadedDags, StatusInputs, status_inputs
 from .store import NotWritable, StatusStore
 
 log = logging.getLogger(__name__)
@@ -30,205 +29,265 @@ ROUND_SECONDS = 2.0
 # After a failure, and between looks for a status table that is not there.
 RETRY_SECONDS = 10.0
 REFUSED_SECONDS = 60.0
+LONGEST_PAUSE_SECONDS = 60.0
 # Time for a DAG that is still loading, here or in another deployment, to claim its rows.
 UNKNOWN_AFTER_SECONDS = 5.0
 # Covers a transaction that commits late, and hosts whose clocks differ.
 RUN_OVERLAP = 2 * MINUTE
 
-Edition = tuple[int | None, int]
+Version = tuple[int | None, int]
 """The database's own count of changes, if it has one, and the minute."""
 
 
-class Table:
+class Throttle:
+    """Lets a job take at most one part in `share` of the time."""
+
+    def __init__(self, least_seconds: float, share: int) -> None:
+        self._least, self._share = least_seconds, share
+        self._next_at = self._cost = 0.0
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._next_at
+
+    def delay(self, seconds: float) -> None:
+        self._next_at = time.monotonic() + seconds
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            # One slow call, as on a busy host, is no reason to wait longer.
+            cost = time.monotonic() - started
+            usual, self._cost = min(cost, self._cost), cost
+            self._next_at = started + min(max(self._least, usual * self._share), LONGEST_PAUSE_SECONDS)
+
+
+class ScannedTable:
     def __init__(self, source: EventTable) -> None:
         self.source = source
         self.checksums: Checksums | None = None
         """None while it does not answer."""
-        self.edition: Edition | None = None
-        self.pace = Pace(0, share=15)
+        self.version: Version | None = None
+        self.throttle = Throttle(0, share=15)
 
 
 class StatusWriter:
-    def __init__(self, conn_id: str, team: str | None, directory: Directory) -> None:
-        self._conn_id, self._team, self._directory = conn_id, team, directory
+    def __init__(self, conn_id: str, team: str | None, loaded: LoadedDags) -> None:
+        self._conn_id, self._team, self._loaded = conn_id, team, loaded
         self._store = StatusStore(conn_id, team)
-        self._tables: dict[str, Table] = {}
-        self._sheets: dict[str, tuple[DagStatus, Pace, float]] = {}
+        self._tables: dict[str, ScannedTable] = {}
+        self._statuses: dict[str, tuple[DagStatus, Throttle, float]] = {}
         """With when each was first seen."""
-        self._status: Checksums = {}
-        self._status_edition: Edition | None = None
-        self._status_pace, self._runs_pace = Pace(10, share=100), Pace(0, share=50)
+        self._checksums: Checksums = {}
+        """Those of the status table."""
+        self._status_version: Version | None = None
+        self._status_throttle, self._runs_throttle = Throttle(10, share=100), Throttle(0, share=50)
         self._runs: set[tuple[str, Instant, Instant, str]] = set()
         self._runs_since = now()
-        self._briefed: tuple[object, dict[str, StatusInputs]] = None, {}
+        self._cached_inputs: tuple[object, dict[str, StatusInputs]] = None, {}
         self._ready = False
-        self._at_rest: object = None
-        self._said: dict[str, str] = {}
-
-    def start(self) -> None:
-        threading.Thread(target=self._run, name=f"timetables-status-{self._conn_id}", daemon=True).start()
+        self._idle_at: object = None
+        self._logged: dict[str, str] = {}
 
     def close(self) -> None:
         self._ready = False
         self._store.close()
         # The number is only comparable within one connection.
-        self._status_edition = None
+        self._status_version = None
         for table in self._tables.values():
-            table.edition = None
+            table.version = None
 
-    def _run(self) -> None:
+    def run_forever(self) -> None:
         while True:
-            time.sleep(self.turn())
+            time.sleep(self.run_once())
 
-    def turn(self) -> float:
+    def run_once(self) -> float:
         """One round, whatever goes wrong in it. Gives the seconds to wait before the next."""
         try:
             return self._round()
         except NotWritable as error:
-            self._say("", logging.INFO, f"{NAME} is left as it is: {error}")
+            self._log_once("", logging.INFO, f"{NAME} is left as it is: {error}")
             self.close()
             return REFUSED_SECONDS
         except SourceError as error:
-            # The plan's half of the watcher warns of an outage.
-            self._say("", logging.INFO, f"{NAME} cannot be kept current for now: {error}")
+            # The watcher's poller warns of an outage.
+            self._log_once("", logging.INFO, f"{NAME} cannot be kept current for now: {error}")
         except SQLAlchemyError as error:
-            self._say("", logging.INFO, f"{NAME} waits for Airflow's database ({type(error).__name__}).")
+            self._log_once("", logging.INFO, f"{NAME} waits for Airflow's database ({type(error).__name__}).")
         except Exception as error:
-            self._say("", logging.ERROR, f"The writer of {NAME} failed, and will try again.", error)
+            self._log_once("", logging.ERROR, f"The writer of {NAME} failed, and will try again.", error)
         self.close()
         return RETRY_SECONDS
 
     def _round(self) -> float:
-        dags = self._directory.dags.copy()
+        dags = self._loaded.dags.copy()
         own = self._own_tables(dags)
         states = self._states(own.keys())
-        # With no DAG left that can run, the rows get their last word and the database is left in peace.
-        resting = None if any(state.active for state in states.values()) else (own, set(states))
-        if resting and resting == self._at_rest:
+        # With no DAG left that can run, the rows are updated once more, and then the database is left alone.
+        idle = None if any(state.active for state in states.values()) else (own, set(states))
+        if idle and idle == self._idle_at:
             return ROUND_SECONDS
         sources = {source_key(source): source for name in states for source in own[name]}
-        self._tables |= {key: Table(source) for key, source in sources.items() if key not in self._tables}
+        self._tables |= {
+            key: ScannedTable(source) for key, source in sources.items() if key not in self._tables
+        }
         self._store.timeout = max(
             (source.timeout for source in sources.values()), default=self._store.timeout
         )
 
         self._ready = self._ready or self._store.is_ready()
         if self._ready:
-            self._look(states)
-            if (pause := self._update(self._briefs(dags, own, states))) is not None:
+            self._find_changes(states)
+            if (pause := self._update(self._inputs_of_all(dags, own, states))) is not None:
                 return pause
         self._tables = {key: table for key, table in self._tables.items() if key in sources}
-        pause, self._at_rest = ROUND_SECONDS if self._ready else RETRY_SECONDS, resting
-        if resting:
+        pause, self._idle_at = ROUND_SECONDS if self._ready else RETRY_SECONDS, idle
+        if idle:
             self.close()
         return pause
 
     def _states(self, dag_ids: Set[str]) -> dict[str, DagState]:
-        read_at, shared = self._directory.states
+        read_at, shared = self._loaded.states
         fresh = shared if time.monotonic() - read_at < ROUND_SECONDS else {}
         states = {dag_id: fresh[dag_id] for dag_id in dag_ids if dag_id in fresh}
         return states | metadata.dag_states(rest) if (rest := dag_ids - states.keys()) else states
 
-    def _own_tables(self, dags: Dags) -> dict[str, list[EventTable]]:
-        readers = (reader for reader in dags.values() if reader and reader.team == self._team)
+    def _own_tables(self, dags: Mapping[str, EventDag | None]) -> dict[str, list[EventTable]]:
         own = {
-            reader.dag_id: [source for source in reader.watched_tables if source.conn_id == self._conn_id]
-            for reader in readers
+            dag.dag_id: [source for source in dag.watched_tables if source.conn_id == self._conn_id]
+            for dag in dags.values()
+            if dag and dag.team == self._team
         }
         return {dag_id: sources for dag_id, sources in own.items() if sources}
 
-    def _look(self, states: Mapping[str, DagState]) -> None:
+    def _find_changes(self, states: Mapping[str, DagState]) -> None:
         # A view may change with time alone, so even an unchanged database is looked at each minute.
-        edition = self._store.edition(), now() // MINUTE
+        version = self._store.data_version(), now() // MINUTE
         for key, table in self._tables.items():
-            if table.pace.due and (edition[0] is None or edition != table.edition):
+            if table.throttle.due and (version[0] is None or version != table.version):
                 self._scan(key, table)
-                table.edition = edition
-        if self._status_pace.due and (edition[0] is None or edition != self._status_edition):
-            with self._status_pace.timed():
-                self._status, self._status_edition = self._store.status_checksums(), edition
-        if self._runs_pace.due:
+                table.version = version
+        if self._status_throttle.due and (version[0] is None or version != self._status_version):
+            with self._status_throttle.timed():
+                self._checksums, self._status_version = self._store.status_checksums(), version
+        if self._runs_throttle.due:
             clock = now()
-            with self._runs_pace.timed():
+            with self._runs_throttle.timed():
                 runs = metadata.touched_runs(states, self._runs_since - RUN_OVERLAP)
             for dag_id, start, end, _ in runs - self._runs:
-                if dag_id in self._sheets:
-                    self._sheets[dag_id][0].note_run(start, end)
+                if dag_id in self._statuses:
+                    self._statuses[dag_id][0].note_run(start, end)
             self._runs, self._runs_since = runs, clock
 
-    def _scan(self, key: str, table: Table) -> None:
+    def _scan(self, key: str, table: ScannedTable) -> None:
         try:
-            with table.pace.timed():
+            with table.throttle.timed():
                 table.checksums = self._store.event_checksums(table.source)
         except SourceUnavailable:
             raise
         except SourceError as error:
-            self._say(key, logging.INFO, f"{table.source.failure(error)} Its status is left as it is.")
+            self._log_once(key, logging.INFO, f"{table.source.failure(error)} Its status is left as it is.")
             table.checksums = None
-            table.pace.hold(RETRY_SECONDS)
+            table.throttle.delay(RETRY_SECONDS)
 
-    def _briefs(
-        self, dags: Dags, own: Mapping[str, list[EventTable]], states: Mapping[str, DagState]
+    def _inputs_of_all(
+        self,
+        dags: Mapping[str, EventDag | None],
+        own: Mapping[str, list[EventTable]],
+        states: Mapping[str, DagState],
     ) -> dict[str, StatusInputs]:
         tables = {
             key: (table.source, table.checksums)
             for key, table in self._tables.items()
             if table.checksums is not None
         }
-        halts = {dag_id: halt_of(state) for dag_id, state in states.items()}
-        # Comparing is far cheaper than writing hundreds of briefs, and in most rounds nothing has changed.
-        if (facts := (tables, dags, halts, set(self._status))) != self._briefed[0]:
+        halted = {dag_id: halt_of(state) for dag_id, state in states.items()}
+        # Comparing is far cheaper than working out hundreds of inputs, and in most rounds nothing changes.
+        if (facts := (tables, dags, halted, set(self._checksums))) != self._cached_inputs[0]:
             # A DAG that has been deleted from Airflow reads nothing.
             deleted = own.keys() - states.keys()
-            living = [reader for name, reader in dags.items() if reader and name not in deleted]
+            existing = [dag for name, dag in dags.items() if dag and name not in deleted]
             reading = {name: own[name] for name in states}
-            self._briefed = facts, write_briefs(tables, living, reading, halts, dags, self._status)
-        return self._briefed[1]
+            self._cached_inputs = (
+                facts,
+                status_inputs(tables, existing, reading, halted, dags, self._checksums),
+            )
+        return self._cached_inputs[1]
 
-    def _update(self, briefs: Mapping[str, StatusInputs]) -> float | None:
+    def _update(self, by_dag: Mapping[str, StatusInputs]) -> float | None:
         """Gives the seconds to wait if there is work left."""
         started, clock, waiting = time.monotonic(), now(), False
-        self._sheets = {
-            name: self._sheets.get(name) or (DagStatus(name, self._store), Pace(0, share=3), started)
-            for name in briefs
+        self._statuses = {
+            name: self._statuses.get(name) or (DagStatus(name, self._store), Throttle(0, share=3), started)
+            for name in by_dag
         }
-        # A first filling of many DAGs must not hold up the changes to those that are filled.
-        for name in sorted(briefs, key=lambda name: self._sheets[name][0].brief is None):
-            (sheet, pace, seen_at), brief = self._sheets[name], briefs[name]
-            if brief == sheet.brief and self._status.get(name) == sheet.checksum and clock < sheet.review_at:
+        # A first filling of many DAGs must not delay up the changes to those that are filled.
+        for name in sorted(by_dag, key=lambda name: self._statuses[name][0].inputs is None):
+            (status, throttle, seen_at), inputs = self._statuses[name], by_dag[name]
+            if (
+                inputs == status.inputs
+                and self._checksums.get(name) == status.checksum
+                and clock < status.review_at
+            ):
                 continue
             if time.monotonic() - started > ROUND_SECONDS:
                 return 0
-            if not pace.due or (not brief.read and started - seen_at < UNKNOWN_AFTER_SECONDS):
+            if not throttle.due or (not inputs.read and started - seen_at < UNKNOWN_AFTER_SECONDS):
                 waiting = True
-            elif name not in self._directory.dags and metadata.dag_states([name]):
+            elif name not in self._loaded.dags and metadata.dag_states([name]):
                 # The watcher's loop does not load a DAG that has an import error or no file.
-                self._directory.enter(name, metadata.load_dag(name))
+                self._loaded.add(name, metadata.load_dag(name))
                 waiting = True
             else:
-                self._update_sheet(sheet, brief, pace)
+                self._update_dag(status, inputs, throttle)
         return ROUND_SECONDS if waiting else None
 
-    def _update_sheet(self, sheet: DagStatus, brief: StatusInputs, pace: Pace) -> None:
+    def _update_dag(self, status: DagStatus, inputs: StatusInputs, throttle: Throttle) -> None:
         try:
-            with pace.timed():
-                sheet.update(brief)
+            with throttle.timed():
+                status.update(inputs)
         except (NotWritable, SourceUnavailable, SQLAlchemyError):
             raise
         except Exception as error:
             # A fault with one DAG must not stop the others.
             told = isinstance(error, SourceError)
-            text = f"The status of {sheet.dag_id!r} cannot be written. {error if told else ''}"
-            self._say(f"dag {sheet.dag_id}", logging.WARNING, text, None if told else error)
-            pace.hold(REFUSED_SECONDS)
+            text = f"The status of {status.dag_id!r} cannot be written. {error if told else ''}"
+            self._log_once(f"dag {status.dag_id}", logging.WARNING, text, None if told else error)
+            throttle.delay(REFUSED_SECONDS)
             self._ready = False
         else:
-            self._status.pop(sheet.dag_id, None)
-            if sheet.checksum is not None:
-                self._status[sheet.dag_id] = sheet.checksum
+            self._checksums.pop(status.dag_id, None)
+            if status.checksum is not None:
+                self._checksums[status.dag_id] = status.checksum
 
-    def _say(self, topic: str, level: int, text: str, error: Exception | None = None) -> None:
+    def _log_once(self, subject: str, level: int, text: str, error: Exception | None = None) -> None:
         """Says each thing once."""
-        if self._said.get(topic) != text:
-            self._said[topic] = text
+        if self._logged.get(subject) != text:
+            self._logged[subject] = text
             log.log(level, "Connection %r: %s", self._conn_id, text, exc_info=error)
+
+
+class StatusWriters:
+    """What the watcher's loop calls. It only takes notes, so the loop never waits for a writer."""
+
+    def __init__(self) -> None:
+        self._loaded = LoadedDags()
+        self._writers: dict[tuple[str, str | None], StatusWriter] = {}
+
+    def share(self, states: Mapping[str, DagState]) -> None:
+        self._loaded.states = time.monotonic(), states
+
+    def adopt(self, dag_id: str, stored: StoredDag | None) -> None:
+        """Takes each stored copy that is loaded. None stands for a DAG with another kind of timetable."""
+        self._loaded.add(dag_id, stored)
+        if (dag := self._loaded.dags[dag_id]) is None:
+            return
+        for source in dag.watched_tables:
+            if (key := (source.conn_id, dag.team)) not in self._writers:
+                writer = self._writers[key] = StatusWriter(*key, self._loaded)
+                threading.Thread(
+                    target=writer.run_forever, name=f"timetables-status-{key[0]}", daemon=True
+                ).start()

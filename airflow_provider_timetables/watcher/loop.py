@@ -15,7 +15,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from .. import metrics
 from ..compat import metadata
-from ..status.writers import StatusWriters
+from ..status.writer import StatusWriters
 from ..timetables.boundary import now
 from .poller import Poller, PollQuery, Subscription
 from .watched import WatchedDag

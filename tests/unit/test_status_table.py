@@ -9,8 +9,8 @@ import time_machine
 
 from airflow_provider_timetables import BusinessCalendar, EventsFromTableTimetable
 from airflow_provider_timetables.sql.database import Database
-from airflow_provider_timetables.status import pace, writer
-from airflow_provider_timetables.status.readers import Directory
+from airflow_provider_timetables.status import writer
+from airflow_provider_timetables.status.dags import LoadedDags
 from airflow_provider_timetables.status.store import StatusStore
 from airflow_provider_timetables.status.writer import StatusWriter
 from tests.support.commands import command
@@ -37,8 +37,7 @@ class Clock:
 def clock(monkeypatch):
     with time_machine.travel(utc(NOW).timestamp(), tick=False) as traveller:
         clock = Clock(traveller)
-        for module in (writer, pace):
-            monkeypatch.setattr(module, "time", clock)
+        monkeypatch.setattr(writer, "time", clock)
         yield clock
 
 
@@ -49,24 +48,24 @@ class Deployment(PaperAirflow):
         self.restart()
 
     def restart(self):
-        self.directory = Directory()
+        self.loaded = LoadedDags()
         for dag_id in self.parse_times():
-            self.directory.enter(dag_id, self.stored[dag_id])
-        self.writers.append(StatusWriter("schedules", None, self.directory))
+            self.loaded.add(dag_id, self.stored[dag_id])
+        self.writers.append(StatusWriter("schedules", None, self.loaded))
 
     def deploy(self, dag_id, timetable=..., *arguments, **options):
         timetable = EventsFromTableTimetable("schedules") if timetable is ... else timetable
-        self.directory.enter(dag_id, super().deploy(dag_id, timetable, *arguments, **options))
+        self.loaded.add(dag_id, super().deploy(dag_id, timetable, *arguments, **options))
 
-    def turn(self, times=1, seconds=2, which=-1):
+    def run_once(self, times=1, seconds=2, which=-1):
         self.take_over()
         self._monkeypatch.setenv("AIRFLOW__TIMETABLES__DEPLOYMENT", self.name)
         for _ in range(times):
             self.clock.advance(seconds)
-            self.writers[which].turn()
+            self.writers[which].run_once()
 
     def settle(self):
-        self.turn(3, seconds=11)
+        self.run_once(3, seconds=11)
 
 
 @pytest.fixture
@@ -112,7 +111,7 @@ def test_status_is_written_before_and_after_the_tables_are_upgraded(empty_db, ai
     db = empty_db.init_released(1)
     airflow.deploy("erp")
     db.add_event("erp", "2027-04-06 08:00")
-    airflow.turn()
+    airflow.run_once()
     assert column(db) == ["planned"]
     db.init().add_event("erp", "2027-04-07 08:00", enabled=False)
     airflow.settle()
@@ -123,17 +122,17 @@ def test_a_row_is_followed_from_its_insert_to_its_deletion(db, airflow):
     airflow.deploy("erp")
     db.add_event("erp", "2027-04-05 12:01")
     db.add_event("erp", "2028-06-01 08:00:00.123456")
-    airflow.turn()
+    airflow.run_once()
     assert column(db, "dag_id, state, deployment") == [("erp", "planned", "prod")] * 2
     assert (
         column(db, where="due_at = run_at AND event_id IN (SELECT id FROM timetable_events)")
         == ["planned"] * 2
     )
 
-    airflow.turn(seconds=60)
+    airflow.run_once(seconds=60)
     for state in ("queued", "running", "failed", "success"):
         airflow.add_run("erp", "2027-04-05 12:01", state)
-        airflow.turn()
+        airflow.run_once()
         assert column(db, "state, run_id") == [(state, "run 2027-04-05 12:01"), ("planned", None)]
 
     for edit, states in [
@@ -147,7 +146,7 @@ def test_a_row_is_followed_from_its_insert_to_its_deletion(db, airflow):
         ("DELETE FROM timetable_events", []),
     ]:
         db.execute(edit)
-        airflow.turn()
+        airflow.run_once()
         assert column(db) == states, edit
 
 
@@ -155,11 +154,11 @@ def test_a_pause_and_the_end_of_grace_show_with_no_edit(sqlite, airflow):
     sqlite.init().add_event("erp", "2027-04-05 11:30")
     sqlite.add_event("erp", "2029-01-01 08:00")
     airflow.deploy("erp")
-    airflow.turn()
+    airflow.run_once()
     airflow.change("erp", paused=True)
-    airflow.turn()
+    airflow.run_once()
     assert column(sqlite) == ["paused", "paused"]
-    airflow.turn(seconds=1801)
+    airflow.run_once(seconds=1801)
     assert column(sqlite) == ["missed", "paused"]
     assert "grace (1 h)" in column(sqlite, "reason")[0]
 
@@ -169,11 +168,39 @@ def test_a_rolled_row_shows_when_it_really_runs_and_is_followed_there(sqlite, ai
     airflow.deploy(
         "erp", EventsFromTableTimetable("schedules", calendar=BusinessCalendar(), roll="following")
     )
-    airflow.turn()
+    airflow.run_once()
     assert column(sqlite, "state, due_at") == [("planned", "2027-04-05T12:05:00+00:00")]
     airflow.add_run("erp", "2027-04-05 12:05")
-    airflow.turn(seconds=300)
+    airflow.run_once(seconds=300)
     assert column(sqlite) == ["success"]
+
+
+def test_a_union_is_judged_by_every_part_that_reads_the_table(sqlite, airflow):
+    def events(**options):
+        return EventsFromTableTimetable("schedules", **options)
+
+    for dag_id in ("skips", "rolls", "zones"):
+        sqlite.init().insert("timetable_events", dag_id=dag_id, run_at="2027-04-10 08:00")  # A Saturday.
+    weekdays = BusinessCalendar()
+    airflow.deploy("skips", events(calendar=weekdays, roll="skip") | events())
+    airflow.deploy(
+        "rolls", events(calendar=weekdays, roll="preceding") | events(calendar=weekdays, roll="following")
+    )
+    airflow.deploy("zones", events(timezone="Asia/Tokyo") | events(timezone="UTC"))
+    airflow.run_once()
+
+    def runs(dag_id):
+        return sorted(
+            (due[5:16], state) for due, state in column(sqlite, "due_at, state", f"dag_id = '{dag_id}'")
+        )
+
+    assert runs("skips") == [("04-10T08:00", "planned")]
+    assert runs("zones") == [("04-09T23:00", "planned"), ("04-10T08:00", "planned")]
+    airflow.add_run("rolls", "2027-04-09 08:00")
+    airflow.run_once(seconds=4 * 86400)
+    airflow.restart()
+    airflow.settle()
+    assert runs("rolls") == [("04-09T08:00", "success"), ("04-12T08:00", "planned")]
 
 
 def test_only_changes_are_written_and_an_idle_writer_fetches_no_rows(db, airflow, writes, monkeypatch):
@@ -193,7 +220,7 @@ def test_only_changes_are_written_and_an_idle_writer_fetches_no_rows(db, airflow
     for name in ("events", "status"):
         monkeypatch.setattr(StatusStore, name, lambda *_: pytest.fail("rows were fetched"))
     monkeypatch.setattr(Database, "_connect", lambda *_, **__: pytest.fail("a connection was opened"))
-    airflow.turn(8, seconds=11)
+    airflow.run_once(8, seconds=11)
 
 
 def test_a_row_that_ran_stays_so_when_history_is_cleaned(db, airflow):
@@ -202,10 +229,10 @@ def test_a_row_that_ran_stays_so_when_history_is_cleaned(db, airflow):
     airflow.deploy("erp")
     airflow.add_run("erp", "2027-04-02 08:00", "failed")
     airflow.add_run("erp", "2027-04-03 08:00", automated=False)
-    airflow.turn()
+    airflow.run_once()
     airflow.runs.clear()
     airflow.restart()
-    airflow.turn()
+    airflow.run_once()
 
     assert column(db) == ["failed", "covered", "missed"]
     assert [row["state"] for row in command("status", "erp", "-o", "json").rows] == column(db)
@@ -231,7 +258,7 @@ def test_ids_that_no_dag_reads_are_unknown_until_one_does(db, airflow):
 
     airflow.deploy("cron")
     db.execute("UPDATE timetable_events SET dag_id = 'erp' WHERE id = 2")
-    airflow.turn()
+    airflow.run_once()
     assert column(db, "dag_id, state")[1:3] == [("erp", "planned"), ("cron", "planned")]
 
 
@@ -241,7 +268,7 @@ def test_a_dag_that_breaks_or_is_deleted_keeps_its_past(sqlite, airflow):
     airflow.deploy("erp")
     airflow.deploy("other")
     airflow.add_run("erp", "2027-04-01 08:00")
-    airflow.turn()
+    airflow.run_once()
 
     airflow.change("erp", active=False)
     airflow.restart()
@@ -294,7 +321,7 @@ def test_two_watchers_write_each_change_once_and_repair_damage(db, airflow, writ
     airflow.deploy("erp")
     airflow.restart()
     for which in (0, 1):
-        airflow.turn(2, seconds=11, which=which)
+        airflow.run_once(2, seconds=11, which=which)
     assert writes == [1]
 
     db.execute("DELETE FROM timetable_event_status")
@@ -309,7 +336,7 @@ def test_a_table_of_ones_own_needs_neither_id_nor_dag_id(db, airflow):
     db.insert("cutovers", go_live="2027-05-02", region="US")
     timetable = EventsFromTableTimetable("schedules", "cutovers", column="go_live", where={"region": "EU"})
     airflow.deploy("erp", timetable)
-    airflow.turn()
+    airflow.run_once()
     assert sorted(column(db)) == ["disabled", "invalid", "invalid", "planned", "planned"]
     assert any("03/04/2027" in reason for reason in column(db, "reason", "state = 'invalid'"))
 
@@ -322,7 +349,7 @@ def test_a_table_that_breaks_stops_no_other_and_keeps_its_rows(sqlite, airflow):
     sqlite.init().execute("CREATE TABLE extra AS SELECT '2027-05-01' AS run_at")
     airflow.deploy("erp")
     airflow.deploy("extra", EventsFromTableTimetable("schedules", "extra"))
-    airflow.turn()
+    airflow.run_once()
     sqlite.execute("DROP TABLE extra")
     sqlite.add_event("erp", "2027-05-01 08:00")
     airflow.settle()
@@ -362,7 +389,7 @@ def test_a_write_that_hangs_is_given_up_and_made_good_later(postgres, airflow):
     airflow.deploy("erp", EventsFromTableTimetable("schedules", timeout=1))
     with closing(postgres.database.connect()) as holder:
         holder.cursor().execute("BEGIN; LOCK TABLE timetable_event_status IN EXCLUSIVE MODE")
-        airflow.turn()
+        airflow.run_once()
         assert column(postgres) == []
         airflow.change("erp", paused=True)
     wait_until(lambda: airflow.settle() or column(postgres) == ["paused"], "the status", poll=0.05)

@@ -1,0 +1,124 @@
+"""Which DAG reads which event table, and so what each DAG id's status rows depend on."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..compat.metadata import DagState, StoredDag
+from ..core.planning.schedule import Bounds
+from ..reports.status_table import source_key
+from ..snapshots.snapshot import Snapshot
+from ..sources.events import EventTable
+from ..sql.relation import Checksums
+
+# The width of the status table's column, and of Airflow's.
+LONGEST_DAG_ID = 250
+
+
+@dataclass(frozen=True, eq=False)
+class EventDag:
+    """A DAG that reads event tables. A new stored copy gives a new one."""
+
+    dag_id: str
+    team: str | None
+    snapshot: Snapshot
+    bounds: Bounds
+    tables: Sequence[EventTable]
+
+    @property
+    def watched_tables(self) -> list[EventTable]:
+        return [table for table in self.snapshot.watched.values() if isinstance(table, EventTable)]
+
+    def may_read(self, table: EventTable, owner: str) -> bool:
+        """Whether it could see that owner's rows: by a query, another spelling or another Connection."""
+        return any(
+            source.owner(self.dag_id) == owner and (source.sql or bare_name(source) == bare_name(table))
+            for source in self.tables
+        )
+
+
+def bare_name(table: EventTable) -> str:
+    return table.name.rpartition(".")[2].strip('"`').lower()
+
+
+class LoadedDags:
+    """Shared between threads, so it is only ever copied whole or changed one entry at a time."""
+
+    def __init__(self) -> None:
+        self.dags: dict[str, EventDag | None] = {}
+        """Every DAG that was ever loaded. One that loses its file stays, so that its rows can say so."""
+        self.states: tuple[float, Mapping[str, DagState]] = 0.0, {}
+        """What the watcher's loop last read, and when. It spares the writers the same query."""
+
+    def add(self, dag_id: str, stored: StoredDag | None) -> None:
+        """None stands for a DAG with another kind of timetable."""
+        if stored and (sources := stored.snapshot.sources_of(EventTable)):
+            self.dags[dag_id] = EventDag(
+                dag_id, stored.team, stored.snapshot, stored.bounds, [*sources.values()]
+            )
+        else:
+            self.dags[dag_id] = None
+
+
+class StatusInputs(NamedTuple):
+    """Everything but runs and time that a DAG id's status rows depend on."""
+
+    dag: EventDag | None
+    halted: str | None
+    known: bool
+    """Whether this Airflow has, or had, a DAG of this id."""
+    read: tuple[EventTable, ...]
+    """The tables that the DAG reads."""
+    unread: tuple[EventTable, ...]
+    """The tables in which no DAG here reads the rows of this id."""
+    checksums: tuple[int | None, ...]
+    answering: frozenset[str]
+    """The `source_key`s of the tables that answer."""
+
+
+def status_inputs(
+    tables: Mapping[str, tuple[EventTable, Checksums]],
+    dags: Sequence[EventDag],
+    own: Mapping[str, Sequence[EventTable]],
+    halted: Mapping[str, str | None],
+    known: Collection[str],
+    listed: Collection[str | None],
+) -> dict[str, StatusInputs]:
+    """`dags` are all in this Airflow, and `own` gives the tables that they read over this Connection.
+
+    `listed` are the DAG ids in the status table.
+    """
+    by_id = {dag.dag_id: dag for dag in dags}
+    by_owner: dict[str, list[EventDag]] = {}
+    for dag in dags:
+        for owner in {source.owner(dag.dag_id) for source in dag.tables}:
+            by_owner.setdefault(owner, []).append(dag)
+    # A row that several where= let through is reported once, through the whole table, if that is read.
+    whole = {bare_name(table) for table, _ in tables.values() if not table.where}
+    searched = [pair for pair in tables.values() if not pair[0].where or bare_name(pair[0]) not in whole]
+
+    inputs, answering = {}, frozenset(tables)
+    for name in {*own, *listed, *(owner for _, sums in tables.values() for owner in sums)}:
+        if not isinstance(name, str) or len(name) > LONGEST_DAG_ID:
+            continue
+        read, unread, checksums = [], [], []
+        for source in own.get(name, ()):
+            if (key := source_key(source)) in tables:
+                read.append(source)
+                checksums += [tables[key][1].get(owner) for owner in (source.owner(name), None)]
+        for table, sums in searched:
+            if name in sums and not any(other.may_read(table, name) for other in by_owner.get(name, ())):
+                unread.append(table)
+                checksums.append(sums[name])
+        inputs[name] = StatusInputs(
+            by_id.get(name),
+            halted.get(name),
+            name in known,
+            tuple(read),
+            tuple(unread),
+            tuple(checksums),
+            answering,
+        )
+    return inputs
