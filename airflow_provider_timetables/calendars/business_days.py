@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from datetime import date
 
-from ..compat.running import running_dag_id
+from ..compat.dags import running_dag_id
 from ..core.calendars.specs import CalendarSpec
 from ..core.calendars.workdays import Workdays
 from ..core.frozen import Rows

@@ -11,8 +11,8 @@ _DIALECT_ALIASES = {"postgres": "postgresql", "mariadb": "mysql"}
 
 
 def init(args: Namespace, terminal: Terminal) -> None:
+    from ..sql.client import writing
     from ..sql.migrations import migrate
-    from ..sql.writing import writing
 
     with writing(args.conn_id, "create or upgrade the tables") as (engine, dialect):
         old_version, created = migrate(engine, dialect)

@@ -28,7 +28,7 @@ def get_cli_commands() -> list[Any]:
 
 
 def _run_and_exit(command: Command, args: Namespace) -> None:
-    from .runner import run
+    from .main import run
 
     # Airflow ignores what a command returns.
     sys.exit(run(command, args))

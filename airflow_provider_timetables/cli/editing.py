@@ -19,7 +19,7 @@ from ..editing.files import read_file
 from ..editing.spreadsheet import write_csv
 from ..editing.storage import Change
 from ..editing.tables import EditableTable, EventsTable, HolidaysTable, TableRow
-from ..sql.writing import writing
+from ..sql.client import writing
 from .terminal import Terminal, UsageError, printable
 
 _ONLY_EVENTS = ("dag_id", "conf", "disabled", "timezone", "at")

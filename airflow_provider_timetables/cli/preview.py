@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from argparse import Namespace
+from calendar import Calendar
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,22 +16,26 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..compat.dag_files import bounds_of, load_file
-from ..compat.dags import inner_timetable
+from rich.table import Table
+from rich.text import Text
+
+from ..compat.dags import bounds_of, inner_timetable, load_file
 from ..core.planning.schedule import Bounds, Run, Schedule
 from ..core.time.english import counted, local_time
-from ..core.time.instants import DAY, LATEST, Instant
-from ..core.time.zones import to_local
+from ..core.time.instants import DAY, LATEST, Instant, from_date
+from ..core.time.values import WEEKDAY_NAMES
+from ..core.time.zones import day_span, to_local
 from ..errors import TimetablesError
 from ..reports.dag import DagReport, OtherTimetable, UnknownDag, history_around
+from ..reports.entries import blackouts, days_off
 from ..reports.runs import coming_runs, compare
 from ..timetables.base import BaseTimetable
 from ..timetables.boundary import now
-from .month import draw_month
 from .reporting import for_reading, local, needs_metadata, run_row
 from .terminal import Terminal, UsageError
 
 COMPARED_DAYS = 2 * 366
+LEGEND = "* runs   - day off   ~ blackout"
 _CACHE_SETTING = "AIRFLOW__TIMETABLES__CACHE_DIR"
 
 
@@ -45,7 +50,7 @@ def preview(args: Namespace, terminal: Terminal) -> None:
     terminal.say(f"{dag.dag_id}: {dag.stored.timetable.description}")
     rows = for_reading([run_row(run, dag.zone) for run in runs], terminal.for_people)
     terminal.rows(rows, empty="No run is to come.")
-    _draw(terminal, dag.schedule, dag.stored.bounds, month, runs[0].due if runs else dag.now)
+    _draw_month(terminal, dag.schedule, dag.stored.bounds, month, runs[0].due if runs else dag.now)
     for note in dag.notes():
         terminal.note(note)
 
@@ -79,7 +84,7 @@ def _preview_file(args: Namespace, terminal: Terminal, month: date | None) -> No
     terminal.say(f"Up to {local_time(until, zone)}: {', '.join(counts)}, {unchanged:,} unchanged.")
     if len(changes) > args.count:
         terminal.note(f"The list shows {counted(args.count, 'change')}. --count shows more.")
-    _draw(terminal, schedule, bounds, month, changes[0].run.due if changes else clock)
+    _draw_month(terminal, schedule, bounds, month, changes[0].run.due if changes else clock)
     for note in notes:
         terminal.note(note)
 
@@ -122,11 +127,25 @@ def _parse_month(text: str) -> date:
     return date(int(match[1]), int(match[2]), 1)
 
 
-def _draw(
+def _draw_month(
     terminal: Terminal, schedule: Schedule, bounds: Bounds, month: date | None, around: Instant
 ) -> None:
-    if terminal.for_people:
-        terminal.console.print()
-        terminal.console.print(
-            draw_month(schedule, bounds, month or to_local(around, schedule.parts[0].zone))
-        )
+    """A month as a calendar. Marks carry the meaning, and colour only repeats it."""
+    if not terminal.for_people:
+        return
+    month = month or to_local(around, schedule.parts[0].zone)
+    table = Table(title=f"{month:%B %Y}", caption=LEGEND, box=None, pad_edge=False)
+    for name in WEEKDAY_NAMES:
+        table.add_column(name[:2], min_width=4)
+    for week in Calendar().monthdatescalendar(month.year, month.month):
+        table.add_row(*(_cell(schedule, bounds, day) if day.month == month.month else "" for day in week))
+    terminal.console.print()
+    terminal.console.print(table)
+
+
+def _cell(schedule: Schedule, bounds: Bounds, day: date) -> Text:
+    first, last = day_span(from_date(day), schedule.parts[0].zone)
+    runs = any(schedule.run_at(due, None, bounds) for due in schedule.moments.between(first, last))
+    marks = "*" if runs else "-" if days_off(schedule.parts, from_date(day)) else ""
+    marks += "~" if blackouts(schedule.parts, first, last) else ""
+    return Text(f"{day.day:2}{marks}", style="bold green" if runs else "dim" if marks else "")

@@ -72,20 +72,20 @@ def run_row(run: Run, zone: tzinfo) -> dict[str, Any]:
 
 def entry_row(entry: Entry, zone: tzinfo) -> dict[str, Any]:
     return (
-        verdict_row(entry.verdict, zone)
+        status_row(entry.verdict, zone)
         | local_and_utc(entry.at, zone)
         | {"label": "; ".join(entry.labels) or None}
     )
 
 
-def verdict_row(verdict: Status, zone: tzinfo) -> dict[str, Any]:
+def status_row(status: Status, zone: tzinfo) -> dict[str, Any]:
     return {
         "local": None,
         "utc": None,
-        "state": verdict.state,
-        "reason": verdict.reason or None,
-        "due_at": local(verdict.due, zone),
-        "run_id": verdict.run_id,
+        "state": status.state,
+        "reason": status.reason or None,
+        "due_at": local(status.due, zone),
+        "run_id": status.run_id,
         "label": None,
     }
 
@@ -94,11 +94,11 @@ def for_reading(rows: list[dict[str, Any]], for_people: bool) -> list[dict[str, 
     """A terminal is narrow, so a table leaves out columns that are empty or only repeat the moment."""
     if not for_people or not rows:
         return rows
-    idle = {
+    unneeded = {
         name
         for name in rows[0].keys() - {"local", "utc"}
         if all(row[name] in (None, row["local"]) for row in rows)
     }
-    if "interval_start" not in idle:
-        idle.discard("interval_end")
-    return [{name: value for name, value in row.items() if name not in idle} for row in rows]
+    if "interval_start" not in unneeded:
+        unneeded.discard("interval_end")
+    return [{name: value for name, value in row.items() if name not in unneeded} for row in rows]

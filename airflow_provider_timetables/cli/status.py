@@ -1,4 +1,4 @@
-"""`status`."""
+"""`status` and `why`: what became of each moment."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ from argparse import Namespace
 from collections import Counter
 from typing import Any
 
-from ..core.time.instants import DAY, EARLIEST, LATEST, Instant
+from ..core.time.english import local_time
+from ..core.time.instants import DAY, EARLIEST, LATEST, Instant, to_date
 from ..core.time.moments import BACKWARD, FORWARD, Moments, merge
 from ..reports.dag import DagReport
+from ..reports.entries import Explanation
 from ..reports.health import unknown_dags
 from ..reports.states import State
-from .reporting import check_order, entry_row, for_reading, needs_metadata, parse_when, verdict_row
+from .reporting import check_order, entry_row, for_reading, needs_metadata, parse_when, status_row
 from .terminal import Terminal, UsageError, local_and_utc
 
 MOMENTS_EACH_WAY = 20
@@ -39,7 +41,7 @@ def _of_one(dag: DagReport, args: Namespace, terminal: Terminal) -> None:
 
     found = dag.explain(first, last, args.limit)
     rows = [entry_row(entry, dag.zone) for entry in found.entries]
-    rows += [verdict_row(verdict, dag.zone) for verdict in dag.unreadable_rows()[: args.limit]]
+    rows += [status_row(status, dag.zone) for status in dag.unreadable_rows()[: args.limit]]
     terminal.rows(for_reading(rows, terminal.for_people), empty=f"{dag.dag_id} has nothing scheduled.")
     if found.more:
         terminal.note(
@@ -76,3 +78,44 @@ def _of_all(terminal: Terminal) -> None:
         terminal.say(f"Runs are counted over the last {SUMMED_DAYS} days.")
     for note in notes:
         terminal.note(note)
+
+
+@needs_metadata()
+def why(args: Namespace, terminal: Terminal) -> None:
+    dag = DagReport.load(args.dag_id)
+    found = dag.explain(*parse_when(" ".join(args.when), dag.zone, dag.now))
+    context = _context(dag, found)
+    if found.entries:
+        rows = [entry_row(entry, dag.zone) for entry in found.entries]
+        terminal.rows(for_reading(rows, terminal.for_people))
+        for sentence in context:
+            terminal.say(sentence)
+    elif terminal.for_people:
+        for sentence in _absence(dag, found, context):
+            terminal.say(sentence)
+    else:
+        reason = " ".join(_absence(dag, found, context))
+        nothing = {"state": None, "reason": reason, "due_at": None, "run_id": None, "label": None}
+        terminal.rows([local_and_utc(found.first, dag.zone) | nothing])
+    if found.more:
+        terminal.note(f"Only the first {len(found.entries)} moments are listed. Ask for a time of day.")
+    for note in found.notes:
+        terminal.note(note)
+
+
+def _context(dag: DagReport, found: Explanation) -> list[str]:
+    sentences = [f"{to_date(dag.day_of(found.first))} is a day off: {reason}." for reason in found.days_off]
+    return sentences + [
+        f"Blackout from {local_time(one.start, dag.zone)} to {local_time(one.end, dag.zone)}: {one.reason}."
+        for one in found.blackouts
+    ]
+
+
+def _absence(dag: DagReport, found: Explanation, context: list[str]) -> list[str]:
+    moments = dag.schedule.moments
+    near = {"before": moments.seek(found.first - 1, BACKWARD), "after": moments.seek(found.last + 1)}
+    return [
+        f"Nothing is scheduled then. The schedule is: {dag.stored.timetable.description}.",
+        *context,
+        *(f"The moment {side} is {local_time(at, dag.zone)}." for side, at in near.items() if at is not None),
+    ]

@@ -1,4 +1,4 @@
-"""DAG objects and the processes that parse them."""
+"""DAG objects, and the processes that parse them or run their tasks."""
 
 from __future__ import annotations
 
@@ -6,18 +6,23 @@ import copy
 import gc
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 from airflow.configuration import conf
 
+from ..core.planning.schedule import Bounds
+from ..core.time.instants import from_datetime
 from . import AIRFLOW
-from .running import parsing_context
+
+MADE_UP = "run_missed"
+"""A key in the conf of runs that `run-missed` started. On every version, a task can see the conf."""
 
 
 def in_task() -> bool:
     """Whether this process parses the DAG file in order to run a task."""
     # Not every executor of 2.11 sets the context.
-    return parsing_context().task_id is not None or sys.argv[1:3] == ["tasks", "run"]
+    return _parsing_context().task_id is not None or sys.argv[1:3] == ["tasks", "run"]
 
 
 def default_zone() -> Any:
@@ -55,3 +60,38 @@ def dags_using(timetable: object) -> list[Any]:
         return []
     dags = (found for found in gc.get_objects() if module.DAG in type(found).__mro__)
     return [dag for dag in dags if hasattr(dag, "timetable") and inner_timetable(dag) is timetable]
+
+
+def _parsing_context() -> Any:
+    if AIRFLOW >= (3, 0):
+        from airflow.sdk import get_parsing_context
+    else:
+        from airflow.utils.dag_parsing_context import get_parsing_context
+    return get_parsing_context()
+
+
+def running_dag_id() -> str | None:
+    # Airflow sets the variable just before it renders templates and calls the operator.
+    return os.environ.get("AIRFLOW_CTX_DAG_ID") or _parsing_context().dag_id
+
+
+def load_file(path: Path) -> tuple[dict[str, Any], list[str]]:
+    """The file's DAGs by id, and its import errors. Nothing is stored in Airflow's database."""
+    if AIRFLOW >= (3, 2):
+        from airflow.dag_processing.dagbag import DagBag
+    else:
+        from airflow.models.dagbag import DagBag
+
+    options = {} if AIRFLOW >= (3, 3) else {"include_examples": False}
+    bag = DagBag(str(path), safe_mode=False, **options)
+    return bag.dags, list(bag.import_errors.values())
+
+
+def bounds_of(dag: Any) -> Bounds:
+    """As the scheduler works them out: a task's own dates can widen the DAG's."""
+    starts = [from_datetime(each.start_date) for each in (dag, *dag.tasks) if each.start_date]
+    ends = [from_datetime(task.end_date) for task in dag.tasks if task.end_date]
+    if len(ends) < len(dag.tasks):
+        ends = []
+    ends += [from_datetime(dag.end_date)] if dag.end_date else []
+    return Bounds(min(starts, default=None), max(ends, default=None), dag.catchup)

@@ -12,8 +12,8 @@ from airflow.utils.state import DagRunState
 from ..core.planning.schedule import Run
 from ..core.time.instants import to_datetime
 from . import AIRFLOW
+from .dags import MADE_UP
 from .metadata import StoredDag
-from .running import MADE_UP
 
 
 def create_run(stored: StoredDag, run: Run) -> str | None:

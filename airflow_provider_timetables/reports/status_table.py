@@ -36,10 +36,6 @@ class StatusRow(NamedTuple):
     due_at: Instant | None
     run_id: str | None
 
-    @property
-    def verdict(self) -> Status:
-        return Status(self.state, self.reason or "", self.due_at, self.run_id)
-
 
 def deployment() -> str:
     """The name under which this Airflow writes."""
@@ -66,7 +62,7 @@ def is_readable(database: Database) -> bool:
 def memory_of(rows: Iterable[StatusRow], deployment: str) -> dict[Instant, Status]:
     """By the moment as written: the runs that this deployment has seen."""
     return {
-        row.run_at: row.verdict
+        row.run_at: Status(row.state, row.reason or "", row.due_at, row.run_id)
         for row in rows
         if row.run_id and row.run_at is not None and row.deployment == deployment
     }

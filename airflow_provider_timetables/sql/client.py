@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from threading import Semaphore
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from ..errors import SourceUnavailable
+import sqlalchemy as sa
+
+from ..errors import SourceError, SourceUnavailable
 from .database import Database
 from .deadline import NoAnswer, NoConnection, look_up, within
+from .dialects import Dialect
 
 Result = TypeVar("Result")
 
@@ -18,6 +22,7 @@ Result = TypeVar("Result")
 CONNECTION_TTL_SECONDS = 30
 # Each call that never returned keeps a thread and a socket.
 MOST_HUNG_CALLS = 8
+WRITE_TIMEOUT_SECONDS = 10
 
 
 class Client:
@@ -86,3 +91,21 @@ class Client:
                 self.calls.release()
 
         return deadline(counted)
+
+
+@contextmanager
+def writing(conn_id: str, purpose: str) -> Iterator[tuple[Any, Dialect]]:
+    """For commands: an engine and its dialect, with errors fit to show. `purpose` completes "Cannot ..."."""
+    try:
+        database = Database(conn_id, WRITE_TIMEOUT_SECONDS)
+        engine = database.engine()
+        try:
+            yield engine, database.dialect
+        except sa.exc.DBAPIError as error:
+            raise SourceError(
+                f"{database.cause(error)}. Check the database and the rights of the Connection's user."
+            ) from None
+        finally:
+            engine.dispose()
+    except SourceError as error:
+        raise type(error)(f"Cannot {purpose} through Connection {conn_id!r}: {error}") from None

@@ -5,7 +5,7 @@ from typing import Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException, BaseOperator
 
-from ..compat.running import MADE_UP
+from ..compat.dags import MADE_UP
 from ..core.time.instants import SECOND, to_datetime
 from ..timetables.boundary import now
 from .rows import FreshSchedule, Row, run_type, span_of

@@ -14,27 +14,27 @@ from ..reports.dag import DagReport
 from ..reports.entries import Entry, Explanation
 from ..reports.states import State, Status
 from .dates import clock, in_utc, short_date
-from .tally import AUTOMATED, DAY_LIMIT, YEAR_LIMIT, runs_between
+from .day_counts import AUTOMATED, DAY_LIMIT, YEAR_LIMIT, runs_between
 
 NEXT_RUNS = 5
-MOST_LINES = 500
+MOST_ITEMS = 500
 
 _time = attrgetter("at")
 
 
-class Line(NamedTuple):
-    """One moment, or several in a row that fared alike."""
+class AgendaItem(NamedTuple):
+    """One moment, or several in a row with the same status."""
 
     time: str
     utc: str
     moved_to: str
     moments: int
-    verdict: Status
+    status: Status
     labels: Sequence[str]
 
 
 class Agenda(NamedTuple):
-    lines: list[Line]
+    items: list[AgendaItem]
     more: bool
     days_off: list[str]
     blackouts: list[tuple[str, str]]
@@ -56,10 +56,10 @@ def agenda_of(dag: DagReport, day: Day) -> Agenda:
     if len(listed) > YEAR_LIMIT:
         groups = [list(group) for _, group in groupby(listed, key=lambda e: (e.verdict[:2], e.labels))]
     return Agenda(
-        [_line(dag, day, group) for group in groups[:MOST_LINES]],
-        found.more or len(groups) > MOST_LINES,
+        [_item(dag, day, group) for group in groups[:MOST_ITEMS]],
+        found.more or len(groups) > MOST_ITEMS,
         found.days_off,
-        [(closure.reason, _times(dag, day, closure)) for closure in found.blackouts],
+        [(blackout.reason, _times(dag, day, blackout)) for blackout in found.blackouts],
     )
 
 
@@ -88,18 +88,20 @@ def _other_runs(dag: DagReport, found: Explanation) -> Iterator[Entry]:
             yield Entry(at, Status(cast(State, state), reason, at, run_id))
 
 
-def _line(dag: DagReport, day: Day, group: list[Entry]) -> Line:
-    at, verdict, labels = group[0]
+def _item(dag: DagReport, day: Day, group: list[Entry]) -> AgendaItem:
+    at, status, labels = group[0]
     if len(group) > 1:
         time = f"{_when(dag, day, at)} to {_when(dag, day, group[-1].at)}"
-        return Line(time, "", "", len(group), verdict._replace(run_id=None), labels)
-    moved_to = "" if verdict.due is None or verdict.due == at else _when(dag, day, verdict.due)
-    return Line(_when(dag, day, at), "" if moved_to else in_utc(at, dag.zone), moved_to, 1, verdict, labels)
+        return AgendaItem(time, "", "", len(group), status._replace(run_id=None), labels)
+    moved_to = "" if status.due is None or status.due == at else _when(dag, day, status.due)
+    return AgendaItem(
+        _when(dag, day, at), "" if moved_to else in_utc(at, dag.zone), moved_to, 1, status, labels
+    )
 
 
-def _times(dag: DagReport, day: Day, closure: BlackoutPeriod) -> str:
-    start = f"from {_when(dag, day, closure.start)} " if closure.start >= EARLIEST else ""
-    return start + (f"to {_when(dag, day, closure.end)}" if closure.end <= LATEST else "with no end")
+def _times(dag: DagReport, day: Day, blackout: BlackoutPeriod) -> str:
+    start = f"from {_when(dag, day, blackout.start)} " if blackout.start >= EARLIEST else ""
+    return start + (f"to {_when(dag, day, blackout.end)}" if blackout.end <= LATEST else "with no end")
 
 
 def _when(dag: DagReport, day: Day, instant: Instant) -> str:

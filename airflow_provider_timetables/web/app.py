@@ -1,19 +1,25 @@
 """The routes. The access check belongs to the app, so that no route can be without it."""
 
+import hashlib
 import logging
+from base64 import b64encode
+from importlib.resources import files
+from typing import Any
 
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
 from airflow.api_fastapi.core_api.security import requires_access_dag
 from fastapi import Depends, FastAPI, HTTPException, Request
 from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from ..compat import metadata
+from ..core.time import english
 from ..errors import TimetablesError
 from ..reports.dag import OtherTimetable, UnknownDag
-from .dates import FIRST_YEAR, LAST_YEAR, parse_day
-from .page import page_of
-from .rendering import render
-from .tables import Read
+from .dates import FIRST_YEAR, LAST_YEAR, long_date, parse_day, short_date
+from .day_counts import BY_URGENCY
+from .page import Read, page_of
 
 log = logging.getLogger(__name__)
 
@@ -54,3 +60,47 @@ def refusal(request: Request, error: HTTPException) -> HTMLResponse:
 
 def _message(status: int, title: str, text: str) -> HTMLResponse:
     return render("message.html", status, title=title, text=text)
+
+
+_PACKAGE = __name__.rpartition(".")[0]
+# Both travel inside the page, so there is no route that could do without a DAG's access check.
+_STYLE, _SCRIPT = (
+    files(_PACKAGE).joinpath("static").joinpath(name).read_text("utf-8")
+    for name in ("schedule.css", "schedule.js")
+)
+
+
+def _hash_source(text: str) -> str:
+    return f"'sha256-{b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        f"default-src 'none'; style-src {_hash_source(_STYLE)}; script-src {_hash_source(_SCRIPT)}; "
+        "connect-src 'self'; frame-ancestors 'self'; base-uri 'none'; form-action 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+# Whatever a template is given is escaped, and the headers let the browser run only our files.
+_templates = Environment(
+    loader=PackageLoader(_PACKAGE),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals.update(style=Markup(_STYLE), script=Markup(_SCRIPT), states=BY_URGENCY)
+_templates.filters.update(
+    counted=english.counted,
+    thousands="{:,}".format,
+    long_date=long_date,
+    short_date=short_date,
+    sentence=lambda text: text[:1].upper() + text[1:],
+)
+
+
+def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    return HTMLResponse(_templates.get_template(template).render(values), status, _HEADERS)

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from threading import BoundedSemaphore
+from typing import Any, Literal, NamedTuple
 
+from ..core.frozen import Rows
 from ..core.time.instants import SECOND, Day, from_datetime, to_date
 from ..core.time.zones import zone_name
 from ..reports.dag import DagReport
 from ..reports.health import SourceReport, running_out, source_reports, watcher_problem
 from ..reports.states import duration
+from ..reports.tables import Tables
 from ..sources.client import TableClient
 from ..sources.source import Source
 from ..sources.table import TableSource
+from ..sql.client import Result
 from .agenda import agenda_of, next_runs
 from .dates import months_on
 from .grids import grids_around
 from .inserts import insert_for
-from .tables import PageTables, Read
 
 _PURPOSES = {
     "events": "Add a run",
@@ -25,6 +30,14 @@ _PURPOSES = {
     "holidays": "Add a holiday",
     "blackouts": "Add a blackout",
 }
+
+Read = Literal["none", "free", "all"]
+"""Which tables to ask. "free" leaves out the warehouses that are not watched."""
+
+# A read of a frozen server never ends, and an open tab starts another every half minute.
+READS_AT_ONCE = 8
+
+_calls: dict[str, BoundedSemaphore] = defaultdict(lambda: BoundedSemaphore(READS_AT_ONCE))
 
 
 class SourceCard(NamedTuple):
@@ -109,3 +122,29 @@ def _card(dag: DagReport, tables: PageTables, report: SourceReport) -> SourceCar
 
 def _ago(age: int) -> str:
     return f"{duration(max(age // SECOND, 1) * SECOND)} ago"
+
+
+class PageTables(Tables):
+    """It must not wear out the API server, or wake a warehouse."""
+
+    def __init__(self, dag_id: str, team: str | None, read: Read) -> None:
+        super().__init__(dag_id, team)
+        self.read = read
+        self._rows: dict[str, Rows | None] = {}
+        self.answered: set[str] = set()
+        """The keys of the sources that were read."""
+
+    def rows(self, source: TableSource) -> Rows | None:
+        if source.key not in self._rows:
+            self._rows[source.key] = super().rows(source)
+        return self._rows[source.key]
+
+    def _use(
+        self, source: TableSource, client: TableClient, question: Callable[[TableClient], Result]
+    ) -> Result | None:
+        if self.read == "none" or not (self.read == "all" or source.watch or client.database().free_to_poll):
+            return None
+        client.calls, client.patience = _calls[source.conn_id], source.timeout / 2
+        answer = question(client)
+        self.answered.add(source.key)
+        return answer

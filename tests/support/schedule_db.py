@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from airflow_provider_timetables.sql.client import writing
 from airflow_provider_timetables.sql.migrations import migrate
-from airflow_provider_timetables.sql.writing import writing
 
 CONN_ID = "schedules"
 RELEASED = Path(__file__).parents[1] / "unit" / "data" / "released"

@@ -25,7 +25,8 @@ if AIRFLOW < (3, 1):
 
 from airflow_provider_timetables.reports.states import Judge
 from airflow_provider_timetables.sql import dialects
-from airflow_provider_timetables.web import app, budget, tables
+from airflow_provider_timetables.web import app, day_counts
+from airflow_provider_timetables.web.page import _calls
 from tests.support.planning import run_times, utc
 from tests.support.schedule_tab import ScheduleTab
 
@@ -36,7 +37,7 @@ BERLIN = "Europe/Berlin"
 @pytest.fixture
 def tab(tmp_path, monkeypatch):
     # A slow machine must not change an answer.
-    monkeypatch.setattr(budget, "SECONDS", 600)
+    monkeypatch.setattr(day_counts, "CPU_SECONDS", 600)
     with time_machine.travel(utc("2027-04-14 10:00").timestamp()):
         yield ScheduleTab(tmp_path, monkeypatch)
 
@@ -192,7 +193,7 @@ def test_a_crowded_day_lists_what_is_rolled_onto_it(tab):
 
 def test_days_beyond_the_budget_are_not_passed_off_as_empty(tab, monkeypatch):
     tab.deploy(MultiTimeTimetable(["06:00"]))
-    monkeypatch.setattr(budget, "SECONDS", 0)
+    monkeypatch.setattr(day_counts, "CPU_SECONDS", 0)
 
     assert tab.page().day("2027-09-01") == "not checked in full"
 
@@ -241,7 +242,7 @@ def test_an_edit_shows_before_airflow_has_stored_it(tab, events):
 def test_a_database_that_hangs_leaves_the_stored_rows_and_holds_few_threads(tab, postgres, monkeypatch):
     postgres.init().add_event("demo", "2027-04-20 08:07")
     tab.deploy(EventsFromTableTimetable("schedules", timeout=2))
-    monkeypatch.setitem(tables._calls, "schedules", threading.BoundedSemaphore(1))
+    monkeypatch.setitem(_calls, "schedules", threading.BoundedSemaphore(1))
 
     with socket.create_server(("127.0.0.1", 0)) as silent:
         postgres.point(port=silent.getsockname()[1])

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from airflow_provider_timetables import EventsFromTableTimetable, MultiTimeTimetable
 from airflow_provider_timetables.errors import SourceError
+from airflow_provider_timetables.sql.client import writing
 from airflow_provider_timetables.sql.migrations import migrate
 from airflow_provider_timetables.sql.schema import SCHEMA_VERSION, metadata
-from airflow_provider_timetables.sql.writing import writing
 from tests.support.commands import command
 from tests.support.planning import run_times, utc
 

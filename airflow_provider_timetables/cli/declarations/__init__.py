@@ -1,9 +1,23 @@
 """The list of commands."""
 
-from ..command import Command, Option
-from . import editing, reports
+from argparse import ArgumentTypeError
+
+from ..command import DRY_RUN, OUTPUT, YES, Command, Option
+from . import editing
 
 _DIALECTS = ("postgresql", "postgres", "mysql", "mariadb", "sqlite")
+_MOST = 1_000_000
+_WHEN = "a date, a time such as '2027-04-05 08:07' in the DAG's zone, or now, today, tomorrow or yesterday"
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= _MOST):
+        raise ArgumentTypeError(f"{text!r} is not valid. Give a whole number from 1 to {_MOST}.")
+    return int(text)
+
+
+_DAG_ID = Option("dag_id", metavar="DAG_ID")
+_ANY_DAG_ID = Option("dag_id", metavar="DAG_ID", nargs="?", help="Default: every DAG with such a timetable")
 
 COMMANDS = (
     Command(
@@ -24,6 +38,64 @@ COMMANDS = (
         example="--dialect postgresql",
     ),
     *editing.COMMANDS,
-    *reports.COMMANDS,
+    Command(
+        "preview",
+        "Show the next runs of a DAG, or what a DAG file would change",
+        "preview:preview",
+        [
+            _DAG_ID,
+            Option("-n", "--count", type=_count, default=10, help="How many runs to list (default: 10)"),
+            Option("--month", metavar="YYYY-MM", help="The month to draw (default: that of the next run)"),
+            Option("--file", help="Compare this DAG file, which is executed, with the deployed DAG"),
+            OUTPUT,
+        ],
+        example="payroll --file dags/payroll.py",
+    ),
+    Command(
+        "why",
+        "Say why a DAG runs at some time or on some day, or why it does not",
+        "status:why",
+        [_DAG_ID, Option("when", metavar="WHEN", nargs="+", help=_WHEN[0].upper() + _WHEN[1:]), OUTPUT],
+        example="payroll 2027-04-05",
+    ),
+    Command(
+        "status",
+        "Hold rows against runs",
+        "status:status",
+        [
+            _ANY_DAG_ID,
+            Option("--since", metavar="WHEN", help=f"From {_WHEN} (default: 20 moments back)"),
+            Option("--until", metavar="WHEN", help="Up to and including this (default: 20 moments ahead)"),
+            Option("--limit", type=_count, default=1000, help="The most rows to list (default: 1000)"),
+            OUTPUT,
+        ],
+        example="erp_cutover --since 2027-04-01",
+    ),
+    Command(
+        "run-missed",
+        "Start the runs that were missed",
+        "missed:run_missed",
+        [
+            _DAG_ID,
+            Option("--since", metavar="WHEN", help=f"From {_WHEN} (default: 7 days ago)"),
+            Option("--until", metavar="WHEN", help="Up to and including this (default: now)"),
+            DRY_RUN,
+            YES,
+            OUTPUT,
+        ],
+        example="erp_cutover --since 2027-04-01 --yes",
+    ),
+    Command(
+        "check",
+        "Look for problems; exits with 1 if there is one",
+        "check:check",
+        [
+            _ANY_DAG_ID,
+            Option("--days", type=_count, default=30, help="How far ahead nothing may run out (default: 30)"),
+            Option("--strict", action="store_true", help="Exit with 1 on a warning too"),
+            OUTPUT,
+        ],
+        example="--strict -o json",
+    ),
     Command("watch", "Run the watcher as a service of its own", "administration:watch", logs=True),
 )

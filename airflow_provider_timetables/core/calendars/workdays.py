@@ -6,15 +6,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from datetime import date
 
-from ..time.instants import (
-    FIRST_DAY,
-    LAST_DAY,
-    Day,
-    days_from,
-    from_date,
-    to_date,
-    weekday,
-)
+from ..time.instants import FIRST_DAY, LAST_DAY, Day, days_from, from_date, to_date, weekday
 from ..time.moments import FORWARD, Moments
 from ..time.packed import Packed
 from ..time.values import WEEKDAY_NAMES, Weekdays

@@ -1,14 +1,16 @@
 """A year of a schedule as counts by day and state, at a cost that does not grow with its density.
 
-The database counts the runs, all of them. Moments without a run need a verdict each, so a day gets a limit.
+The database counts the runs, all of them. Moments without a run need a status each, so a day gets a limit.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from time import thread_time
+from typing import TypeVar
 
 from ..compat import run_counts
 from ..core.planning.intervals import Intervals, SincePrevious, Span, Trailing
@@ -16,13 +18,14 @@ from ..core.time.instants import Day, Instant, days_from
 from ..core.time.zones import day_span
 from ..reports.dag import DISPLACEMENT, DagReport
 from ..reports.entries import entries
-from .budget import Budget
 
 # Enough for a run every hour, every five minutes and every half minute, on a day of 25 hours.
 YEAR_LIMIT = 25
 MONTH_LIMIT = 300
 DAY_LIMIT = 3000
 MOST_RUNS = 10_000
+# For one request, of its thread's own time, so that a busy server or a slow database cuts no answer short.
+CPU_SECONDS = 2.0
 
 AUTOMATED = ("scheduled", "backfill")
 BY_URGENCY = (
@@ -30,14 +33,16 @@ BY_URGENCY = (
     *("covered", "moved", "excluded", "disabled"),
 )
 
+Item = TypeVar("Item")
+
 
 @dataclass
-class Tally:
+class DayCounts:
     counts: Counter[str] = field(default_factory=Counter)
     complete: bool = False
     """If not, there may be more moments without a run than were counted."""
-    judged: set[str] = field(default_factory=set)
-    """The states whose counts come from verdicts."""
+    limited: set[str] = field(default_factory=set)
+    """The states that were counted moment by moment, and so only up to the day's limit."""
     some_due: Instant | None = None
     """The time of one of its moments."""
 
@@ -52,37 +57,39 @@ class Tally:
 
     def add(self, state: str) -> None:
         self.counts[state] += 1
-        self.judged.add(state)
+        self.limited.add(state)
 
     def amount(self, state: str) -> str:
-        return f"{self.counts[state]:,}{'+' if state in self.judged and not self.complete else ''}"
+        return f"{self.counts[state]:,}{'+' if state in self.limited and not self.complete else ''}"
 
 
-def tally_year(dag: DagReport, year: Sequence[Day], month: Sequence[Day], chosen: Day) -> dict[Day, Tally]:
-    tallies = {day: Tally() for day in year}
+def count_year(
+    dag: DagReport, year: Sequence[Day], month: Sequence[Day], chosen: Day
+) -> dict[Day, DayCounts]:
+    by_day = {day: DayCounts() for day in year}
     for day, state, count in _count_runs(dag, year):
-        tallies[day].counts[state] += count
+        by_day[day].counts[state] += count
     limits = dict.fromkeys(year, YEAR_LIMIT) | dict.fromkeys(month, MONTH_LIMIT) | {chosen: DAY_LIMIT}
-    budget = Budget()
-    # From the chosen day outwards, in case the budget runs out.
-    for days in sorted(_stretches(tallies, year, month, chosen), key=lambda days: chosen not in days):
+    deadline = thread_time() + CPU_SECONDS
+    # From the chosen day outwards, in case time runs out.
+    for days in sorted(_ranges(by_day, year, month, chosen), key=lambda days: chosen not in days):
         nearest_first = sorted(days, key=lambda day: (day not in month, abs(day - chosen)))
-        _add_verdicts(tallies, dag, {day: limits[day] for day in nearest_first}, budget)
-    return tallies
+        _add_moments(by_day, dag, {day: limits[day] for day in nearest_first}, deadline)
+    return by_day
 
 
-def _stretches(
-    tallies: dict[Day, Tally], year: Sequence[Day], month: Sequence[Day], chosen: Day
+def _ranges(
+    by_day: dict[Day, DayCounts], year: Sequence[Day], month: Sequence[Day], chosen: Day
 ) -> list[Sequence[Day]]:
     """The days to judge. A judge loads every run of its stretch, so a year that is full of runs has gaps."""
 
-    def is_light(days: Sequence[Day]) -> bool:
-        return sum(tallies[day].counts.total() for day in days) <= MOST_RUNS
+    def has_few_runs(days: Sequence[Day]) -> bool:
+        return sum(by_day[day].counts.total() for day in days) <= MOST_RUNS
 
-    if is_light(year):
+    if has_few_runs(year):
         return [year]
-    shown = month if is_light(month) else [chosen]
-    with_runs = [day for day in year if tallies[day].counts]
+    shown = month if has_few_runs(month) else [chosen]
+    with_runs = [day for day in year if by_day[day].counts]
     wanted = [day for day in year if day in shown or not with_runs[0] <= day <= with_runs[-1]]
     adjoining = [list(group) for _, group in groupby(wanted, key=lambda day: day - wanted.index(day))]
     return [days_from(days[0], days[-1] + 1) for days in adjoining]
@@ -115,37 +122,46 @@ def _count_runs(dag: DagReport, year: Sequence[Day]) -> list[tuple[Day, str, int
     return [(dag.day_of(at), state, 1) for at, _, _, state in runs_between(dag, edges[0], edges[-1] - 1)]
 
 
-def _add_verdicts(tallies: dict[Day, Tally], dag: DagReport, limits: dict[Day, int], budget: Budget) -> None:
+def _add_moments(
+    by_day: dict[Day, DayCounts], dag: DagReport, limits: dict[Day, int], deadline: float
+) -> None:
     """A moment counts on the day on which it runs. Where that is another day, its own has it as "moved"."""
     spans = {day: day_span(day, dag.zone) for day in limits}
     judge = dag.judge(spans[min(spans)][0], spans[max(spans)][1])
     seen: set[Instant] = set()
 
+    def take(items: Iterable[Item], most: int) -> tuple[list[Item], bool]:
+        """The first items, and whether those are all."""
+        taken: list[Item] = []
+        for item in items:
+            if len(taken) == most or thread_time() >= deadline:
+                return taken, False
+            taken.append(item)
+        return taken, True
+
     def count(day: Day, due: Instant, state: str) -> None:
         if day in limits and due not in seen:
             seen.add(due)
-            tallies[day].some_due = due
+            by_day[day].some_due = due
             if not judge.history.run_of(due):
-                tallies[day].add(state)
+                by_day[day].add(state)
 
     for day, (first, last) in spans.items():
-        if budget.spent:
+        if thread_time() >= deadline:
             return
-        written, tallies[day].complete = budget.take(entries(judge, first, last), limits[day])
-        for at, verdict, _ in written:
-            if verdict.due is None:
-                count(day, at, verdict.state)
-            elif first <= verdict.due <= last:
-                count(day, verdict.due, verdict.state)
+        written, by_day[day].complete = take(entries(judge, first, last), limits[day])
+        for at, status, _ in written:
+            if status.due is None:
+                count(day, at, status.state)
+            elif first <= status.due <= last:
+                count(day, status.due, status.state)
             else:
-                tallies[day].add("moved")
-                count(dag.day_of(verdict.due), verdict.due, verdict.state)
+                by_day[day].add("moved")
+                count(dag.day_of(status.due), status.due, status.state)
     if any(part.displaces for part in dag.schedule.parts):
         # Moments also arrive from outside the stretch, and from beyond a crowded day's limit.
-        for day in [day for day in spans if tallies[day].complete]:
+        for day in [day for day in spans if by_day[day].complete]:
             unseen = (due for due in dag.schedule.moments.between(*spans[day]) if due not in seen)
-            arrived, tallies[day].complete = budget.take(
-                ((due, judge.of_due(due)) for due in unseen), limits[day]
-            )
-            for due, verdict in arrived:
-                count(day, due, verdict.state)
+            arrived, by_day[day].complete = take(((due, judge.of_due(due)) for due in unseen), limits[day])
+            for due, status in arrived:
+                count(day, due, status.state)
