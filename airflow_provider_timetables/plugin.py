@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from airflow.plugins_manager import AirflowPlugin
 
+from .hooks import jobs
 from .tasks.template_macros import MACROS
 from .timetables.business import BusinessDayTimetable
 from .timetables.cron import CronTimetable
@@ -15,7 +16,6 @@ from .timetables.fiscal import FiscalTimetable
 from .timetables.market import MarketTimetable
 from .timetables.times import MultiTimeTimetable
 from .timetables.union import UnionTimetable
-from .watcher import supervisor
 
 
 class TimetablesPlugin(AirflowPlugin):
@@ -34,4 +34,4 @@ class TimetablesPlugin(AirflowPlugin):
 
     @classmethod
     def on_load(cls, *args: Any, **kwargs: Any) -> None:
-        supervisor.install()
+        jobs.install()

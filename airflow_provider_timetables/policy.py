@@ -10,6 +10,11 @@ from typing import Any
 
 from airflow.policies import hookimpl
 
+from .hooks import internals
+
+# An API server that only serves tasks loads no plugin.
+internals.wrap_what_is_loaded()
+
 
 @hookimpl(trylast=True)
 def dag_policy(dag: Any) -> None:

@@ -24,6 +24,7 @@ OPTIONS = {
     "timeout": _option("float", "10", "Seconds that a source has to connect and answer."),
     "cache_dir": _option("string", "", "Where rows are cached. Default: $AIRFLOW_HOME/timetables-cache."),
     "watch": _option("boolean", "True", "Whether the DAG processor starts the watcher."),
+    "keep_outcomes": _option("float", "34560000", "Seconds for which the record keeps an outcome: 400 days."),
     "deployment": _option("string", "", "This Airflow's name in the status table. Default: a generated one."),
 }
 

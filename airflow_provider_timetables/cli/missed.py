@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from ..compat import new_runs
-from ..core.planning.schedule import Run
+from ..core.outcomes.history import NewRun
 from ..core.time.english import counted, local_time
 from ..core.time.instants import DAY, Instant
 from ..errors import TimetablesError
+from ..record.runs import make_up
 from ..reports.dag import DagReport
-from ..reports.runs import missed_runs
 from .reporting import check_order, for_reading, needs_metadata, parse_when, run_row
 from .terminal import Terminal
 
-# Older runs may have been cleaned away, which looks just like a miss.
 DEFAULT_DAYS = 7
 
 
@@ -25,7 +23,7 @@ def run_missed(args: Namespace, terminal: Terminal) -> None:
     last = parse_when(args.until, dag.zone, dag.now)[1] if args.until else dag.now
     check_order(first, last, dag.zone)
     runs = _missed(dag, first, last)
-    rows = for_reading([run_row(run, dag.zone) for run in runs], terminal.for_people)
+    rows = for_reading([run_row(run.dates, dag.zone) for run in runs], terminal.for_people)
     if not runs or args.dry_run:
         since = local_time(first, dag.zone)
         terminal.rows(
@@ -44,21 +42,21 @@ def run_missed(args: Namespace, terminal: Terminal) -> None:
     terminal.confirm(f"Start {counted(len(runs), 'missed run')} of {dag.dag_id}?")
 
     # Rows and runs may have changed while the question was open.
-    dag, confirmed, started = DagReport.load(args.dag_id), {run.due for run in runs}, []
-    runs = [run for run in _missed(dag, first, last) if run.due in confirmed]
+    dag, confirmed, started = DagReport.load(args.dag_id), {(run.due, run.conf) for run in runs}, []
+    runs = [run for run in _missed(dag, first, last) if (run.due, run.conf) in confirmed]
     for run in terminal.progress(runs, "Starting runs", len(runs)):
-        if run_id := new_runs.create_run(dag.stored, run):
-            started.append(run_row(run, dag.zone) | {"run_id": run_id})
+        if run_id := make_up(dag.stored, run):
+            started.append(run_row(run.dates, dag.zone) | {"run_id": run_id})
     if not terminal.for_people:
         terminal.rows(started)
     terminal.say(f"Started {counted(len(started), 'run')}.")
 
 
-def _missed(dag: DagReport, first: Instant, last: Instant) -> list[Run]:
+def _missed(dag: DagReport, first: Instant, last: Instant) -> list[NewRun]:
     if not dag.state.active:
         raise TimetablesError(f"Cannot start runs of {dag.dag_id}: {dag.halted}. Repair the file first.")
-    judge = dag.judge(first, last)
+    runs = dag.missed_runs(first, last)
     # The rows of the last parse may hold one that has since been withdrawn.
     for failure in dag.tables.failures.values():
         raise TimetablesError(f"{failure} No run was started.")
-    return missed_runs(judge, first, last)
+    return runs

@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,15 +19,17 @@ from rich.table import Table
 from rich.text import Text
 
 from ..compat.dags import bounds_of, inner_timetable, load_file
+from ..compat.metadata import StoredDag
 from ..core.planning.schedule import Bounds, Run, Schedule
 from ..core.time.english import counted, local_time
-from ..core.time.instants import DAY, LATEST, Instant, from_date
+from ..core.time.instants import DAY, Instant, from_date
 from ..core.time.values import WEEKDAY_NAMES
 from ..core.time.zones import day_span, to_local
 from ..errors import TimetablesError
-from ..reports.dag import DagReport, OtherTimetable, UnknownDag, history_around
+from ..record.dags import DagRecord
+from ..reports.comparison import compare
+from ..reports.dag import DagReport, OtherTimetable, UnknownDag
 from ..reports.entries import blackouts, days_off
-from ..reports.runs import coming_runs, compare
 from ..timetables.base import BaseTimetable
 from ..timetables.boundary import now
 from .reporting import for_reading, local, needs_metadata, run_row
@@ -46,7 +47,7 @@ def preview(args: Namespace, terminal: Terminal) -> None:
         _preview_file(args, terminal, month)
         return
     dag = DagReport.load(args.dag_id)
-    runs = list(islice(dag.next_runs(), args.count))
+    runs = [run.dates for run in dag.next_runs(args.count)]
     terminal.say(f"{dag.dag_id}: {dag.stored.timetable.description}")
     rows = for_reading([run_row(run, dag.zone) for run in runs], terminal.for_people)
     terminal.rows(rows, empty="No run is to come.")
@@ -59,12 +60,14 @@ def _preview_file(args: Namespace, terminal: Terminal, month: date | None) -> No
     dag = _load_dag(Path(args.file), args.dag_id)
     timetable, bounds, clock = inner_timetable(dag), bounds_of(dag), now()
     schedule: Schedule = timetable.schedule
-    history = history_around(args.dag_id, schedule, bounds, clock - schedule.grace, LATEST)
-    new = coming_runs(history, clock, bool(timetable.snapshot.watched))
+    as_if_deployed = StoredDag(args.dag_id, "", dag, timetable, bounds, None)
+    history = DagRecord.read(as_if_deployed, clock).history(timetable.snapshot, None, clock)
+    new = (run.dates for run in history.coming_runs())
     old: tuple[Schedule, Iterable[Run]] = schedule, ()
     try:
         deployed = DagReport.load(args.dag_id)
-        old, notes = (deployed.schedule, deployed.next_runs()), deployed.notes()
+        old = deployed.schedule, (run.dates for run in deployed.history().coming_runs())
+        notes = deployed.notes()
     except UnknownDag:
         notes = [f"{args.dag_id} is not deployed, so every run counts as added."]
     except OtherTimetable:

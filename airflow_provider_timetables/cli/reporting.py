@@ -9,13 +9,13 @@ from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from ..core.outcomes.record import Status
 from ..core.planning.schedule import Run
 from ..core.time.instants import DAY, MINUTE, SECOND, Day, Instant
 from ..core.time.stamps import parse_stamp
 from ..core.time.zones import day_span, local_day, to_local
 from ..errors import InvalidValue, TimetablesError
 from ..reports.entries import Entry
-from ..reports.states import Status
 from .terminal import UsageError, local_and_utc
 
 _DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tomorrow": 1}
@@ -72,7 +72,7 @@ def run_row(run: Run, zone: tzinfo) -> dict[str, Any]:
 
 def entry_row(entry: Entry, zone: tzinfo) -> dict[str, Any]:
     return (
-        status_row(entry.verdict, zone)
+        status_row(entry.status, zone)
         | local_and_utc(entry.at, zone)
         | {"label": "; ".join(entry.labels) or None}
     )

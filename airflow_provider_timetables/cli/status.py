@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections import Counter
 from typing import Any
 
+from ..core.outcomes.record import State
 from ..core.time.english import local_time
 from ..core.time.instants import DAY, EARLIEST, LATEST, Instant, to_date
 from ..core.time.moments import BACKWARD, FORWARD, Moments, merge
 from ..reports.dag import DagReport
 from ..reports.entries import Explanation
 from ..reports.health import unknown_dags
-from ..reports.states import State
 from .reporting import check_order, entry_row, for_reading, needs_metadata, parse_when, status_row
 from .terminal import Terminal, UsageError, local_and_utc
 
@@ -41,7 +40,7 @@ def _of_one(dag: DagReport, args: Namespace, terminal: Terminal) -> None:
 
     found = dag.explain(first, last, args.limit)
     rows = [entry_row(entry, dag.zone) for entry in found.entries]
-    rows += [status_row(status, dag.zone) for status in dag.unreadable_rows()[: args.limit]]
+    rows += [status_row(status, dag.zone) for status in dag.invalid_rows()[: args.limit]]
     terminal.rows(for_reading(rows, terminal.for_people), empty=f"{dag.dag_id} has nothing scheduled.")
     if found.more:
         terminal.note(
@@ -63,8 +62,8 @@ def _reach(moments: Moments, start: Instant, direction: int) -> Instant:
 def _of_all(terminal: Terminal) -> None:
     rows, notes, asked = [], dict[str, None](), set[Any]()
     for dag in DagReport.all():
-        states = Counter(entry.verdict.state for entry in dag.entries(dag.now - SUMMED_DAYS * DAY, dag.now))
-        run = next(dag.next_runs(), None)
+        states = dag.count_states(dag.now - SUMMED_DAYS * DAY, dag.now)
+        run = next(dag.history().coming_runs(), None)
         coming = local_and_utc(run.due, dag.zone) if run else {"local": None, "utc": None}
         rows.append(
             {"dag_id": dag.dag_id, "paused": dag.state.paused}

@@ -1,5 +1,11 @@
 """Every difference between Airflow's versions. Nothing outside this package asks which one is installed."""
 
-from airflow import __version__
+from importlib.metadata import version
 
-AIRFLOW = tuple(int(number) for number in __version__.split(".")[:2])
+# Importing Airflow would load our policy, which needs this.
+AIRFLOW = tuple(int(number) for number in version("apache-airflow").split(".")[:2])
+
+
+def is_understood() -> bool:
+    """On a newer major version, Airflow's internals may keep their names and mean something else."""
+    return AIRFLOW[0] <= 3

@@ -15,9 +15,6 @@ from ..core.planning.schedule import Bounds
 from ..core.time.instants import from_datetime
 from . import AIRFLOW
 
-MADE_UP = "run_missed"
-"""A key in the conf of runs that `run-missed` started. On every version, a task can see the conf."""
-
 
 def in_task() -> bool:
     """Whether this process parses the DAG file in order to run a task."""

@@ -1,41 +1,36 @@
-"""Airflow's DAGs, plans and runs, through its own models. The watcher touches them nowhere else."""
+"""Reading Airflow's DAGs, runs and jobs, through its own models."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from airflow import settings
 from airflow.configuration import conf
 from airflow.jobs.job import Job
 from airflow.models.dag import DagModel
-from airflow.models.dagbag import DagPriorityParsingRequest
 from airflow.models.dagrun import DagRun
 from airflow.models.errors import ParseImportError
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.tasklog import LogTemplate
-from airflow.utils.session import create_session
+from sqlalchemy.orm import Session
 
-from ..core.planning.history import PastRun
-from ..core.planning.schedule import Bounds, Run
-from ..core.time.instants import Instant, Span, from_datetime, to_datetime
+from ..core.planning.schedule import Bounds
+from ..core.time.instants import Instant, from_datetime, to_datetime
 from . import AIRFLOW
 from .dags import inner_timetable
+
+Fetch = Callable[[Any], list[Any]]
+"""Runs a query and gives its rows."""
 
 WATCHER_JOB = "TimetablesWatcherJob"
 
 LOGICAL_DATE = DagRun.logical_date if AIRFLOW >= (3, 0) else DagRun.execution_date
-_ACTIVE = sa.not_(DagModel.is_stale) if AIRFLOW >= (3, 0) else DagModel.is_active
+ACTIVE = sa.not_(DagModel.is_stale) if AIRFLOW >= (3, 0) else DagModel.is_active
 AUTOMATED = ("scheduled", "backfill")
-_FILE = ("bundle_name", "relative_fileloc") if AIRFLOW >= (3, 0) else ("fileloc",)
-_PLAN = [
-    DagModel.next_dagrun,
-    DagModel.next_dagrun_data_interval_start,
-    DagModel.next_dagrun_data_interval_end,
-    DagModel.next_dagrun_create_after,
-]
 
 
 class StoredDag(NamedTuple):
@@ -47,23 +42,14 @@ class StoredDag(NamedTuple):
     """Ours, taken out of any asset-or-time wrapper."""
     bounds: Bounds
     team: str | None
+    stored_at: Instant | None = None
 
     @property
     def snapshot(self) -> Any:
         return self.timetable.snapshot
 
 
-class Plan(NamedTuple):
-    """The next run as the scheduler will create it."""
-
-    logical_date: Instant | None = None
-    start: Instant | None = None
-    end: Instant | None = None
-    create_after: Instant | None = None
-
-
 class DagState(NamedTuple):
-    plan: Plan
     paused: bool
     active: bool
     """False for a DAG whose file is gone or has an import error."""
@@ -71,14 +57,27 @@ class DagState(NamedTuple):
     parsed_at: datetime | None
     description: str
     fileloc: str
+    takes_runs: bool = True
+    """False for a DAG that allows no scheduled runs, or is being drained."""
 
 
 @contextmanager
 def _session() -> Iterator[Any]:
     """Each statement commits by itself, so no lock is ever held for longer than one of them."""
-    with create_session() as session:
+    with Session(settings.engine, autoflush=False, expire_on_commit=False) as session:
         session.connection(execution_options={"isolation_level": "AUTOCOMMIT"})
         yield session
+
+
+@contextmanager
+def transaction() -> Iterator[Any]:
+    """A session of its own, which leaves that of the calling Airflow component as it is."""
+    with Session(settings.engine, autoflush=False, expire_on_commit=False) as session, session.begin():
+        yield session
+
+
+def fetch_in(session: Any) -> Fetch:
+    return lambda statement: session.execute(statement).all()
 
 
 def fetch(statement: Any) -> list[Any]:
@@ -86,7 +85,7 @@ def fetch(statement: Any) -> list[Any]:
         return session.execute(statement).all()
 
 
-def _change(statement: Any) -> bool:
+def change(statement: Any) -> bool:
     with _session() as session:
         return session.execute(statement.execution_options(synchronize_session=False)).rowcount > 0
 
@@ -95,27 +94,44 @@ def _instant(value: datetime | None) -> Instant | None:
     return None if value is None else from_datetime(value)
 
 
-def _datetime(value: Instant | None) -> datetime | None:
-    return None if value is None else to_datetime(value)
-
-
 def parse_times() -> dict[str, datetime | None]:
     """When each DAG that still has a file was last parsed."""
-    return dict(fetch(sa.select(DagModel.dag_id, DagModel.last_parsed_time).where(_ACTIVE)))
+    return dict(fetch(sa.select(DagModel.dag_id, DagModel.last_parsed_time).where(ACTIVE)))
 
 
-def dag_states(dag_ids: Collection[str]) -> dict[str, DagState]:
-    active = sa.case((sa.and_(_ACTIVE, sa.not_(DagModel.has_import_errors)), 1), else_=0)
+def dag_states(dag_ids: Collection[str], read: Fetch | None = None) -> dict[str, DagState]:
+    active = sa.case((sa.and_(ACTIVE, sa.not_(DagModel.has_import_errors)), 1), else_=0)
     facts = [DagModel.max_active_runs, DagModel.last_parsed_time, DagModel.timetable_description]
-    query = sa.select(DagModel.dag_id, DagModel.is_paused, active, *facts, DagModel.fileloc, *_PLAN)
-    rows = fetch(query.where(DagModel.dag_id.in_(list(dag_ids))))
+    limits = [getattr(DagModel, name, sa.null()) for name in ("allowed_run_types", "is_draining")]
+    query = sa.select(DagModel.dag_id, DagModel.is_paused, active, *facts, DagModel.fileloc, *limits)
+    rows = (read or fetch)(query.where(DagModel.dag_id.in_(list(dag_ids))))
     return {
-        dag_id: DagState(Plan(*map(_instant, plan)), paused, bool(active), most, parsed, text or "", file)
-        for dag_id, paused, active, most, parsed, text, file, *plan in rows
+        dag_id: DagState(
+            paused,
+            bool(active),
+            most,
+            parsed,
+            text or "",
+            file,
+            not draining and "scheduled" in (allowed or AUTOMATED),
+        )
+        for dag_id, paused, active, most, parsed, text, file, allowed, draining in rows
     }
 
 
-def stored_hashes(dag_ids: Collection[str]) -> dict[str, str]:
+def active_runs(dag_id: Any) -> Any:
+    """A query for the number of a DAG's runs that count towards max_active_runs."""
+    query = sa.select(sa.func.count()).where(DagRun.dag_id == dag_id, DagRun.state.in_(("queued", "running")))
+    return query.where(DagRun.run_type != "backfill") if AIRFLOW >= (3, 0) else query
+
+
+def may_run() -> Any:
+    """A condition on `DagModel`: it is active and not paused, and max_active_runs allows one more."""
+    room = active_runs(DagModel.dag_id).scalar_subquery() < DagModel.max_active_runs
+    return sa.and_(ACTIVE, sa.not_(DagModel.has_import_errors), sa.not_(DagModel.is_paused), room)
+
+
+def stored_hashes(dag_ids: Collection[str], read: Fetch | None = None) -> dict[str, str]:
     """The hash of each DAG's newest stored copy."""
     stored = SerializedDagModel
     query = sa.select(stored.dag_id, stored.dag_hash).where(stored.dag_id.in_(list(dag_ids)))
@@ -124,94 +140,47 @@ def stored_hashes(dag_ids: Collection[str]) -> dict[str, str]:
             stored.dag_id
         )
         query = query.where(sa.tuple_(stored.dag_id, stored.created_at).in_(newest))
-    return dict(fetch(query))
+    return dict((read or fetch)(query))
 
 
 def load_dag(dag_id: str) -> StoredDag | None:
     """A DAG as the scheduler sees it. None if there is none, or if its timetable is not one of ours."""
     with _session() as session:
-        stored = SerializedDagModel.get(dag_id, session=session)
-        if stored is None or stored.dag_id != dag_id:
-            return None
-        timetable = stored.data["dag"].get("timetable") or {}
-        timetable = (timetable.get("__var") or {}).get("timetable", timetable)
-        if not timetable.get("__type", "").startswith("airflow_provider_timetables."):
-            return None
-        stored.load_op_links = False
-        dag = stored.dag
-        has_teams = hasattr(DagModel, "get_team_name") and conf.getboolean(
-            "core", "multi_team", fallback=False
-        )
-        team = DagModel.get_team_name(dag_id, session=session) if has_teams else None
-        earliest, latest, catchup = dag._time_restriction
-        bounds = Bounds(_instant(earliest), _instant(latest), catchup)
-        return StoredDag(dag_id, stored.dag_hash, dag, inner_timetable(dag), bounds, team)
+        return load_dag_in(session, dag_id)
 
 
-def runs_of(dag_id: str, first: Instant, last: Instant | None = None) -> list[PastRun]:
-    """Runs with logical dates from `first` to `last`, and the automated run next to them on each side."""
-    interval = DagRun.data_interval_start, DagRun.data_interval_end
-    query = sa.select(DagRun.run_id, LOGICAL_DATE, *interval, DagRun.run_type, DagRun.state)
-    query = query.where(DagRun.dag_id == dag_id)
-    neighbour = query.where(DagRun.run_type.in_(AUTOMATED)).limit(1)
-    rows = fetch(neighbour.where(to_datetime(first) > LOGICAL_DATE).order_by(LOGICAL_DATE.desc()))
-    query = query.where(to_datetime(first) <= LOGICAL_DATE)
-    if last is not None:
-        query = query.where(to_datetime(last) >= LOGICAL_DATE)
-        rows += fetch(neighbour.where(to_datetime(last) < LOGICAL_DATE).order_by(LOGICAL_DATE))
-    return [
-        PastRun(
-            run_id,
-            from_datetime(date),
-            Span(from_datetime(start or date), from_datetime(end or date)),
-            run_type in AUTOMATED,
-            getattr(state, "value", state),
-        )
-        for run_id, date, start, end, run_type, state in rows + fetch(query)
-    ]
+def load_dag_in(session: Any, dag_id: str) -> StoredDag | None:
+    stored = SerializedDagModel.get(dag_id, session=session)
+    if stored is None or stored.dag_id != dag_id or our_payload(stored.data) is None:
+        return None
+    stored.load_op_links = False
+    return as_stored(stored.dag, session)._replace(
+        dag_hash=stored.dag_hash, stored_at=_instant(stored.last_updated)
+    )
 
 
-def plan_for(run: Run | None, *, room: bool) -> Plan:
-    """`room` is whether max_active_runs allows one more. Before 3.2 only the plan holds a run back."""
-    if run is None:
-        return Plan()
-    return Plan(run.span.start, *run.span, run.due if room or AIRFLOW >= (3, 2) else None)
+def as_stored(dag: Any, session: Any) -> StoredDag:
+    has_teams = hasattr(DagModel, "get_team_name") and conf.getboolean("core", "multi_team", fallback=False)
+    team = DagModel.get_team_name(dag.dag_id, session=session) if has_teams else None
+    earliest, latest, catchup = dag._time_restriction
+    bounds = Bounds(_instant(earliest), _instant(latest), catchup)
+    return StoredDag(dag.dag_id, "", dag, inner_timetable(dag), bounds, team)
 
 
-def has_room(dag_id: str, max_active_runs: int) -> bool:
-    query = sa.select(sa.func.count()).where(DagRun.dag_id == dag_id, DagRun.state.in_(("queued", "running")))
-    if AIRFLOW >= (3, 0):
-        query = query.where(DagRun.run_type != "backfill")
-    return fetch(query)[0][0] < max_active_runs
-
-
-def replace_plan(dag_id: str, old: Plan, new: Plan) -> bool:
-    """Does nothing if someone else has changed the plan since it was read."""
-    unchanged = [column == _datetime(value) for column, value in zip(_PLAN, old, strict=True)]
-    values = dict(zip(_PLAN, map(_datetime, new), strict=True))
-    return _change(sa.update(DagModel).where(DagModel.dag_id == dag_id, *unchanged).values(values))
-
-
-def request_parse(dag_id: str, *, store_at_once: bool = False) -> None:
-    """With `store_at_once`, that parse rewrites the stored DAG however recently it was written."""
-    if store_at_once:
-        stored = SerializedDagModel
-        pause = timedelta(seconds=conf.getint("core", "min_serialized_dag_update_interval") + 1)
-        aged = datetime.now().astimezone() - pause
-        recent = sa.update(stored).where(stored.dag_id == dag_id, stored.last_updated > aged)
-        _change(recent.values(last_updated=aged))
-    file = fetch(sa.select(*(getattr(DagModel, name) for name in _FILE)).where(DagModel.dag_id == dag_id))
-    # A request for the same file may be waiting already.
-    with suppress(sa.exc.IntegrityError):
-        for row in file:
-            _change(sa.insert(DagPriorityParsingRequest).values(dict(zip(_FILE, row, strict=True))))
+def our_payload(serialized_dag: Any) -> dict[str, Any] | None:
+    """The timetable in a DAG's JSON, if it is one of ours."""
+    timetable = serialized_dag["dag"].get("timetable") or {}
+    timetable = (timetable.get("__var") or {}).get("timetable", timetable)
+    return (
+        timetable["__var"] if timetable.get("__type", "").startswith("airflow_provider_timetables.") else None
+    )
 
 
 def beat(hostname: str, now: Instant) -> None:
     """Records a watcher's heartbeat among Airflow's jobs, one row for each host."""
     alive = {"state": "running", "latest_heartbeat": to_datetime(now)}
-    if not _change(sa.update(Job).where(Job.job_type == WATCHER_JOB, Job.hostname == hostname).values(alive)):
-        _change(
+    if not change(sa.update(Job).where(Job.job_type == WATCHER_JOB, Job.hostname == hostname).values(alive)):
+        change(
             sa.insert(Job).values(
                 job_type=WATCHER_JOB, hostname=hostname, start_date=to_datetime(now), **alive
             )

@@ -1,34 +1,79 @@
-"""Creating a run without the scheduler, for `run-missed`."""
+"""Creating a scheduled run, and showing the next one, as Airflow's scheduler does."""
 
 from __future__ import annotations
 
+from itertools import count
+from typing import Any
+
 import pendulum
 import sqlalchemy as sa
+from airflow.models.dag import DagModel
+from airflow.models.dagrun import DagRun
 from airflow.timetables.base import DataInterval
 from airflow.utils import types
-from airflow.utils.session import create_session
 from airflow.utils.state import DagRunState
 
 from ..core.planning.schedule import Run
 from ..core.time.instants import to_datetime
 from . import AIRFLOW
-from .dags import MADE_UP
 from .metadata import StoredDag
 
+# MySQL's TIMESTAMP ends here, and a later plan would fail the scheduler's commit.
+_LAST_PLAN_ON_MYSQL = 2**31 * 1_000_000 - 1_000_000
 
-def create_run(stored: StoredDag, run: Run) -> str | None:
-    """Queues a scheduled run and gives its id. None if its logical date has a run already."""
-    start, end, due = (pendulum.instance(to_datetime(at)) for at in (*run.span, run.due))
+
+def create_run(
+    session: Any, stored: StoredDag, run: Run, conf: dict[str, Any], note: str | None, job_id: int | None
+) -> str:
+    """Queues the run and gives its id. Without `job_id`, a command asked for it."""
+    start, end = (pendulum.instance(to_datetime(at)) for at in run.span)
     kind = {"run_type": types.DagRunType.SCHEDULED, "data_interval": DataInterval(start, end)}
-    marks = {"state": DagRunState.QUEUED, "conf": {MADE_UP: True}}
-    dates = {"execution_date": start, "external_trigger": False, "dag_hash": stored.dag_hash}
+    dates: dict[str, Any] = {"execution_date": start, "external_trigger": False, "dag_hash": stored.dag_hash}
     if AIRFLOW >= (3, 0):
-        # Named as the scheduler would name it. Any other name may be its next run's, and the clash ends it.
-        run_id = stored.dag.timetable.generate_run_id(run_after=due if AIRFLOW >= (3, 2) else start, **kind)
-        by = types.DagRunTriggeredByType.CLI
-        dates = {"run_id": run_id, "logical_date": start, "run_after": due, "triggered_by": by}
-    try:
-        with create_session() as session:
-            return stored.dag.create_dagrun(session=session, **kind, **marks, **dates).run_id
-    except sa.exc.IntegrityError:
-        return None
+        due = pendulum.instance(to_datetime(run.due))
+        by = types.DagRunTriggeredByType.CLI if job_id is None else types.DagRunTriggeredByType.TIMETABLE
+        dates = {"logical_date": start, "run_after": due, "triggered_by": by}
+        # Runs that share a due time need ids of their own, and a clash would end the transaction.
+        named_for = max(due, end) if AIRFLOW >= (3, 2) else start
+        names = (
+            stored.dag.timetable.generate_run_id(run_after=named_for.add(microseconds=step), **kind)
+            for step in count()
+        )
+        taken = sa.select(DagRun.id).where(DagRun.dag_id == stored.dag_id)
+        dates["run_id"] = next(
+            name for name in names if not session.scalar(taken.where(DagRun.run_id == name))
+        )
+    created = stored.dag.create_dagrun(
+        session=session, state=DagRunState.QUEUED, conf=conf or None, creating_job_id=job_id, **kind, **dates
+    )
+    if note:
+        created.note = note
+    return created.run_id
+
+
+def lock_dag(session: Any, dag_id: str, *, wait: bool = False) -> bool:
+    """The lock under which schedulers create a DAG's runs. False if someone else holds it."""
+    query = sa.select(DagModel.dag_id).where(DagModel.dag_id == dag_id)
+    return session.scalar(query.with_for_update(skip_locked=not wait)) is not None
+
+
+def show_plan(session: Any, dag_id: str, run: Run | None, *, full: bool | None = None) -> Run | None:
+    """Writes the next run where Airflow's UI reads it, and gives what it wrote."""
+    if (
+        run
+        and max(run.due, run.span.end) > _LAST_PLAN_ON_MYSQL
+        and session.get_bind().dialect.name == "mysql"
+    ):
+        run = None
+    start, end, due = map(to_datetime, (*run.span, run.due)) if run else (None, None, None)
+    values = {
+        "next_dagrun": start,
+        "next_dagrun_data_interval_start": start,
+        "next_dagrun_data_interval_end": end,
+        "next_dagrun_create_after": due,
+    }
+    if full is not None and hasattr(DagModel, "exceeds_max_non_backfill"):
+        # It holds back the runs that assets start.
+        values["exceeds_max_non_backfill"] = full  # type: ignore[assignment]
+    session.execute(sa.update(DagModel.__table__).where(DagModel.dag_id == dag_id).values(values))
+    return run

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 from typing import TypeVar
 
@@ -23,6 +24,10 @@ class Rows(Frozen, kw_only=True, tag_field="kind"):
         """With the rows that count for every DAG, where a table can have such rows."""
         return self
 
+    def without_conf(self: SomeRows) -> SomeRows:
+        """Less the rows that have a conf."""
+        return self
+
 
 SomeRows = TypeVar("SomeRows", bound=Rows)
 SourceRows = Mapping[str, Rows]
@@ -32,3 +37,8 @@ SourceRows = Mapping[str, Rows]
 def rows_of(rows: SourceRows, key: str | None, kind: type[SomeRows]) -> SomeRows | None:
     found = rows.get(key or "")
     return found if isinstance(found, kind) else None
+
+
+def digest(value: object) -> str:
+    """A short name that equal values share, in every process and every release."""
+    return hashlib.blake2b(msgspec.json.encode(value, order="deterministic"), digest_size=12).hexdigest()

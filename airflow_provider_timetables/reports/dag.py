@@ -2,35 +2,41 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import tzinfo
 from difflib import get_close_matches
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
+from typing import cast
+
+from msgspec.structs import replace
 
 from ..compat import metadata
 from ..compat.metadata import DagState, StoredDag
-from ..core.planning.history import History
-from ..core.planning.schedule import Bounds, Run, Schedule
+from ..core.outcomes.history import History, NewRun
+from ..core.outcomes.record import RAN, State, Status
+from ..core.planning.schedule import Schedule
+from ..core.rules.listed import EventRows
 from ..core.time.english import counted
-from ..core.time.instants import DAY, EARLIEST, LATEST, Day, Instant, Span
-from ..core.time.moments import BACKWARD
+from ..core.time.instants import DAY, Day, Instant, Span
+from ..core.time.moments import merge
 from ..core.time.zones import day_span, local_day
 from ..errors import TimetablesError
+from ..record.dags import DagRecord, halt_of
 from ..snapshots.snapshot import Snapshot
-from ..sources.events import EventTable
-from ..sources.table import TableSource
+from ..sources.events import EventTable, row_status
+from ..sources.table import TableSource, label_of
 from ..sql.database import Database
 from ..timetables.boundary import now
-from .entries import Entry, Explanation, arrivals, blackouts, days_off, entries
-from .labels import Labels
-from .runs import coming_runs
-from .states import INACTIVE, PAUSED, RAN, Judge, Row, Status
+from .entries import Entry, Explanation, blackouts, days_off, entries, occurrences_in
 from .status_table import StatusRow, StatusTable, deployment, is_readable, memory_of
 from .tables import Outages, Tables
 
-# How far a roll or a deferral is taken to move a run.
-DISPLACEMENT = 31 * DAY
+# Rows this close to the present are always read in full.
+NEAR = 2 * DAY
+# A week of runs every minute.
+MOST_COUNTED = 11_000
 
 
 class UnknownDag(TimetablesError):
@@ -41,27 +47,10 @@ class OtherTimetable(TimetablesError):
     """The DAG's timetable is not from this package."""
 
 
-def halt_of(state: DagState) -> str | None:
-    """Why Airflow creates no runs for a DAG, if so."""
-    return INACTIVE if not state.active else PAUSED if state.paused else None
-
-
-def history_around(dag_id: str, schedule: Schedule, bounds: Bounds, first: Instant, last: Instant) -> History:
-    """With the runs for the moments that are written for that stretch of time, wherever they are moved to."""
-    ends = [first, last]
-    for part in schedule.parts:
-        if part.displaces:
-            outermost = part.nominal.seek(first), part.nominal.seek(last, BACKWARD)
-            dues = [part.place(nominal).due for nominal in outermost if nominal is not None]
-            ends += [first - DISPLACEMENT, last + DISPLACEMENT, *(due for due in dues if due is not None)]
-    since = max(schedule.intervals.manual(max(min(ends), EARLIEST)).start, EARLIEST)
-    return History(schedule, bounds, metadata.runs_of(dag_id, since, min(max(ends), LATEST)))
-
-
 class DagReport:
     """One look at a DAG, at one time. Make another for each request or command.
 
-    The tables are read now, and the rows of the last parse stand in for one that does not answer.
+    The tables are read now, and the rows that Airflow has stand in for one that does not answer.
     """
 
     def __init__(self, stored: StoredDag, state: DagState, *, outages: Outages | None = None) -> None:
@@ -96,9 +85,30 @@ class DagReport:
                 yield cls(stored, state, outages=outages)
 
     @cached_property
+    def record(self) -> DagRecord:
+        return DagRecord.read(self.stored, self.now)
+
+    @property
+    def near(self) -> Span:
+        return Span(self.now - NEAR, self.now + NEAR)
+
+    @cached_property
+    def read(self) -> Snapshot:
+        """With the tables' present rows."""
+        answers = {key: self.tables.rows(source, self.near) for key, source in self.table_sources.items()}
+        return self.known.with_rows({key: rows for key, rows in answers.items() if rows is not None})
+
+    @cached_property
     def snapshot(self) -> Snapshot:
-        read = {key: self.tables.rows(source) for key, source in self.table_sources.items()}
-        return self.stored.snapshot.with_rows({key: rows for key, rows in read.items() if rows is not None})
+        """As the scheduler will have it once it knows those."""
+        record, read = self.record, self.read
+        record.follow(record.tracking.fresh, self.now, read)
+        return read.with_rows(record.tracking.edits.in_force(read.rows, self.now))
+
+    @cached_property
+    def known(self) -> Snapshot:
+        """With the rows that the scheduler has."""
+        return self.record.tracking.rows_read(self.stored.snapshot)
 
     @property
     def schedule(self) -> Schedule:
@@ -127,63 +137,95 @@ class DagReport:
     def day_of(self, instant: Instant) -> Day:
         return local_day(instant, self.zone)
 
-    def judge(self, first: Instant, last: Instant) -> Judge:
-        """A judge for the moments of that stretch of time, wherever they are moved to."""
-        history = history_around(self.dag_id, self.schedule, self.stored.bounds, first, last)
-        memory = self._memory(first - DISPLACEMENT, min(last, self.now) + DISPLACEMENT)
-        return Judge(history, self.now, self.halted, self.watched, memory)
+    def history(self, snapshot: Snapshot | None = None) -> History:
+        return self.record.history(snapshot or self.snapshot, self.halted, self.now)
 
-    def _memory(self, first: Instant, last: Instant) -> dict[Instant, Status]:
+    def in_full(self, first: Instant, last: Instant) -> tuple[History, list[Entry]]:
+        """With the events that bear on that stretch read in full. Also gives those that ask for no run."""
+        snapshot, idle = self.snapshot, []
+        window = snapshot.schedule.written_for(first, last)
+        for key, source in self.event_tables.items():
+            if (records := self.tables.records(source, window)) is not None:
+                rows = cast(EventRows, snapshot.rows[key])
+                snapshot = snapshot.with_rows(
+                    {key: replace(rows, newer=((window, source.condense(records)),))}
+                )
+                clocks = {(part.zone, part.at) for part in snapshot.schedule.parts if part.source == key}
+                for record in records:
+                    stamp, status = row_status(record)
+                    if stamp and status:
+                        labels = tuple(filter(None, [label_of(record)]))
+                        idle += [Entry(stamp.instant(*clock), status, labels) for clock in clocks]
+        return self.history(snapshot), [entry for entry in idle if first <= entry.at <= last]
+
+    def with_older_runs(self, found: list[Entry]) -> list[Entry]:
+        """The status table knows the runs from before there was a record that Airflow has cleaned away."""
+        older = [
+            one.at
+            for one in found
+            if one.status.state == "missed" and one.at < self.record.progress.deployed_at
+        ]
+        known = self.older_runs(Span(min(older), max(older))) if older else {}
+        return [
+            one._replace(status=known.get(one.at, one.status)) if one.status.state == "missed" else one
+            for one in found
+        ]
+
+    def older_runs(self, span: Span) -> dict[Instant, Status]:
         def ask(database: Database) -> list[StatusRow]:
-            if not is_readable(database):
-                return []
-            return StatusTable(database).rows(self.dag_id, Span(first, last), (*RAN, "covered"))
+            return (
+                StatusTable(database).rows(self.dag_id, span, (*RAN, "covered"))
+                if is_readable(database)
+                else []
+            )
 
-        tables = {source.conn_id: source for source in self.event_tables.values()} if first <= last else {}
+        tables = {source.conn_id: source for source in self.event_tables.values()}
         rows = [row for source in tables.values() for row in self.tables.ask_database(source, ask) or ()]
         return memory_of(rows, deployment()) if rows else {}
 
-    def next_runs(self) -> Iterator[Run]:
-        """The runs to come, pause apart, in the order in which Airflow will make them. May be endless."""
-        since = self.now - self.schedule.grace
-        history = history_around(self.dag_id, self.schedule, self.stored.bounds, since, LATEST)
-        return coming_runs(history, self.now, self.watched)
+    def next_runs(self, count: int) -> list[NewRun]:
+        """The runs to come, pause apart, in the order in which Airflow will make them."""
+        runs = list(islice(self.history().coming_runs(), count))
+        if self.event_tables and any(abs(run.due - self.now) > NEAR for run in runs):
+            runs = list(islice(self.in_full(runs[0].due, runs[-1].due)[0].coming_runs(), count))
+        return runs
 
-    def entries(self, first: Instant, last: Instant) -> Iterator[Entry]:
-        """Each moment written for that stretch, in order. No labels and no disabled rows: see `explain`."""
-        return entries(self.judge(first, last), first, last)
+    def count_states(self, first: Instant, last: Instant) -> Counter[State]:
+        occurrences, _ = occurrences_in(self.schedule, first, last, MOST_COUNTED)
+        found = entries(self.history(), occurrences, Span(first, last), MOST_COUNTED)
+        return Counter(entry.status.state for entry in self.with_older_runs(found))
 
-    def labels(self, first: Instant, last: Instant) -> Labels:
-        labels = Labels()
-        for key, source in self.event_tables.items():
-            parts = [part for part in self.schedule.parts if part.source == key]
-            labels.add_events(parts, self.tables.records(source, Span(first, last)) or ())
-        return labels
+    def missed_runs(self, first: Instant, last: Instant) -> list[NewRun]:
+        runs = self.in_full(first, last)[0].missed_runs(first, last)
+        older = self.older_runs(Span(first, last)) if first < self.record.progress.deployed_at else {}
+        return [run for run in runs if not any(one.written in older for one in run.occurrences)]
 
-    def unreadable_rows(self) -> list[Status]:
+    def invalid_rows(self) -> list[Status]:
         """The event rows whose time cannot be read, each with its value and the cause."""
         tables = [source for key, source in self.event_tables.items() if self.snapshot.unreadable(key)]
-        rows = (Row.of(record) for source in tables for record in self.tables.records(source) or ())
-        return [
-            row.verdict for row in rows if row.verdict and row.verdict.state == "invalid" and not row.stamp
-        ]
+        found = (row_status(record) for source in tables for record in self.tables.records(source) or ())
+        return [status for stamp, status in found if status and status.state == "invalid" and not stamp]
 
     def explain_day(self, day: Day, most: int = 500) -> Explanation:
         return self.explain(*day_span(day, self.zone), most)
 
-    def explain(self, first: Instant, last: Instant, most: int | None = 500) -> Explanation:
+    def explain(self, first: Instant, last: Instant, most: int = 500) -> Explanation:
         """All that bears on a moment or a stretch of time. Days off are those of its first day."""
-        judge, parts, day = self.judge(first, last), self.schedule.parts, self.day_of(first)
-        enough = None if most is None else most + 1
-        found = [*islice(arrivals(judge, first, last), enough), *islice(entries(judge, first, last), enough)]
-        written = [first, last, *(entry.at for entry in found)]
-        labels = self.labels(min(written), max(written))
-        labelled = (labels.put_on(entry) for entry in found)
-        idle = (entry for entry in labels.idle if first <= entry.at <= last)
-        listed = sorted(chain(labelled, idle), key=lambda entry: entry.at)
-        off, closures = days_off(parts, day), blackouts(parts, first, last)
-        shown = listed[:most]
-        return Explanation(first, last, shown, len(listed) > len(shown), off, closures, self.notes())
+        parts = self.schedule.parts
+        beyond = next(islice(merge([part.nominal for part in parts]).between(first, last), most, None), last)
+        history, idle = self.in_full(first, beyond)
+        occurrences, complete = occurrences_in(history.schedule, first, beyond, most)
+        span = Span(first, beyond if complete else max(one.written for one in occurrences))
+        found = self.with_older_runs(entries(history, occurrences, span, most))
+        # Switching a row off after its run does not undo the run.
+        ran = {(entry.at, entry.labels) for entry in found if entry.status.state in RAN}
+        listed = sorted(
+            [*found, *(one for one in idle if (one.at, one.labels) not in ran)], key=lambda one: one.at
+        )
+        off, closures = days_off(parts, self.day_of(first)), blackouts(parts, first, beyond)
+        return Explanation(
+            first, last, listed[:most], len(listed) > most or not complete, off, closures, self.notes()
+        )
 
     def notes(self) -> list[str]:
         """What a reader of any answer should know. Ask after the answer, which may meet a failure."""
@@ -191,5 +233,5 @@ class DagReport:
         for key, source in self.sources.items():
             if unreadable := self.snapshot.unreadable(key):
                 notes.append(f"{counted(unreadable, 'row')} of {source.label} cannot be read.")
-        stand_in = "This answer uses the rows of the last parse, without labels."
+        stand_in = "This answer uses the rows that Airflow last read."
         return notes + [f"{failure} {stand_in}" for failure in self.tables.failures.values()]

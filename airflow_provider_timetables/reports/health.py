@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import islice
 from typing import Any, NamedTuple
 
 from ..compat import metadata
-from ..compat.dags import cache_scope
-from ..core.time.english import counted, local_time
+from ..core.rules.listed import EventRows
+from ..core.time.english import counted, local_time, short_duration
 from ..core.time.instants import DAY, LATEST, SECOND, Instant, from_datetime, to_date
 from ..core.time.moments import BACKWARD, merge
-from ..sources.reader import Reader
 from ..sources.source import Source
 from ..sql.database import Database
 from .dag import DagReport
-from .states import duration
 from .status_table import StatusRow, StatusTable, is_readable
 
 # Six heartbeats.
 WATCHER_SILENCE = 60 * SECOND
 RUNNING_OUT_DAYS = 30
+_COMPARED_ROWS = 10_000
 
 
 class SourceReport(NamedTuple):
     source: Source
     read_at: Instant | None
-    """When a parse or the watcher last read it. None on a host that does not share their cache."""
+    """When a parse last read it."""
     in_step: bool
-    """Whether Airflow's stored copy has the rows that the source has now, as far as is known."""
+    """Whether the scheduler has the rows that the source has now, as far as is known."""
     problems: list[str]
 
 
@@ -43,19 +43,29 @@ def _report(dag: DagReport, key: str, source: Source) -> SourceReport:
             f"{counted(unreadable, 'row')} of {source.label} cannot be read. "
             f"`airflow-timetables status {dag.dag_id}` lists the values to correct."
         )
-    cached = Reader(source, dag.dag_id, cache_scope(dag.state.fileloc)).cached()
-    read_at = Instant(round(cached.read_at * SECOND)) if cached else None
+    read_at = dag.record.read_at.get(key)
     # A parse refreshes rows that are older than cache_ttl, so older ones at the last parse mean a failure.
     allowed = round((source.cache_ttl + 2 * source.timeout) * SECOND) + WATCHER_SILENCE
     if read_at and dag.state.parsed_at and from_datetime(dag.state.parsed_at) - read_at > allowed:
         problems.append(
-            f"The rows cached here from {source.label} are {duration(dag.now - read_at)} old, and "
-            f"stop scheduling at {duration(round(source.max_stale * SECOND))}. "
+            f"The rows that Airflow has from {source.label} are {short_duration(dag.now - read_at)} old, and "
+            f"stop scheduling at {short_duration(round(source.max_stale * SECOND))}. "
             "The DAG processor's log has the cause."
         )
-    return SourceReport(
-        source, read_at, dag.snapshot.rows.get(key) == dag.stored.snapshot.rows.get(key), problems
+    return SourceReport(source, read_at, _in_step(dag, key), problems)
+
+
+def _in_step(dag: DagReport, key: str) -> bool:
+    read, known = dag.read.rows.get(key), dag.known.rows.get(key)
+    if not (isinstance(read, EventRows) and isinstance(known, EventRows)):
+        return read == known
+    if (read.stamps, read.with_conf) == (known.stamps, known.with_conf) and not known.newer:
+        return True
+    part = next(part for part in dag.schedule.parts if part.source == key)
+    ours, theirs = (
+        rows.moments(part.zone, part.at).between(dag.now - part.grace, LATEST) for rows in (read, known)
     )
+    return list(islice(ours, _COMPARED_ROWS)) == list(islice(theirs, _COMPARED_ROWS))
 
 
 def running_out(dag: DagReport, days: int = RUNNING_OUT_DAYS) -> list[str]:
@@ -88,7 +98,7 @@ def watcher_problem(now: Instant) -> str | None:
     beat = metadata.last_beat()
     if beat is not None and now - beat <= WATCHER_SILENCE:
         return None
-    silence = "has ever reported" if beat is None else f"has reported for {duration(now - beat)}"
+    silence = "has ever reported" if beat is None else f"has reported for {short_duration(now - beat)}"
     return (
         f"No watcher {silence}, so edits wait for a parse. "
         "Check the DAG processor (the scheduler on Airflow 2), or run `airflow-timetables watch`."

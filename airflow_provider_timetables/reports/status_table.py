@@ -1,4 +1,4 @@
-"""Reading `timetable_event_status`, which remembers runs for longer than Airflow does."""
+"""Reading `timetable_event_status`, which also remembers the runs from before there was a record."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from .. import settings
 from ..compat import metadata
+from ..core.outcomes.record import State, Status
 from ..core.time.instants import Instant, Span, from_datetime
 from ..sources.source import Source, digest
 from ..sql.database import Database
 from ..sql.relation import Relation
 from ..sql.schema import event_status
-from .states import State, Status
 
 NAME = event_status.name
 MOMENTS = ("run_at", "due_at")

@@ -27,12 +27,12 @@ class Tables:
         self.failures: dict[str, str] = {}
         """By source key: why it could not be read."""
 
-    def rows(self, source: TableSource) -> Rows | None:
-        return self.ask(source, lambda client: client.rows(source, self._dag_id))
+    def rows(self, source: TableSource, near: Span) -> Rows | None:
+        return self.ask(source, lambda client: client.rows(source, self._dag_id, near))
 
     def records(self, source: TableSource, window: Span | None = None) -> list[Record] | None:
-        """The rows as they are, with their labels. With a window, rows outside it may be left out."""
-        return self.ask(source, lambda client: client.records(source, self._dag_id, window, ["label"]))
+        """The rows with their ids, labels and conf. Those outside a window may be left out."""
+        return self.ask(source, lambda client: client.records(source, self._dag_id, window, source.details))
 
     def ask_database(self, source: TableSource, question: Callable[[Database], Result]) -> Result | None:
         return self.ask(source, lambda client: client.call(source.timeout, question))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from datetime import tzinfo
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
+from msgspec import field
 from msgspec.structs import replace
 
 from ..calendars.callables import HolidayCallable
@@ -18,6 +20,7 @@ from ..core.planning.schedule import Schedule
 from ..core.planning.spec import Interval, PartSpec, SwitchRows, build_schedule
 from ..core.rules.daily import TimeRows
 from ..core.rules.listed import EventRows
+from ..core.time.zones import get_zone
 from ..sources.events import EventTable
 from ..sources.source import Source
 from ..sources.table import TableSource
@@ -46,6 +49,10 @@ class Snapshot(Frozen, dict=True):
     """Like `sources`, by key."""
     summary: str
     description: str
+    params: dict[str, str] = field(default_factory=dict)
+    """The JSON schemas of the DAG's params, where rows can give them values."""
+    near: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """By the key of an event table: the days before and after today whose rows were read in full."""
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -61,6 +68,15 @@ class Snapshot(Frozen, dict=True):
 
     def with_rows(self, fresh: SourceRows) -> Snapshot:
         return replace(self, rows={**self.rows, **fresh}) if fresh else self
+
+    def restrictions(self) -> dict[str, tzinfo]:
+        """The keys of the sources of holidays and blackouts, each with the zone that it is read in."""
+        zones: dict[str, str] = {}
+        for part in self.parts:
+            calendars = filter(None, (part.rule.calendar, part.calendar))
+            zones |= {key: part.zone for calendar in calendars for key in calendar.own_sources()}
+            zones |= {one.source: one.zone or part.zone for one in part.blackouts if one.source}
+        return {key: get_zone(name) for key, name in zones.items()}
 
     def unreadable(self, key: str) -> int:
         return self.rows[key].unreadable if key in self.rows else 0

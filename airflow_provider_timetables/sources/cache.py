@@ -41,7 +41,7 @@ class Cache:
             return None
         return msgspec.json.decode(body) if checksum == _checksum(name, body) else None
 
-    def store(self, name: str, value: Any) -> None:
+    def store(self, name: str, value: Any, date: float | None = None) -> None:
         body = msgspec.json.encode(value)
         try:
             self._make_folder()
@@ -49,6 +49,7 @@ class Cache:
                 try:
                     file.write(_checksum(name, body) + b"\n" + body)
                     file.flush()
+                    os.utime(file.name, None if date is None else (date, date))
                     os.replace(file.name, self.folder / name)
                 except OSError:
                     os.unlink(file.name)
@@ -62,6 +63,13 @@ class Cache:
                 self.folder,
                 error.strerror,
             )
+
+    def dated(self, name: str) -> float | None:
+        """The date that an entry was stored with."""
+        try:
+            return (self.folder / name).stat().st_mtime
+        except OSError:
+            return None
 
     def discard(self, name: str) -> None:
         try:

@@ -9,11 +9,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..core.frozen import Rows
+from ..core.rules.conf import EMPTY_CONFS
 from ..core.time.instants import Span, to_datetime
 from ..errors import SourceError
 from ..sql.client import Client, Result
 from ..sql.database import Database
-from ..sql.relation import Column, Relation
+from ..sql.relation import Checksums, Column, Relation
 from . import table as limits
 from .source import Access, Fetched
 from .table import Record, TableSource, too_many_rows
@@ -25,10 +26,10 @@ class TableClient(Client):
     def ask(self, source: TableSource, question: Callable[[Table], Result]) -> Result:
         return self.call(source.timeout, lambda database: question(Table(source, database)))
 
-    def rows(self, source: TableSource, dag_id: str) -> Rows:
+    def rows(self, source: TableSource, dag_id: str, near: Span | None = None) -> Rows:
         """What a parse of that DAG would read now."""
         owner = source.owner(dag_id)
-        rows = self.ask(source, lambda table: table.whole([owner])).rows_for(owner)
+        rows = self.ask(source, lambda table: table.whole([owner], near)).rows_for(owner)
         assert rows is not None
         return rows
 
@@ -40,9 +41,9 @@ class TableClient(Client):
     def access(self, source: TableSource) -> Access:
         """For one read, after which the connection is closed."""
 
-        def fetch(owner: str | None) -> Fetched:
+        def fetch(owner: str | None, near: Span | None) -> Fetched:
             with closing(self):
-                return self.ask(source, lambda table: table.for_parse(owner))
+                return self.ask(source, lambda table: table.for_parse(owner, near))
 
         database = self.database()
         return Access(fetch, database.place, database.free_to_poll)
@@ -56,26 +57,26 @@ class Table(Relation):
         self.source = source
         self.owner_column = self.find("dag_id")
 
-    def for_parse(self, owner: str | None) -> Fetched:
+    def for_parse(self, owner: str | None, near: Span | None) -> Fetched:
         if not self.owner_column:
-            return self.whole(None)
+            return self.whole(None, near)
         if owner is None:
             raise SourceError(
                 "its rows have a dag_id, and it is not known which DAG is asking. "
                 "Pass dag_id=, or make the timetable a DAG's schedule."
             )
         if self.dialect.first_class and self.count([], limits.SHARED_ROWS + 1) <= limits.SHARED_ROWS:
-            return self.source.select(self, None)
-        return self.whole([owner])
+            return self.source.select_whole(self, None, near)
+        return self.whole([owner], near)
 
-    def whole(self, owners: Collection[str] | None) -> Fetched:
+    def whole(self, owners: Collection[str] | None, near: Span | None) -> Fetched:
         """Refuses too many rows before it loads them."""
         if (
             self.dialect.first_class
             and self.count(self.conditions(owners), limits.MAX_ROWS + 1) > limits.MAX_ROWS
         ):
             raise too_many_rows()
-        return self.source.select(self, owners)
+        return self.source.select_whole(self, owners, near)
 
     def fetched(self, by_owner: Mapping[str | None, Rows], owners: Collection[str] | None) -> Fetched:
         """Rows that belong to no DAG are kept once, however many DAGs they count for."""
@@ -89,7 +90,11 @@ class Table(Relation):
         return Fetched(shared, {owner: by_owner.get(owner, empty) for owner in wanted}, owners is None)
 
     def records(
-        self, owners: Collection[str] | None, window: Span | None = None, extra: Sequence[str] = ()
+        self,
+        owners: Collection[str] | None,
+        window: Span | None = None,
+        extra: Sequence[str] = (),
+        only: Sequence[Any] = (),
     ) -> Iterator[Record]:
         """The rows as they are, disabled ones too. `extra` names more columns to give where present."""
         source, dialect = self.source, self.dialect
@@ -100,6 +105,9 @@ class Table(Relation):
             if name == "dag_id":
                 values.append(dialect.as_text(column.sql))
                 converters[name] = _owner if dialect.first_class else _padded_owner
+            elif name == "conf":
+                # Some drivers decode JSON, and could then not tell the text "{}" from the object.
+                values.append(dialect.as_text(column.sql))
             elif column.kind == "exact":
                 values.append(dialect.microseconds(column.sql, column.kind))
                 converters[name] = to_datetime
@@ -110,7 +118,7 @@ class Table(Relation):
                 values.append(dialect.loadable(column.sql, column.kind))
         # The database may compare without regard to letter case.
         wanted = None if owners is None or not self.owner_column else {*owners, None}
-        for batch in self.limited(values, self.conditions(owners, window)):
+        for batch in self.limited(values, [*self.conditions(owners, window), *only]):
             for row in batch:
                 record = dict(zip(columns, row, strict=True))
                 for name, convert in converters.items():
@@ -135,6 +143,22 @@ class Table(Relation):
         if window and (names := self.source.time_columns()):
             conditions.append(sa.or_(*(self.around(self.column(name), *window) for name in names)))
         return conditions
+
+    def checksum(self, owners: Collection[str], window: Span) -> Checksums:
+        """Changes when the rows of these DAGs in that window do."""
+        source = self.source
+        columns = [*map(self.column, source.required), *map(self.find, (*source.optional, *source.details))]
+        return self.checksums(columns, self.conditions(owners, window))
+
+    def marked(self, name: Any | None, conf: Column | None) -> Any:
+        """The name behind a "+" for a row that has a conf, and behind a "-" for one that has none."""
+        mark: Any = sa.literal_column("'-'", sa.Text)
+        if conf:
+            has_conf = self.dialect.as_text(conf.sql).not_in(
+                [sa.literal_column(f"'{one}'") for one in EMPTY_CONFS]
+            )
+            mark = sa.case((has_conf, sa.literal_column("'+'", sa.Text)), else_=mark)
+        return mark if name is None else mark.concat(name)
 
     def limited(self, values: list[Any], conditions: list[Any]) -> Iterator[Sequence[Any]]:
         seen = 0

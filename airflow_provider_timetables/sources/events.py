@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..core.rules.listed import EventRows, Stamps
+from ..core.calendars.windows import ALWAYS
+from ..core.outcomes.record import Status
+from ..core.rules.conf import EMPTY_CONFS, NO_CONF
+from ..core.rules.listed import Event, EventRows, Stamps
 from ..core.time.instants import EARLIEST, LATEST, Span
 from ..core.time.packed import pack
-from ..core.time.stamps import Stamp, is_unset, parse_stamp
+from ..core.time.stamps import Stamp, as_text, is_unset, parse_stamp
 from ..errors import InvalidValue
 from .source import Fetched
-from .table import Record, TableSource, is_enabled
+from .table import Record, TableSource, detail_of, is_enabled
 
 if TYPE_CHECKING:
     from .client import Table
@@ -26,44 +29,118 @@ def stamp_of(record: Record) -> Stamp | None:
     return stamp if stamp.finite else None
 
 
+def row_status(record: Record) -> tuple[Stamp | None, Status | None]:
+    """The row's time if it has one, and its status if it asks for no run."""
+    stamp = None
+    try:
+        stamp = stamp_of(record)
+        if not is_enabled(record):
+            return stamp, Status("disabled", "the row is not enabled")
+    except InvalidValue as error:
+        return stamp, Status("invalid", str(error))
+    return stamp, None if stamp else Status("disabled", "the row has no run time yet")
+
+
+# Where more of a DAG's rows than this lie near the present, only those with a conf or label are kept in full.
+MOST_PLAIN_DETAILS = 5000
+
+
 class EventTable(TableSource, tag="events"):
     rows_type = EventRows
     required = ("run_at",)
+    details = ("id", "label", "conf")
 
     def time_columns(self) -> Sequence[str]:
         return self.required
 
     def condense(self, records: Iterable[Record]) -> EventRows:
-        stamps, unreadable = [], 0
+        events = _Events(ALWAYS)
         for record in records:
-            try:
-                if is_enabled(record) and (stamp := stamp_of(record)):
-                    stamps.append(stamp)
-            except InvalidValue:
-                unreadable += 1
-        return EventRows(Stamps.of(stamps), unreadable=unreadable)
+            events.add(record)
+        return events.rows()
 
-    def select(self, table: Table, owners: Collection[str] | None, window: Span | None = None) -> Fetched:
-        """Typed columns need no judging row by row, so the server filters and converts them."""
+    def select_whole(self, table: Table, owners: Collection[str] | None, near: Span | None) -> Fetched:
+        by_owner: dict[str | None, _Events] = defaultdict(lambda: _Events(near))
         run_at, enabled, dialect = table.column("run_at"), table.find("enabled"), table.dialect
         instant = dialect.microseconds(run_at.sql, run_at.kind)
-        if instant is None or (enabled and enabled.kind != "flag"):
-            return super().select(table, owners, window)
+        one_by_one = []
+        if instant is not None and (not enabled or enabled.kind == "flag"):
+            # Typed columns need no judging row by row, so the server filters and converts them.
+            usable = [dialect.is_set(run_at.sql), *([dialect.is_true(enabled.sql)] if enabled else [])]
+            in_full = self._in_full(table, owners, near)
+            one_by_one = [*usable, in_full]
+            self._read_times(table, instant, [*table.conditions(owners), *usable, ~in_full], by_owner)
+        for record in table.records(owners, None, self.details, one_by_one):
+            by_owner[record.get("dag_id")].add(record)
+        return table.fetched({name: events.rows(thin=True) for name, events in by_owner.items()}, owners)
 
-        conditions = [*table.conditions(owners, window), dialect.is_set(run_at.sql)]
-        conditions += [dialect.is_true(enabled.sql)] if enabled else []
-        owner = table.owner_column
+    def _in_full(self, table: Table, owners: Collection[str] | None, near: Span | None) -> Any:
+        """The condition for the rows whose id, label and conf are wanted."""
+        import sqlalchemy as sa
+
+        if near is None:
+            return sa.false()
+        is_near = table.around(table.column("run_at"), *near)
+        of_one_dag = owners is not None or not table.owner_column
+        if (
+            of_one_dag
+            and table.count([*table.conditions(owners), is_near], 4 * MOST_PLAIN_DETAILS)
+            > 3 * MOST_PLAIN_DETAILS
+        ):
+            given = [column.sql.is_not(None) for name in ("label", "conf") if (column := table.find(name))]
+            return is_near & sa.or_(sa.false(), *given)
+        return is_near
+
+    @staticmethod
+    def _read_times(
+        table: Table, instant: Any, conditions: list[Any], by_owner: dict[str | None, _Events]
+    ) -> None:
+        dialect, owner, conf = table.dialect, table.owner_column, table.find("conf")
+        exact = table.column("run_at").kind == "exact"
+        # One query, so that a row whose conf is being edited is seen once. The mark keeps its rows narrow.
+        name = table.marked(dialect.as_text(owner.sql) if owner else None, conf)
         grouped: dict[str | None, list[int]] = defaultdict(list)
-        unreadable: Counter[str | None] = Counter()
-        for batch in table.limited([instant, dialect.as_text(owner.sql)] if owner else [instant], conditions):
-            for row in batch:
-                if row[0] is None:
-                    # MySQL can hold a date that does not exist.
-                    unreadable[row[1] if owner else None] += 1
-                elif EARLIEST <= row[0] <= LATEST:
-                    grouped[row[1] if owner else None].append(row[0])
-        found = {
-            name: EventRows(Stamps(**{run_at.kind: pack(grouped[name])}), unreadable=unreadable[name])
-            for name in {*grouped, *unreadable}
-        }
-        return table.fetched(found, owners)
+        for batch in table.limited([instant, name], conditions):
+            for value, marked in batch:
+                grouped[marked].append(value)
+        for marked, values in grouped.items():
+            if marked is not None:
+                events = by_owner[marked[1:] if owner else None]
+                # MySQL can hold a date that does not exist.
+                events.unreadable += values.count(None)  # type: ignore[arg-type]
+                kept = (value for value in values if value is not None and EARLIEST <= value <= LATEST)
+                events.times[marked[0] == "+", "exact" if exact else "wall"] += kept
+
+
+class _Events:
+    """One DAG's rows while they are being read."""
+
+    def __init__(self, near: Span | None) -> None:
+        self.near, self.unreadable = near, 0
+        self.times: dict[tuple[bool, str], list[int]] = defaultdict(list)
+        """By whether the rows have a conf, and by the kind of their stamps."""
+        self.details: list[Event] = []
+
+    def add(self, record: Record) -> None:
+        try:
+            if not is_enabled(record) or not (stamp := stamp_of(record)):
+                return
+        except InvalidValue:
+            self.unreadable += 1
+            return
+        if self.near and self.near.start <= stamp.value <= self.near.end:
+            self.details.append(Event(stamp, detail_of(record)))
+            has_conf = self.details[-1].row.conf != NO_CONF
+        else:
+            has_conf = not is_unset(conf := record.get("conf")) and as_text(conf) not in EMPTY_CONFS
+        self.times[has_conf, stamp.kind].append(stamp.value)
+
+    def rows(self, *, thin: bool = False) -> EventRows:
+        plain, with_conf = (
+            Stamps(**{kind: pack(values) for (conf, kind), values in self.times.items() if conf == wanted})
+            for wanted in (False, True)
+        )
+        details = self.details
+        if thin and len(details) > MOST_PLAIN_DETAILS:
+            details = [event for event in details if event.row.conf or event.row.label]
+        return EventRows.of(plain, with_conf, details, self.unreadable)

@@ -13,16 +13,20 @@ from msgspec import convert
 
 from .. import metrics, settings
 from ..core.frozen import Rows
+from ..core.time.instants import DAY, SECOND, Instant, Span
 from ..errors import SourceError, SourceUnavailable, SourceUnreachable
 from ..sql.deadline import NoAnswer
 from .cache import Cache
-from .source import Access, Fetched, Source, digest
+from .source import Fetched, Source, digest
 
 log = logging.getLogger(__name__)
 
 # A failure that took this long is remembered for a while, so that other parses do not wait for it too.
 SLOW_FAILURE_SECONDS = 1.0
 LONGEST_MEMORY_SECONDS = 30
+
+
+ANY_PLACE = ""
 
 
 class Reading(NamedTuple):
@@ -47,6 +51,8 @@ class Reader:
     dag_id: str | None
     scope: str = ""
     team: str | None = None
+    near: tuple[int, int] | None = None
+    """For how many days before and after today events are read with their id, label and conf."""
 
     @property
     def owner(self) -> str | None:
@@ -62,10 +68,9 @@ class Reader:
                 readings.append(Reading(rows, entry["read_at"], entry["place"], entry["free_to_poll"]))
         return max(readings, key=lambda reading: reading.read_at, default=None)
 
-    def read(self, max_age: float | None = None) -> Reading:
-        """Rows no older than `max_age` (default: cache_ttl), or the last good ones during an outage."""
-        max_age = self.source.cache_ttl if max_age is None else min(max_age, self.source.cache_ttl)
-        asked_at = time.time()
+    def read(self) -> Reading:
+        """Rows no older than cache_ttl, or the last good ones during an outage."""
+        max_age, asked_at = self.source.cache_ttl, time.time()
         # A reading from the future means that the clock was set back.
         if (last := self.cached()) and 0 <= last.age < max_age:
             return last
@@ -78,13 +83,28 @@ class Reader:
                 metrics.count("read_failures", kind=self.source.kind)
                 return self._fall_back(self.source.failure(error))
 
-    def remember(self, fetched: Fetched, read_at: float, access: Access) -> Reading:
+    def read_at(self) -> float | None:
+        """When the cached rows were read, without loading them."""
+        return max(filter(None, map(self._cache.dated, (self._shared_name, self._own_name))), default=None)
+
+    def restore(self, rows: Rows, read_at: float) -> None:
+        """Puts the last good rows in a cache that has none, so that they outlive their host."""
+        if self.read_at() is None:
+            fetched = {"fetched": Fetched(rows), "read_at": read_at, "place": ANY_PLACE}
+            self._cache.store(self._own_name, {**fetched, "free_to_poll": bool(self.source.watch)}, read_at)
+
+    def _near_span(self, clock: float) -> Span | None:
+        """Whole days, so that the passing of time changes the rows once a day."""
+        today = Instant(int(clock) * SECOND // DAY * DAY)
+        return self.near and Span(today - self.near[0] * DAY, today + (self.near[1] + 1) * DAY)
+
+    def _remember(self, fetched: Fetched, read_at: float, place: str, free_to_poll: bool) -> Reading:
         rows = fetched.rows_for(self.owner)
         assert rows is not None
         name = self._shared_name if fetched.complete else self._own_name
-        about = {"read_at": read_at, "place": access.place, "free_to_poll": access.free_to_poll}
-        self._cache.store(name, {"fetched": fetched, **about})
-        return Reading(rows, read_at, access.place, access.free_to_poll)
+        about = {"read_at": read_at, "place": place, "free_to_poll": free_to_poll}
+        self._cache.store(name, {"fetched": fetched, **about}, read_at)
+        return Reading(rows, read_at, place, free_to_poll)
 
     def _rows_in(self, shared: Any, own: dict[str, Any], complete: bool) -> Rows | None:
         """Decodes only this DAG's rows."""
@@ -100,20 +120,20 @@ class Reader:
         except NoAnswer as error:
             self._mark_down(not_found, error)
             raise
-        if last and last.place != access.place:
+        if last and last.place not in (access.place, ANY_PLACE):
             self._cache.discard(self._shared_name)
             self._cache.discard(self._own_name)
         server, query = self._unless_down(access.place), self._unless_down([self._own_name, access.place])
 
         started = time.time()
         try:
-            fetched = access.fetch(self.owner)
+            fetched = access.fetch(self.owner, self._near_span(started))
         except SourceUnavailable as error:
             if time.time() - started >= min(SLOW_FAILURE_SECONDS, source.timeout):
                 self._mark_down(server if isinstance(error, SourceUnreachable) else query, error)
             raise
         metrics.count("reads", kind=source.kind)
-        return self.remember(fetched, started, access)
+        return self._remember(fetched, started, access.place, access.free_to_poll)
 
     def _unless_down(self, what: object) -> str:
         """Raises the failure that `what` had a moment ago. Gives the name under which to mark a new one."""
@@ -152,7 +172,7 @@ class Reader:
     @cached_property
     def _shared_name(self) -> str:
         # A reader with no DAG must reach the source, which alone knows whether it needs one.
-        return digest([self.scope, self.source.identity, self.owner is None])
+        return digest([self.scope, self.source.identity, self.owner is None, self.near])
 
     @cached_property
     def _own_name(self) -> str:

@@ -13,7 +13,7 @@ from msgspec import to_builtins
 from .. import settings
 from ..core.frozen import Frozen, Rows
 from ..core.time.english import counted
-from ..core.time.instants import SECOND
+from ..core.time.instants import SECOND, Span
 from ..errors import InvalidValue, SourceError
 from ..sql.deadline import within
 
@@ -43,8 +43,11 @@ class Fetched(NamedTuple):
 class Access(NamedTuple):
     """An open way to a source."""
 
-    fetch: Callable[[str | None], Fetched]
-    """Reads a DAG's rows, and those of other DAGs where that costs little more. It has a deadline."""
+    fetch: Callable[[str | None, Span | None], Fetched]
+    """Reads a DAG's rows, and those of other DAGs where that costs little more. It has a deadline.
+
+    The ids, labels and conf of events are read for the given stretch of time only.
+    """
     place: str = ""
     """Where the rows come from. Rows from one place never stand in for those of another."""
     free_to_poll: bool = False
@@ -117,7 +120,8 @@ class Source(Frozen, kw_only=True, dict=True, tag_field="kind"):
 
     def open(self, team: str | None = None) -> Access:
         return Access(
-            lambda dag_id: within(self.timeout, lambda: self.fetch(dag_id, team)), f"{self.identity} {team}"
+            lambda dag_id, _: within(self.timeout, lambda: self.fetch(dag_id, team)),
+            f"{self.identity} {team}",
         )
 
     def note(self, rows: Any) -> str | None:

@@ -9,7 +9,10 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from uuid import UUID
 
+from msgspec.structs import replace
+
 from ..core.frozen import Rows
+from ..core.rules.conf import UNUSABLE_CONF, RowDetail, parse_conf
 from ..core.time.instants import Span
 from ..core.time.stamps import as_text, is_unset
 from ..core.time.values import parse_flag
@@ -23,6 +26,9 @@ MAX_ROWS = 1_000_000
 # Up to this size one parse reads the rows of all DAGs, so that the others need no connection.
 SHARED_ROWS = 200_000
 
+# As many as Airflow keeps of a run's note.
+LABEL_CHARACTERS = 1000
+
 Record = dict[str, Any]
 """One row, by the standard names of the columns that it has."""
 Self = TypeVar("Self", bound="TableSource")
@@ -31,6 +37,8 @@ Self = TypeVar("Self", bound="TableSource")
 class TableSource(Source):
     required: ClassVar[Sequence[str]]
     optional: ClassVar[Sequence[str]] = ("dag_id", "enabled")
+    details: ClassVar[Sequence[str]] = ()
+    """The columns that a run takes from its row, if rows make runs."""
     unowned_rows_apply: ClassVar[bool] = False
     """Whether a row whose dag_id is NULL counts for every DAG."""
 
@@ -76,9 +84,13 @@ class TableSource(Source):
     def select(self, table: Table, owners: Collection[str] | None, window: Span | None = None) -> Fetched:
         """The rows of these DAGs, or of all. With a window, rows outside it may be left out."""
         grouped: dict[str | None, list[Record]] = defaultdict(list)
-        for record in table.records(owners, window):
+        for record in table.records(owners, window, self.details):
             grouped[record.get("dag_id")].append(record)
         return table.fetched({owner: self.condense(records) for owner, records in grouped.items()}, owners)
+
+    def select_whole(self, table: Table, owners: Collection[str] | None, near: Span | None) -> Fetched:
+        """All rows. Where there may be very many, only those `near` come with id, label and conf."""
+        return self.select(table, owners)
 
     def time_columns(self) -> Sequence[str]:
         """The columns of which one lies in a window if the row does. Without any, every row is read."""
@@ -98,6 +110,18 @@ def is_enabled(record: Record) -> bool:
 
 def label_of(record: Record) -> str | None:
     return None if is_unset(record.get("label")) else as_text(record["label"])
+
+
+def detail_of(record: Record) -> RowDetail:
+    row_id, label = record.get("id"), label_of(record)
+    is_number = type(row_id) is int and abs(row_id) < 2**63
+    row = RowDetail(
+        row_id if is_number or row_id is None else as_text(row_id)[:200], label and label[:LABEL_CHARACTERS]
+    )
+    try:
+        return replace(row, conf=parse_conf(record.get("conf")))
+    except InvalidValue as error:
+        return replace(row, conf=UNUSABLE_CONF, problem=str(error))
 
 
 def too_many_rows() -> SourceError:

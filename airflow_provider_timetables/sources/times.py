@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..core.rules.daily import DailyTimes, TimeRows, grouped
+from ..core.rules.daily import DailyTimes, TimeRows
 from ..core.time.stamps import is_unset, parse_stamp, parse_time
 from ..core.time.values import EVERY_DAY, parse_weekdays
+from ..core.time.zones import zone_name
 from ..errors import InvalidValue
-from .table import Record, TableSource, is_enabled
+from .table import Record, TableSource, detail_of, is_enabled
 
 
 def daily_time_of(record: Record) -> DailyTimes | None:
@@ -20,16 +21,20 @@ def daily_time_of(record: Record) -> DailyTimes | None:
     return DailyTimes(
         (time.since_midnight,),
         EVERY_DAY if is_unset(days) else parse_weekdays(days),
-        time.zone,
+        zone_name(record["timezone"].strip())
+        if not time.zone and not is_unset(record.get("timezone"))
+        else time.zone,
         None if is_unset(first) else parse_stamp(first),
         None if is_unset(last) else parse_stamp(last),
+        detail_of(record),
     )
 
 
 class DailyTimeTable(TableSource, tag="times"):
     rows_type = TimeRows
     required = ("run_time",)
-    optional = ("dag_id", "enabled", "days", "valid_from", "valid_until")
+    optional = ("dag_id", "enabled", "days", "valid_from", "valid_until", "timezone")
+    details = ("id", "label", "conf")
 
     def condense(self, records: Iterable[Record]) -> TimeRows:
         entries, unreadable = [], 0
@@ -39,4 +44,4 @@ class DailyTimeTable(TableSource, tag="times"):
                     entries.append(entry)
             except InvalidValue:
                 unreadable += 1
-        return TimeRows(grouped(entries), unreadable=unreadable)
+        return TimeRows(tuple(sorted(entries, key=repr)), unreadable=unreadable)

@@ -90,17 +90,17 @@ class Relation:
         [[(count,)]] = self.database.batches(sa.select(sa.func.count()).select_from(rows))
         return count
 
-    def checksums(self, columns: Sequence[Column | None], dag_id: str | None = None) -> Checksums:
+    def checksums(self, columns: Sequence[Column | None], conditions: Sequence[Any] = ()) -> Checksums:
         """Tells whose rows have changed without fetching them. They compare within one process only."""
         values = [sa.func.count(), self.dialect.checksum([column for column in columns if column])]
         if (owner := self.find("dag_id")) is None:
-            [[totals]] = self.batches(values, [])
+            [[totals]] = self.batches(values, conditions)
             return {None: _checksum(*totals)}
         # Users' columns may compare without regard to letter case, and DAG ids do not.
         name = self.dialect.as_exact_text(owner.sql)
-        query = self.select([name, *values], [] if dag_id is None else [self.one_of(owner, [dag_id])])
+        query = self.select([name, *values], conditions)
         batches = self.database.batches(query.group_by(sa.text("1")))
-        return {row[0]: _checksum(*row[1:]) for batch in batches for row in batch if row[0]}
+        return {row[0] or None: _checksum(*row[1:]) for batch in batches for row in batch}
 
     def batches(self, values: Sequence[Any], conditions: Sequence[Any]) -> Iterator[Sequence[Sequence[Any]]]:
         return self.database.batches(self.select(values, conditions))

@@ -8,17 +8,23 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import timezone, tzinfo
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from ..core.outcomes.history import History
+from ..core.outcomes.record import RAN, Status
+from ..core.planning.occurrences import AllSeries, Occurrence
 from ..core.planning.schedule import Schedule
-from ..core.rules.listed import EventRows, Stamps
+from ..core.rules.conf import RowDetail
+from ..core.rules.listed import EventRows
 from ..core.time.instants import EARLIEST, LATEST, MINUTE, Instant, Span
 from ..core.time.stamps import Stamp
-from ..reports.dag import DISPLACEMENT, history_around
-from ..reports.states import RAN, Judge, Row, Status
-from ..reports.status_table import StatusRow, deployment, is_inside, memory_of, source_key
-from ..sources.events import EventTable
-from ..sources.table import Record
+from ..record.dags import DagRecord
+from ..record.outcomes import RUN_GONE
+from ..reports.status_table import StatusRow, deployment, is_inside, source_key
+from ..sources.events import EventTable, row_status
+from ..sources.table import Record, detail_of
 from ..timetables.boundary import now
-from .dags import EventDag, StatusInputs, bare_name
+from .dags import StatusInputs, bare_name
 from .store import StatusStore
 
 UNKNOWN = Status(
@@ -35,30 +41,29 @@ class Event(NamedTuple):
     stamp: Stamp | None
     status: Status | None
     """None for a row that asks for a run."""
+    row: RowDetail
 
     def instant(self, zone: tzinfo = timezone.utc, at: int = 0) -> Instant | None:
         return self.stamp and self.stamp.instant(zone, at)
 
 
-class PartEvent(NamedTuple):
-    """An event row as one part of the schedule reads it. Under `a | b`, several parts may."""
-
-    part_index: int
-    key: str
-    event: Event
-    at: Instant | None
-
-
 def _events(source: EventTable, records: Iterable[Record]) -> list[Event]:
     """A row with no `id` is known by its time, and equal rows by their number."""
     events, seen = [], Counter[str]()
-    rows = ((*Row.of(record), record.get("id"), record["run_at"]) for record in records)
-    for stamp, status, given_id, value in sorted(rows, key=lambda row: row[1] or ()):
+    rows = ((*row_status(record), record) for record in records)
+    for stamp, status, record in sorted(rows, key=lambda row: row[1] or ()):
+        given_id, value = record.get("id"), record["run_at"]
         name = f"id {given_id}" if given_id is not None else f"at {stamp or value}"
         seen[name] += 1
         number = given_id if type(given_id) is int and abs(given_id) < 2**63 else None
-        events.append(Event(source, f"{name} {seen[name]}", number, stamp, status))
+        events.append(Event(source, f"{name} {seen[name]}", number, stamp, status, detail_of(record)))
     return events
+
+
+def _occurrence(all_series: AllSeries, at: Instant, row: RowDetail) -> Occurrence:
+    return next(
+        one for series in all_series.of(row.conf) for one in series.written_between(at, at) if one.row == row
+    )
 
 
 def _ran_at(row: StatusRow | None) -> Instant | None:
@@ -90,8 +95,7 @@ class DagStatus:
         """Reads all the rows only if they or the DAG have changed, and otherwise those around the present."""
         clock, window = now(), None
         if inputs == self.inputs and self._schedule and self._checksum() == self.checksum:
-            slack = DISPLACEMENT if self._schedule.displaces else 0
-            window = Span(self._unsettled[0] - slack, min(max(self._unsettled[1], clock) + slack, LATEST))
+            window = self._schedule.written_for(self._unsettled.start, max(self._unsettled.end, clock))
         self.inputs, self._storable = None, self._store.storable()
 
         stored = {row.status_key: row for row in self._store.status(self.dag_id, window)}
@@ -117,58 +121,65 @@ class DagStatus:
         if not (dag := inputs.dag) or not inputs.read:
             self._schedule = None
             return
-        events = {
-            source.key: _events(source, self._store.events(source, source.owner(dag.dag_id), window))
-            for source in inputs.read
+        records = {
+            one.key: (one, self._store.events(one, one.owner(dag.dag_id), window)) for one in inputs.read
         }
-        if not (window and self._schedule):
-            fresh = {
-                key: EventRows(Stamps.of(event.stamp for event in found if event.stamp and not event.status))
-                for key, found in events.items()
-            }
-            self._schedule = dag.snapshot.with_rows(fresh).schedule
+        record = DagRecord.read(dag.stored, clock)
+        snapshot = record.tracking.in_force(dag.stored.snapshot, clock)
+        read = {key: source.condense(found) for key, (source, found) in records.items()}
+        if window is None:
+            self._schedule = snapshot.with_rows(
+                {key: replace(rows, details="") for key, rows in read.items()}
+            ).schedule
+        known = {key: rows for key in read if isinstance(rows := snapshot.rows.get(key), EventRows)}
+        fresh = (
+            {key: replace(rows, newer=((window, read[key]),)) for key, rows in known.items()}
+            if window
+            else read
+        )
+        history = record.history(snapshot.with_rows(fresh), inputs.halted, clock)
+        for source, found in records.values():
+            yield from self._rows(history, _events(source, found), stored, window)
 
-        me, parts, part_events = deployment(), self._schedule.parts, []
-        for key, found in events.items():
-            for number, index in enumerate(index for index, part in enumerate(parts) if part.source == key):
-                part_events += [
-                    PartEvent(index, self._key(event, me, number), event, at)
-                    for event in found
-                    if is_inside(at := event.instant(parts[index].zone, parts[index].at), window)
-                ]
-        statuses = self._statuses(dag, self._schedule, part_events, stored, inputs.halted, clock)
-        by_moment: dict[object, dict[Instant | None, StatusRow]] = {}
-        for (_, key, event, at), status in zip(part_events, statuses, strict=True):
-            by_due = by_moment.setdefault((event.source.key, event.identity, at), {})
-            # One part may be too late for a run that another still makes.
-            if status.due not in by_due or by_due[status.due].state == "missed" != status.state:
-                by_due[status.due] = self._row(key, me, event, at, status)
-        for by_due in by_moment.values():
+    def _rows(
+        self, history: History, events: list[Event], stored: Mapping[str, StatusRow], window: Span | None
+    ) -> Iterator[StatusRow]:
+        """Under `a | b`, several parts may read one row."""
+        me, source = deployment(), events[0].source if events else None
+        readers = [one for one in history.schedule.series if source and one.whole.source == source.key]
+        by_event: dict[object, dict[Instant | None, StatusRow]] = {}
+        for number, all_series in enumerate(readers):
+            part = all_series.whole
+            timed = [(event.instant(part.zone, part.at), event) for event in events]
+            timed = sorted(
+                (pair for pair in timed if is_inside(pair[0], window)), key=lambda pair: pair[0] or 0
+            )
+            asking = [(at, event) for at, event in timed if at is not None and event.status is None]
+            found = history.findings(_occurrence(all_series, at, event.row) for at, event in asking)
+            statuses = {
+                event.identity: finding.status for (_, event), finding in zip(asking, found, strict=True)
+            }
+            for at, event in timed:
+                key, status = self._key(event, me, number), event.status or statuses[event.identity]
+                if status.run_id is None and at is not None and _ran_at(before := stored.get(key)) == at:
+                    # Switching a row off does not undo its run, and neither does cleaning the record.
+                    assert before
+                    status = self._as_it_ran(history, before)
+                by_due = by_event.setdefault((event.identity, at), {})
+                # One part may be too late for a run that another still makes.
+                if status.due not in by_due or by_due[status.due].state == "missed" != status.state:
+                    by_due[status.due] = self._row(key, me, event, at, status)
+        for by_due in by_event.values():
             yield from (row for due, row in by_due.items() if due is not None or len(by_due) == 1)
 
-    def _statuses(
-        self,
-        dag: EventDag,
-        schedule: Schedule,
-        events: list[PartEvent],
-        stored: Mapping[str, StatusRow],
-        halted: str | None,
-        clock: Instant,
-    ) -> Iterator[Status]:
-        times = [event.at for event in events if event.at is not None] or [clock]
-        history = history_around(self.dag_id, schedule, dag.bounds, min(times), max(times))
-        judges, part_of = {}, {event.key: event.part_index for event in events}
-        for index in set(part_of.values()):
-            # Another part may have had a run of its own for the same moment.
-            rows = (row for key, row in stored.items() if part_of.get(key, index) == index)
-            judges[index] = Judge(history, clock, halted, True, memory_of(rows, deployment()))
-        for index, key, event, at in events:
-            # Switching a row off after its run does not undo the run.
-            if at is not None and (event.status is None or _ran_at(stored.get(key)) == at):
-                yield judges[index].of_nominal(schedule.parts[index], at)
-            else:
-                assert event.status
-                yield event.status
+    @staticmethod
+    def _as_it_ran(history: History, row: StatusRow) -> Status:
+        at, status = row.due_at or row.run_at, Status(row.state, row.reason or "", row.due_at, row.run_id)
+        if row.state not in ("queued", "running") or at is None:
+            return status
+        runs = history.record.runs(Span(at, at), Span(at, at))
+        run = next((run for run in runs if run.run_id == row.run_id), None)
+        return status._replace(state=run.state) if run else status._replace(reason=RUN_GONE)
 
     def _unread(self, inputs: StatusInputs, stored: Mapping[str, StatusRow]) -> Iterator[StatusRow]:
         """For the rows that no DAG here reads, unless another deployment has claimed them."""

@@ -6,10 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..compat.metadata import DagState, StoredDag
-from ..core.planning.schedule import Bounds
+from ..compat.metadata import StoredDag
 from ..reports.status_table import source_key
-from ..snapshots.snapshot import Snapshot
 from ..sources.events import EventTable
 from ..sql.relation import Checksums
 
@@ -23,13 +21,12 @@ class EventDag:
 
     dag_id: str
     team: str | None
-    snapshot: Snapshot
-    bounds: Bounds
+    stored: StoredDag
     tables: Sequence[EventTable]
 
     @property
     def watched_tables(self) -> list[EventTable]:
-        return [table for table in self.snapshot.watched.values() if isinstance(table, EventTable)]
+        return [table for table in self.stored.snapshot.watched.values() if isinstance(table, EventTable)]
 
     def may_read(self, table: EventTable, owner: str) -> bool:
         """Whether it could see that owner's rows: by a query, another spelling or another Connection."""
@@ -49,15 +46,13 @@ class LoadedDags:
     def __init__(self) -> None:
         self.dags: dict[str, EventDag | None] = {}
         """Every DAG that was ever loaded. One that loses its file stays, so that its rows can say so."""
-        self.states: tuple[float, Mapping[str, DagState]] = 0.0, {}
-        """What the watcher's loop last read, and when. It spares the writers the same query."""
+        self.rules: Mapping[str, str | None] = {}
+        """For each DAG, a digest that changes with its calendars and blackouts."""
 
     def add(self, dag_id: str, stored: StoredDag | None) -> None:
         """None stands for a DAG with another kind of timetable."""
         if stored and (sources := stored.snapshot.sources_of(EventTable)):
-            self.dags[dag_id] = EventDag(
-                dag_id, stored.team, stored.snapshot, stored.bounds, [*sources.values()]
-            )
+            self.dags[dag_id] = EventDag(dag_id, stored.team, stored, [*sources.values()])
         else:
             self.dags[dag_id] = None
 
@@ -67,6 +62,7 @@ class StatusInputs(NamedTuple):
 
     dag: EventDag | None
     halted: str | None
+    rules: str | None
     known: bool
     """Whether this Airflow has, or had, a DAG of this id."""
     read: tuple[EventTable, ...]
@@ -83,6 +79,7 @@ def status_inputs(
     dags: Sequence[EventDag],
     own: Mapping[str, Sequence[EventTable]],
     halted: Mapping[str, str | None],
+    rules: Mapping[str, str | None],
     known: Collection[str],
     listed: Collection[str | None],
 ) -> dict[str, StatusInputs]:
@@ -115,6 +112,7 @@ def status_inputs(
         inputs[name] = StatusInputs(
             by_id.get(name),
             halted.get(name),
+            rules.get(name),
             name in known,
             tuple(read),
             tuple(unread),

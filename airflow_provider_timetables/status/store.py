@@ -50,18 +50,21 @@ class StatusStore:
     def event_checksums(self, source: EventTable) -> Checksums:
         return self._ask(
             source,
-            lambda table: table.checksums([table.column("run_at"), *map(table.find, ("enabled", "id"))]),
+            lambda table: table.checksums(
+                [table.column("run_at"), *map(table.find, ("enabled", "id", "conf"))]
+            ),
         )
 
     def status_checksums(self, dag_id: str | None = None) -> Checksums:
         def ask(database: Database) -> Checksums:
             table = StatusTable(database)
-            return table.checksums([table.require("status_key"), table.require("state")], dag_id)
+            own = [] if dag_id is None else [table.one_of(table.require("dag_id"), [dag_id])]
+            return table.checksums([table.require("status_key"), table.require("state")], own)
 
         return self._call(ask)
 
     def events(self, source: EventTable, owner: str, window: Span | None) -> list[Record]:
-        return self._ask(source, lambda table: list(table.records([owner], window, ["id"])))
+        return self._ask(source, lambda table: list(table.records([owner], window, ["id", "conf"])))
 
     def status(self, dag_id: str, window: Span | None) -> list[StatusRow]:
         return self._call(lambda database: StatusTable(database).rows(dag_id, window))

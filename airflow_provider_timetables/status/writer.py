@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -14,7 +14,7 @@ from ..compat import metadata
 from ..compat.metadata import DagState, StoredDag
 from ..core.time.instants import MINUTE, Instant
 from ..errors import SourceError, SourceUnavailable
-from ..reports.dag import halt_of
+from ..record.dags import halt_of
 from ..reports.status_table import NAME, source_key
 from ..sources.events import EventTable
 from ..sql.relation import Checksums
@@ -125,7 +125,7 @@ class StatusWriter:
     def _round(self) -> float:
         dags = self._loaded.dags.copy()
         own = self._own_tables(dags)
-        states = self._states(own.keys())
+        states = metadata.dag_states(own)
         # With no DAG left that can run, the rows are updated once more, and then the database is left alone.
         idle = None if any(state.active for state in states.values()) else (own, set(states))
         if idle and idle == self._idle_at:
@@ -148,12 +148,6 @@ class StatusWriter:
         if idle:
             self.close()
         return pause
-
-    def _states(self, dag_ids: Set[str]) -> dict[str, DagState]:
-        read_at, shared = self._loaded.states
-        fresh = shared if time.monotonic() - read_at < ROUND_SECONDS else {}
-        states = {dag_id: fresh[dag_id] for dag_id in dag_ids if dag_id in fresh}
-        return states | metadata.dag_states(rest) if (rest := dag_ids - states.keys()) else states
 
     def _own_tables(self, dags: Mapping[str, EventDag | None]) -> dict[str, list[EventTable]]:
         own = {
@@ -205,15 +199,16 @@ class StatusWriter:
             if table.checksums is not None
         }
         halted = {dag_id: halt_of(state) for dag_id, state in states.items()}
+        rules = self._loaded.rules
         # Comparing is far cheaper than working out hundreds of inputs, and in most rounds nothing changes.
-        if (facts := (tables, dags, halted, set(self._checksums))) != self._cached_inputs[0]:
+        if (facts := (tables, dags, halted, rules, set(self._checksums))) != self._cached_inputs[0]:
             # A DAG that has been deleted from Airflow reads nothing.
             deleted = own.keys() - states.keys()
             existing = [dag for name, dag in dags.items() if dag and name not in deleted]
             reading = {name: own[name] for name in states}
             self._cached_inputs = (
                 facts,
-                status_inputs(tables, existing, reading, halted, dags, self._checksums),
+                status_inputs(tables, existing, reading, halted, rules, dags, self._checksums),
             )
         return self._cached_inputs[1]
 
@@ -224,7 +219,7 @@ class StatusWriter:
             name: self._statuses.get(name) or (DagStatus(name, self._store), Throttle(0, share=3), started)
             for name in by_dag
         }
-        # A first filling of many DAGs must not delay up the changes to those that are filled.
+        # A first filling of many DAGs must not hold up the changes to those that are filled.
         for name in sorted(by_dag, key=lambda name: self._statuses[name][0].inputs is None):
             (status, throttle, seen_at), inputs = self._statuses[name], by_dag[name]
             if (
@@ -238,7 +233,7 @@ class StatusWriter:
             if not throttle.due or (not inputs.read and started - seen_at < UNKNOWN_AFTER_SECONDS):
                 waiting = True
             elif name not in self._loaded.dags and metadata.dag_states([name]):
-                # The watcher's loop does not load a DAG that has an import error or no file.
+                # The watcher's loop does not load a DAG that has another kind of timetable.
                 self._loaded.add(name, metadata.load_dag(name))
                 waiting = True
             else:
@@ -277,8 +272,8 @@ class StatusWriters:
         self._loaded = LoadedDags()
         self._writers: dict[tuple[str, str | None], StatusWriter] = {}
 
-    def share(self, states: Mapping[str, DagState]) -> None:
-        self._loaded.states = time.monotonic(), states
+    def note_rules(self, rules: Mapping[str, str | None]) -> None:
+        self._loaded.rules = rules
 
     def adopt(self, dag_id: str, stored: StoredDag | None) -> None:
         """Takes each stored copy that is loaded. None stands for a DAG with another kind of timetable."""

@@ -1,14 +1,24 @@
 from __future__ import annotations
 
 from datetime import timedelta
+from itertools import islice
 from typing import Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException, BaseOperator
 
-from ..compat.dags import MADE_UP
-from ..core.time.instants import SECOND, to_datetime
+from ..core.outcomes.record import Outcome
+from ..core.planning.occurrences import Occurrence
+from ..core.planning.schedule import Schedule
+from ..core.time.instants import DAY, Instant, Span, to_datetime
+from ..core.time.zones import local_day
+from ..errors import SourceError
+from ..record import SKIPPED_XCOM
 from ..timetables.boundary import now
-from .rows import FreshSchedule, Row, run_type, span_of
+from . import current
+from .current import EventRow
+
+# An edit can move a row of times within its day, and an nth business day within its year.
+_SEARCHED = (0, DAY, 372 * DAY)
 
 
 class ConfirmEventOperator(BaseOperator):
@@ -24,32 +34,60 @@ class ConfirmEventOperator(BaseOperator):
     ) -> None:
         super().__init__(retries=retries, retry_delay=retry_delay, **kwargs)
 
-    def execute(self, context: Any) -> list[Row]:
+    def execute(self, context: Any) -> list[EventRow]:
         dag, dag_run = context["dag"], context["dag_run"]
-        span = span_of(dag_run)
-        if span is None or run_type(dag_run) not in ("scheduled", "backfill"):
-            return []
-        fresh = FreshSchedule(dag, span)
-        moment = to_datetime(fresh.due).isoformat()
-        due = fresh.postponed or fresh.due
-        if fresh.postponed and now() < due:
-            # Skipping would lose it without a trace.
-            raise AirflowFailException(
-                f"A holiday or blackout has postponed the run for {moment}, and Airflow makes no second one. "
-                f"Clear this run at {to_datetime(due).isoformat()} or later."
-            )
-        graces = [part.grace for part in fresh.schedule.parts if due in part.moments]
-        if not graces:
-            raise AirflowSkipException(
-                f"Nothing asks for a run at {moment} any more: its row is gone, moved or disabled."
-            )
-        # Whoever backfills, clears or makes up a run knows that it is late.
-        is_asked_for = (
-            run_type(dag_run) == "backfill" or dag_run.clear_number or MADE_UP in (dag_run.conf or {})
+        span = current.span_of(dag_run)
+        if span is None or not current.is_scheduled(dag_run):
+            return current.own_row(dag_run)
+        if outcomes := current.recorded_outcomes(dag, dag_run):
+            due = outcomes[0].at
+            times = [due, *(one.written for one in outcomes)]
+            schedule = current.read_schedule(dag, Span(min(times), max(times)))
+            found = {one: same for one in outcomes if (same := _as_written_now(schedule, one))}
+            occurrences = list(found.values())
+        else:
+            occurrences = current.occurrences_of(dag, span)
+            due = min((one.at for one in occurrences if one.at <= now()), default=span.end)
+        if reason := _why_not(occurrences, due):
+            # The run will end as a success. This lets its status say that its work was not done.
+            context["ti"].xcom_push(SKIPPED_XCOM, reason)
+            raise AirflowSkipException(f"The run for {to_datetime(due).isoformat()} is skipped: {reason}.")
+        if outcomes:
+            return current.recorded_rows([one for one in found if _is_allowed(found[one])], dag_run)
+        return current.rows_read_now(list(filter(_is_allowed, occurrences)), dag_run)
+
+
+def _as_written_now(schedule: Schedule, outcome: Outcome) -> Occurrence | None:
+    keys = {outcome.key, outcome.alias} - {None}
+    for reach in _SEARCHED:
+        span = Span(outcome.written - reach, outcome.written + reach)
+        for one in schedule.series:
+            if reach <= DAY or (one.whole.workdays and one.whole.recurs and not one.whole.source):
+                for series in one.written_in(span):
+                    for occurrence in islice(series.written_between(*span), 3000):
+                        if keys & {occurrence.key, occurrence.alias}:
+                            return occurrence
+    return None
+
+
+def _is_allowed(occurrence: Occurrence) -> bool:
+    return occurrence.placement.due is not None and not occurrence.part.halted
+
+
+def _why_not(occurrences: list[Occurrence], due: Instant) -> str | None:
+    """Raises where skipping would lose a run that is still asked for."""
+    if not occurrences:
+        return "nothing asks for it any more: its row is gone, moved or disabled"
+    for one in occurrences:
+        if one.placement.in_doubt:
+            raise SourceError(f"The run cannot be confirmed: {one.placement.reason}")
+    if not (allowed := list(filter(_is_allowed, occurrences))):
+        return occurrences[0].part.halted or f"it is now ruled out: {occurrences[0].placement.reason}"
+    first = min(allowed, key=lambda one: one.at)
+    part = first.part
+    if first.at > now() and (part.blackouts_between(due, due) or part.day_off(local_day(due, part.zone))):
+        raise AirflowFailException(
+            f"A holiday or blackout has postponed the run for {to_datetime(due).isoformat()}, and it gets no "
+            f"second one. Clear this run at {to_datetime(first.at).isoformat()} or later."
         )
-        if not is_asked_for and not dag.catchup and now() > due + max(graces):
-            raise AirflowSkipException(
-                f"The run for {moment} is later than grace allows ({max(graces) / SECOND:g} s). "
-                "Clear it to run it all the same."
-            )
-        return fresh.rows()
+    return None

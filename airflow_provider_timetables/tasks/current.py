@@ -1,19 +1,140 @@
+"""A run's own rows, as they were when it was created."""
+
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
-from .rows import FreshSchedule, Row, span_of
+from msgspec import json
+
+from ..compat.dags import inner_timetable
+from ..compat.secrets import get_variable
+from ..core.outcomes.history import conf_key
+from ..core.outcomes.record import Outcome
+from ..core.planning.occurrences import Occurrence
+from ..core.planning.schedule import Schedule
+from ..core.rules.conf import NO_CONF, RowDetail
+from ..core.time.instants import Instant, Span, from_datetime, to_datetime
+from ..errors import InvalidValue, SourceError, TimetablesError
+from ..record import RUN_VARIABLE
+from ..sources.reader import Reader
+from ..sources.table import TableSource
+from ..timetables.base import BaseTimetable
+from ..timetables.binding import Owner, offline_snapshot
+
+EventRow = dict[str, Any]
 
 
-def current_event(context: Mapping[str, Any] | None = None) -> list[Row]:
+def current_event(context: Mapping[str, Any] | None = None) -> list[EventRow]:
     """In a task: the rows that gave this run, each a dict of `id`, `run_at`, `label` and `conf`.
 
-    They are read from the table now. A run that no row names, such as an asset run, has none.
+    A manual run with a conf is one such row itself. A run that no row names, such as an asset run, has none.
     """
     if context is None:
         from airflow.providers.common.compat.sdk import get_current_context
 
         context = get_current_context()
-    span = span_of(context["dag_run"])
-    return FreshSchedule(context["dag"], span).rows() if span else []
+    dag, dag_run = context["dag"], context["dag_run"]
+    if not is_scheduled(dag_run) and dag_run.conf:
+        return own_row(dag_run)
+    if outcomes := recorded_outcomes(dag, dag_run):
+        return recorded_rows(outcomes, dag_run)
+    span = span_of(dag_run)
+    return rows_read_now(occurrences_of(dag, span), dag_run) if span else []
+
+
+def is_scheduled(dag_run: Any) -> bool:
+    return _run_type(dag_run) in ("scheduled", "backfill")
+
+
+def _run_type(dag_run: Any) -> str:
+    return getattr(dag_run.run_type, "value", dag_run.run_type)
+
+
+def span_of(dag_run: Any) -> Span | None:
+    """None for a run that stands for no moment of the schedule: an asset run, or most manual ones."""
+    start, end = dag_run.data_interval_start, dag_run.data_interval_end
+    if start is None or dag_run.logical_date != start or _run_type(dag_run).endswith("_triggered"):
+        return None
+    return Span(from_datetime(start), from_datetime(end))
+
+
+def own_row(dag_run: Any) -> list[EventRow]:
+    """Without it, tasks that are mapped over the rows would do nothing, and the run would succeed."""
+    at = dag_run.logical_date or dag_run.run_after
+    return [_row(RowDetail(), from_datetime(at), dag_run.conf)] if dag_run.conf else []
+
+
+def recorded_outcomes(dag: Any, dag_run: Any) -> list[Outcome]:
+    """None are given for a run that is older than the record, and so has not got its rows' conf."""
+    if not is_scheduled(dag_run):
+        return []
+    text = get_variable(RUN_VARIABLE + json.encode([dag.dag_id, dag_run.run_id]).hex())
+    outcomes = json.decode(text or "[]", type=list[Outcome])
+    return outcomes if dag_run.conf or all(one.conf_key == conf_key(NO_CONF) for one in outcomes) else []
+
+
+def recorded_rows(outcomes: list[Outcome], dag_run: Any) -> list[EventRow]:
+    ordered = sorted(
+        (one for one in outcomes if one.from_row),
+        key=lambda one: (len(str(one.row_id)), str(one.row_id), one.key),
+    )
+    return [_row(RowDetail(one.row_id, one.label), one.at, dag_run.conf) for one in ordered]
+
+
+def occurrences_of(dag: Any, span: Span) -> list[Occurrence]:
+    """For a run that is not on record: what the tables now have for its time."""
+    schedule = read_schedule(dag, span)
+    due = schedule.intervals.due_of(span)
+    found = [one for one in schedule.falling_due(due, due) if one.placement.due is not None]
+    return found or list(schedule.written_between(due, due))
+
+
+def rows_read_now(occurrences: list[Occurrence], dag_run: Any) -> list[EventRow]:
+    rows = []
+    for one in occurrences:
+        if one.row and one.row.problem:
+            raise InvalidValue(
+                f"The row for {to_datetime(one.written).isoformat()} is invalid. {one.row.problem}"
+            )
+        conf = json.decode(one.conf or "{}")
+        if one.row and (not dag_run.conf or conf.items() <= dag_run.conf.items()):
+            rows.append(_row(one.row, one.at, conf))
+    return sorted(rows, key=lambda row: (len(str(row["id"])), str(row["id"])))
+
+
+def read_schedule(dag: Any, around: Span) -> Schedule:
+    """As the sources have it now, with the events that could be due in that stretch. Each must answer."""
+    from ..sources.client import TableClient
+
+    timetable, owner = inner_timetable(dag), Owner.of(dag)
+    if not isinstance(timetable, BaseTimetable) or timetable.definition is None:
+        raise TimetablesError(
+            f"DAG {dag.dag_id!r} is scheduled by {type(timetable).__name__}, so its runs have no rows. "
+            "Give it a timetable of airflow_provider_timetables, such as EventsFromTableTimetable."
+        )
+    sources = timetable.definition.sources
+    rows = {
+        key: Reader(one, dag.dag_id, owner.scope).read().rows
+        for key, one in sources.items()
+        if not isinstance(one, TableSource)
+    }
+    snapshot = offline_snapshot(timetable.definition, owner, rows)
+    # Events come last, since the calendars say which of them could be due then.
+    for key, table in sorted(
+        snapshot.sources_of(TableSource).items(), key=lambda item: bool(item[1].time_columns())
+    ):
+        try:
+            with closing(TableClient(table.conn_id)) as client:
+                records = client.records(
+                    table, dag.dag_id, snapshot.schedule.written_for(*around), table.details
+                )
+        except SourceError as error:
+            raise table.failure(error) from None
+        snapshot = snapshot.with_rows({key: table.condense(records)})
+    return snapshot.schedule
+
+
+def _row(row: RowDetail, at: Instant, conf: Any) -> EventRow:
+    return {"id": row.id, "run_at": to_datetime(at).isoformat(), "label": row.label, "conf": dict(conf or {})}

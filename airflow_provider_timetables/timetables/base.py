@@ -2,30 +2,38 @@
 
 from __future__ import annotations
 
-import os
+import logging
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 import pendulum
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
+from ..compat import is_understood
 from ..compat.dags import dags_using, in_task
 from ..core.planning.schedule import Schedule
-from ..core.time.instants import SECOND, Instant, from_datetime
+from ..core.time.instants import from_datetime
 from ..errors import TimetablesError
 from ..snapshots import codec
 from ..snapshots.snapshot import Snapshot
-from .binding import REACTION_SECONDS, Owner, take_snapshot
-from .boundary import now, to_bounds, to_data_interval, to_pendulum, to_span
+from .binding import Owner, take_snapshot
+from .boundary import now, to_bounds, to_data_interval, to_run_info, to_span
 from .definition import Definition
 from .description import describe, summarize
+
+log = logging.getLogger(__name__)
+
+CONF_REFUSED = (
+    "this release cannot give a run its conf on this Airflow. Upgrade airflow-provider-timetables, "
+    "and see the scheduler's log for the cause"
+)
 
 Self = TypeVar("Self", bound="BaseTimetable")
 
 
 class BaseTimetable(Timetable):
-    scheduler_pid: ClassVar[int | None] = None
-    """Set in the scheduler's own process, the one that plans from stored copies."""
+    plans_conf: ClassVar[bool] = is_understood()
+    """False where Airflow itself creates the runs, which would start them without their conf."""
 
     definition: Definition | None = None
     """None once deserialized: then there is only the payload, which is decoded when it is first needed."""
@@ -92,34 +100,19 @@ class BaseTimetable(Timetable):
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
         last = None if last_automated_data_interval is None else to_span(last_automated_data_interval)
-        clock = now()
-        run = self.schedule.next_run(last, to_bounds(restriction), clock)
-        if run is None:
-            return None
-        interval, run_after = to_data_interval(run.span), self._release_time(run.due, clock)
-        if run_after == run.span.end:
-            return DagRunInfo.interval(*interval)
-        return DagRunInfo.interval(*interval)._replace(run_after=to_pendulum(run_after))
+        schedule = self.schedule if self.plans_conf else self._without_conf
+        run = schedule.next_run(last, to_bounds(restriction), now())
+        return run and to_run_info(*run)
 
-    def _release_time(self, due: Instant, clock: Instant) -> Instant:
-        """The scheduler's rows may be old, so the watcher gets time to confirm or withdraw the run."""
-        if (
-            self.scheduler_pid is None
-            or self.scheduler_pid != os.getpid()
-            or due < clock - self.schedule.grace
-        ):
-            return due
-        return max(due, clock + REACTION_SECONDS * SECOND) if self.snapshot.watched else due
+    @cached_property
+    def _without_conf(self) -> Schedule:
+        plain = {key: rows.without_conf() for key, rows in self.snapshot.rows.items()}
+        if plain != self.snapshot.rows:
+            log.error("Rows of %r get no runs: %s.", self.summary, CONF_REFUSED)
+        return self.snapshot.with_rows(plain).schedule
 
     def infer_manual_data_interval(self, *, run_after: pendulum.DateTime) -> DataInterval:
         return to_data_interval(self.schedule.intervals.manual(from_datetime(run_after)))
-
-    def generate_run_id(self, *, run_type: Any, data_interval: DataInterval | None, **extra: Any) -> str:
-        if run_type == "scheduled" and data_interval and "run_after" in extra:
-            # A run that was held for the watcher is still named after its moment.
-            due = self.schedule.intervals.due_of(to_span(data_interval))
-            extra["run_after"] = min(extra["run_after"], to_pendulum(due))
-        return super().generate_run_id(run_type=run_type, data_interval=data_interval, **extra)
 
     def run_info_from_dag_run(self, *, dag_run: Any) -> DagRunInfo:
         """Airflow 3.2 and later plan on from a manual run that has taken the next logical date.

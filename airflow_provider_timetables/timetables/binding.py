@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from contextlib import suppress
+from datetime import timezone
+from itertools import islice
+from math import ceil
+from typing import Any, NamedTuple, cast
 
+from msgspec import json
 from msgspec.structs import replace
 
 from .. import metrics
@@ -14,15 +20,25 @@ from ..core.calendars.days import MarketDays
 from ..core.frozen import SourceRows, rows_of
 from ..core.planning.spec import PartSpec
 from ..core.rules.business import MarketRule
-from ..core.time.instants import SECOND, Instant
+from ..core.rules.listed import Event, EventRows
+from ..core.time.instants import DAY, EARLIEST, SECOND, Instant, Span
 from ..core.time.zones import zone_name
+from ..errors import SourceUnavailable
 from ..snapshots.snapshot import Snapshot
+from ..sources.events import EventTable
 from ..sources.reader import Reader, Reading
+from ..sources.source import Source
+from ..sources.table import TableSource
 from .definition import Definition
 from .description import describe, summarize
 
-REACTION_SECONDS = 3
-"""The time that the watcher is always given to correct a plan that was made from old rows."""
+# How far a roll or a deferral is taken to move a run, until its calendar has been read.
+MOVE_DAYS = 31
+# Rows in full are kept for no longer than this. The watcher reads older ones when they are needed.
+MOST_NEAR_DAYS = 7
+# With catchup=True and up to so many past rows with a conf, catching up needs no watcher.
+MOST_PAST_CONFS = 1000
+_ALL_DAYS = 36_500
 
 
 class Owner(NamedTuple):
@@ -31,46 +47,93 @@ class Owner(NamedTuple):
     dag_id: str | None
     zone: Any
     scope: str = ""
+    catchup: bool = False
+    params: Mapping[str, Any] = {}
 
     @classmethod
     def of(cls, dag: Any | None) -> Owner:
         if dag is None:
             return cls(None, default_zone())
-        return cls(dag.dag_id, dag.timezone, cache_scope(dag.fileloc))
+        return cls(dag.dag_id, dag.timezone, cache_scope(dag.fileloc), dag.catchup, dag.params)
 
 
 def take_snapshot(definition: Definition, owner: Owner, *, offline: bool = False) -> Snapshot:
     """`offline` is for a task's parse: it uses what rows are on disk, asks no source and cannot fail."""
-    readers = {key: Reader(source, owner.dag_id, owner.scope) for key, source in definition.sources.items()}
+    readers = {
+        key: Reader(source, owner.dag_id, owner.scope, near=_near_days(definition, source))
+        for key, source in definition.sources.items()
+    }
     if offline:
         cached = {key: reading for key, reader in readers.items() if (reading := reader.cached())}
         return _snapshot(definition, owner, cached)
     readings = {key: reader.read() for key, reader in readers.items()}
     snapshot = _snapshot(definition, owner, readings)
-    if stale := [key for key, reading in readings.items() if _is_overtaken(snapshot, key, reading)]:
-        readings |= {key: readers[key].read(REACTION_SECONDS) for key in stale}
-        snapshot = _snapshot(definition, owner, readings)
+    near, rows = {}, {}
+    for key, reader in readers.items():
+        if reader.near and isinstance(found := readings[key].rows, EventRows):
+            catches_up = owner.catchup and _has_few_past_confs(found, reader.near[0])
+            if catches_up:
+                reader = dataclasses.replace(reader, near=(_ALL_DAYS, reader.near[1]))
+                # In an outage the rows that are at hand will do.
+                with suppress(SourceUnavailable):
+                    found = cast(EventRows, reader.read().rows)
+            near[key], rows[key] = reader.near, _trimmed(found, key, snapshot, keep_past=catches_up)
     if readings:
         _measure(owner.dag_id, list(readings.values()))
-    return snapshot
+    return replace(snapshot, rows={**snapshot.rows, **rows}, near=near)
+
+
+def offline_snapshot(definition: Definition, owner: Owner, rows: SourceRows) -> Snapshot:
+    """With these rows and no others."""
+    return _snapshot(definition, owner, {key: Reading(found, 0, "", False) for key, found in rows.items()})
+
+
+def _today() -> Instant:
+    return Instant(int(time.time()) * SECOND // DAY * DAY)
+
+
+def _reach(grace: int, source: Source) -> tuple[int, int]:
+    """The days around today in which runs may be created from one reading, a zone's offset included."""
+    return min(grace // DAY + 2, MOST_NEAR_DAYS), min(
+        ceil(source.max_stale * SECOND / DAY) + 1, MOST_NEAR_DAYS
+    )
+
+
+def _near_days(definition: Definition, source: Source) -> tuple[int, int] | None:
+    if not isinstance(source, EventTable):
+        return None
+    specs = [part.spec for part in definition.parts if source in part.sources]
+    behind, ahead = _reach(max(spec.grace for spec in specs), source)
+    moves = max(spec.farthest_move(MOVE_DAYS) for spec in specs)
+    return behind + moves, ahead + moves
+
+
+def _has_few_past_confs(rows: EventRows, days: int) -> bool:
+    past = rows.with_conf.moments(timezone.utc, 0).between(EARLIEST, _today() - days * DAY)
+    return 0 < len(list(islice(past, MOST_PAST_CONFS + 1))) <= MOST_PAST_CONFS
+
+
+def _trimmed(rows: EventRows, key: str, snapshot: Snapshot, *, keep_past: bool) -> EventRows:
+    """Without the details of rows that the calendar, now that it is known, moves nowhere near the present."""
+    parts = [part for part in snapshot.schedule.parts if part.source == key and part.displaces]
+    if not rows.details or not (parts or keep_past):
+        return rows
+    behind, ahead = _reach(snapshot.schedule.grace, snapshot.sources[key])
+    first, last = _today() - behind * DAY, _today() + (ahead + 1) * DAY
+    spans = [Span(first, last), *(part.written_for(first, last) for part in parts)]
+    first, last = min(span.start for span in spans), max(span.end for span in spans)
+    kept = [
+        event
+        for event in json.decode(rows.details, type=list[Event])
+        if event.stamp.value <= last and (first <= event.stamp.value or (keep_past and event.row.conf))
+    ]
+    return EventRows.of(rows.stamps, rows.with_conf, kept, rows.unreadable)
 
 
 def _measure(dag_id: str | None, readings: list[Reading]) -> None:
     """Once for the DAG, or a healthy source's gauge would overwrite a sick one's."""
     metrics.dag_gauge("rows_age", dag_id, round(max(reading.age for reading in readings), 3))
     metrics.dag_gauge("unreadable_rows", dag_id, sum(found.rows.unreadable for found in readings))
-
-
-def _is_overtaken(snapshot: Snapshot, key: str, reading: Reading) -> bool:
-    """Whether a run has all but come due since these rows were read.
-
-    Planning it from them could fire a row that was deleted in good time, before the watcher could step in.
-    A source that is not watched may be costly to ask, so its cache_ttl holds.
-    """
-    if key not in snapshot.watched or reading.outage or reading.age < REACTION_SECONDS:
-        return False
-    due = snapshot.schedule.moments.seek(Instant(round((reading.read_at + REACTION_SECONDS) * SECOND)))
-    return due is not None and due <= (time.time() + REACTION_SECONDS) * SECOND
 
 
 def _snapshot(definition: Definition, owner: Owner, readings: Mapping[str, Reading]) -> Snapshot:
@@ -85,7 +148,15 @@ def _snapshot(definition: Definition, owner: Owner, readings: Mapping[str, Readi
         for key, source in definition.sources.items()
     }
     description = describe(definition, [part.zone for part in parts], rows)
-    return Snapshot(parts, definition.interval, sources, rows, summarize(definition), description)
+    return Snapshot(
+        parts,
+        definition.interval,
+        sources,
+        rows,
+        summarize(definition),
+        description,
+        _schemas(definition, owner),
+    )
 
 
 def _zone(part: PartSpec, owner: Owner, rows: SourceRows) -> str:
@@ -94,3 +165,15 @@ def _zone(part: PartSpec, owner: Owner, rows: SourceRows) -> str:
         rows_of(rows, part.rule.sessions.source, MarketDays) if isinstance(part.rule, MarketRule) else None
     )
     return market.zone if market else zone_name(owner.zone)
+
+
+def _schemas(definition: Definition, owner: Owner) -> dict[str, str]:
+    if not any(isinstance(source, TableSource) and source.details for source in definition.sources.values()):
+        return {}
+    params: Any = owner.params
+    schemas = {name: params.get_param(name).schema for name in params}
+    return {
+        name: json.encode(schema, order="sorted", enc_hook=str).decode()
+        for name, schema in schemas.items()
+        if schema
+    }

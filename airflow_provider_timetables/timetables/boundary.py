@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 import pendulum
-from airflow.timetables.base import DataInterval
+from airflow.timetables.base import DagRunInfo, DataInterval
 
 from ..core.planning.schedule import Bounds
 from ..core.time.instants import Instant, Span, from_datetime, to_datetime
@@ -39,3 +39,8 @@ def to_span(interval: Any) -> Span:
 def to_data_interval(span: Span) -> DataInterval:
     end = to_pendulum(span.end)
     return DataInterval(end if span.start == span.end else to_pendulum(span.start), end)
+
+
+def to_run_info(due: Instant, span: Span) -> DagRunInfo:
+    info = DagRunInfo.interval(*to_data_interval(span))
+    return info if due == span.end else info._replace(run_after=to_pendulum(due))

@@ -1,4 +1,4 @@
-"""The watcher's loop: find the table-backed DAGs, and reconcile each."""
+"""The watcher's loop: polls the tables of our DAGs, and tells the scheduler what they hold."""
 
 from __future__ import annotations
 
@@ -8,25 +8,31 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from functools import partial
 from typing import NoReturn
 
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
 from .. import metrics
 from ..compat import metadata
+from ..core.time.instants import SECOND
+from ..record import dags, tables
+from ..record.dags import Entry
+from ..sources.table import TableSource
 from ..status.writer import StatusWriters
 from ..timetables.boundary import now
-from .poller import Poller, PollQuery, Subscription
+from .poller import Poller, PollQuery, PollResult, Subscription
 from .watched import WatchedDag
 
 log = logging.getLogger(__name__)
 
 ROUND_SECONDS = 1.0
-DISCOVERY_SECONDS = 3
+RETRY_SECONDS = 3
 HEARTBEAT_SECONDS = 10
 # Loading thousands of DAGs at the start must not hold up those that are already known.
-LOADING_SECONDS = 1
+LOADING_SECONDS = 0.5
+# A DAG is confirmed from this long before it is due, so that the scheduler need not wait.
+SOON = 3 * SECOND
 
 PollerKey = tuple[str, str | None]
 """A Connection's id, and the team for which it is looked up."""
@@ -35,109 +41,120 @@ PollerKey = tuple[str, str | None]
 class Watcher:
     def __init__(self) -> None:
         self.dags: dict[str, WatchedDag] = {}
-        self._feeds: dict[PollerKey, Poller] = {}
-        self._parsed_at: dict[str, datetime | None] = {}
-        self._hashes: dict[str, str] = {}
+        self._pollers: dict[PollerKey, Poller] = {}
+        self._loaded: dict[str, object] = {}
+        """When each DAG's copy was stored, for those that could not be loaded too."""
         self._status = StatusWriters()
         self._news = threading.Event()
-        self._discover_at = self._beat_at = 0.0
+        self._beat_at = 0.0
         self._failing: set[str] = set()
 
     def run(self, on_round: Callable[[], None]) -> NoReturn:
         log.info("The timetables' watcher has started.")
         while True:
             on_round()
-            try:
-                self.round()
-            except SQLAlchemyError as error:
-                log.warning("The watcher cannot use Airflow's database (%s).", type(error).__name__)
-                time.sleep(DISCOVERY_SECONDS)
-            self._news.wait(ROUND_SECONDS if self.dags else self._discover_at - time.monotonic())
+            self._news.wait(self.turn())
             self._news.clear()
 
-    def round(self) -> None:
-        if time.monotonic() >= self._discover_at:
-            self._discover()
-        if self.dags:
-            states = metadata.dag_states(self.dags)
-            self._status.share(states)
-            unloaded = self._load({dag_id: state.parsed_at for dag_id, state in states.items()})
-            for dag_id in (states.keys() & self.dags.keys()) - unloaded:
-                dag = self.dags[dag_id]
-                feeds = {key: self._feeds[s.conn_id, dag.stored.team] for key, s in dag.sources.items()}
-                self._isolated(dag_id, dag.reconcile, states[dag_id], feeds)
-        if time.monotonic() >= self._beat_at:
-            self._beat_at = time.monotonic() + HEARTBEAT_SECONDS
-            metadata.beat(socket.gethostname(), now())
-            metrics.count("watcher_heartbeat")
-
-    def _discover(self) -> None:
-        parsed_at = metadata.parse_times()
-        if gone := self._parsed_at.keys() - parsed_at.keys():
-            for dag_id in gone:
-                for known in (self._parsed_at, self._hashes, self.dags):
-                    known.pop(dag_id, None)
-            self._subscribe()
-        self._discover_at = time.monotonic() + (0 if self._load(parsed_at) else DISCOVERY_SECONDS)
-
-    def _load(self, parsed_at: Mapping[str, datetime | None]) -> set[str]:
-        """Takes in the stored copies that a parse has changed. Gives the DAGs that it had no time for."""
-        reparsed = {dag_id for dag_id, at in parsed_at.items() if self._parsed_at.get(dag_id, "") != at}
-        hashes = metadata.stored_hashes(reparsed) if reparsed else {}
-        deadline, unloaded, changed = time.monotonic() + LOADING_SECONDS, set(), False
+    def turn(self) -> float:
+        """One round, whatever goes wrong in it. Gives the seconds to wait before the next."""
         try:
-            for dag_id in reparsed:
-                if dag_id in hashes and hashes[dag_id] != self._hashes.get(dag_id):
-                    if time.monotonic() > deadline:
-                        unloaded.add(dag_id)
-                        continue
-                    changed = True
-                    self._isolated(dag_id, self._adopt, dag_id)
-                    self._hashes[dag_id] = hashes[dag_id]
-                self._parsed_at[dag_id] = parsed_at[dag_id]
-        finally:
-            if changed:
-                self._subscribe()
-        return unloaded
+            return ROUND_SECONDS if not tables.exist() or self._round() else 0
+        except SQLAlchemyError as error:
+            log.warning("The watcher cannot use Airflow's database (%s).", type(error).__name__)
+        except Exception:
+            log.exception("A round of the watcher failed. It will try again.")
+        time.sleep(RETRY_SECONDS)
+        return 0
 
-    def _adopt(self, dag_id: str) -> None:
+    def close(self) -> None:
+        self.dags = {}
+        self._subscribe()
+
+    def _round(self) -> bool:
+        """False if there are DAGs left to load."""
+        entries = dags.entries()
+        changed, finished = self._load(entries)
+        self._status.note_rules({dag_id: entry.rules for dag_id, entry in entries.items()})
+        for dag_id, dag in self.dags.items():
+            changed |= dag.entry.active != entries[dag_id].active
+            dag.entry = entries[dag_id]
+            self._isolated(dag_id, partial(dag.publish, partial(self._result, dag.stored.team)))
+            changed |= bool(self._isolated(dag_id, dag.plan_queries))
+        if changed:
+            self._subscribe()
+        clock = now()
+        due = {
+            dags.copy_name(dag.stored): dag.asked_at
+            for dag in self.dags.values()
+            if dag.asked_at and (dag.entry.blocked or dag.entry.wake_at <= clock + SOON)
+        }
+        beats = time.monotonic() >= self._beat_at
+        if due or beats:
+            dags.confirm(socket.gethostname(), due, clock)
+        if beats:
+            self._beat_at = time.monotonic() + HEARTBEAT_SECONDS
+            metadata.beat(socket.gethostname(), clock)
+            metrics.count("watcher_heartbeat")
+        return finished
+
+    def _result(self, team: str | None, source: TableSource, query: PollQuery) -> PollResult | None:
+        poller = self._pollers.get((source.conn_id, team))
+        return poller.results.get(query) if poller else None
+
+    def _load(self, entries: Mapping[str, Entry]) -> tuple[bool, bool]:
+        """Takes in the stored copies that have changed. Gives whether any has, and whether that was all."""
+        gone = self._loaded.keys() - entries.keys()
+        for dag_id in gone:
+            del self._loaded[dag_id]
+            self._adopt(dag_id, None)
+        stale = [dag_id for dag_id, entry in entries.items() if self._loaded.get(dag_id) != entry.stored_at]
+        deadline = time.monotonic() + LOADING_SECONDS
+        for dag_id in sorted(stale, key=lambda one: entries[one].wake_at):
+            if time.monotonic() > deadline:
+                return True, False
+            self._isolated(dag_id, partial(self._adopt, dag_id, entries[dag_id]))
+            self._loaded[dag_id] = entries[dag_id].stored_at
+        return bool(gone or stale), True
+
+    def _adopt(self, dag_id: str, entry: Entry | None) -> None:
         # It is out of the list until it has loaded: a copy that cannot be read must not leave the old one.
-        dag = self.dags.pop(dag_id, None)
-        stored = metadata.load_dag(dag_id)
+        earlier = self.dags.pop(dag_id, None)
+        self._failing.discard(dag_id)
+        stored = entry and metadata.load_dag(dag_id)
         self._status.adopt(dag_id, stored)
-        if stored:
-            if dag:
-                dag.adopt(stored)
-            else:
-                dag = WatchedDag(stored)
-            if dag.sources:
-                self.dags[dag_id] = dag
+        if entry and stored and stored.snapshot.sources_of(TableSource):
+            self.dags[dag_id] = dag = WatchedDag(stored, entry, earlier)
+            dag.plan_queries()
 
     def _subscribe(self) -> None:
+        sources: dict[tuple[PollerKey, PollQuery], TableSource] = {}
+        owners = defaultdict(set)
+        for dag_id, dag in self.dags.items():
+            for _, source, query in dag.queries if dag.entry.active else ():
+                sources.setdefault(place := ((source.conn_id, dag.stored.team), query), source)
+                owners[place].add(source.owner(dag_id))
         wanted: dict[PollerKey, dict[PollQuery, Subscription]] = defaultdict(dict)
-        for dag in self.dags.values():
-            for key, source in dag.sources.items():
-                topics, topic = wanted[source.conn_id, dag.stored.team], dag.topics[key]
-                others = topics[topic].owners if topic in topics else frozenset()
-                topics[topic] = Subscription(source, others | {dag.owner(key)})
-        for feed_key in self._feeds.keys() - wanted.keys():
-            self._feeds.pop(feed_key).subscribe(None)
-        for feed_key, topics in wanted.items():
-            if feed_key not in self._feeds:
-                self._feeds[feed_key] = Poller(*feed_key, self._news.set)
-            self._feeds[feed_key].subscribe(topics)
+        for (key, query), source in sources.items():
+            wanted[key][query] = Subscription(source, frozenset(owners[key, query]))
+        for key in self._pollers.keys() - wanted.keys():
+            self._pollers.pop(key).subscribe(None)
+        for key, subscriptions in wanted.items():
+            if key not in self._pollers:
+                self._pollers[key] = Poller(*key, self._news.set)
+            self._pollers[key].subscribe(subscriptions)
 
-    def _isolated(self, dag_id: str, step: Callable[..., None], *arguments: object) -> None:
-        """A fault with one DAG is logged once, and leaves that DAG to parse-time scheduling."""
+    def _isolated(self, dag_id: str, step: Callable[[], object]) -> object:
+        """A fault with one DAG is logged once, and leaves that DAG to its parses."""
         try:
-            step(*arguments)
-        except SQLAlchemyError:
+            return step()
+        except OperationalError:
             raise
-        except Exception:
+        except Exception as error:
             if dag_id not in self._failing:
-                log.exception(
-                    "The watcher cannot follow %s. Its edits take effect when it is parsed.", dag_id
-                )
+                # A database's error quotes the statement's values, and a conf may be among them.
+                shown = not isinstance(error, SQLAlchemyError)
+                text = "The watcher cannot follow %s (%s). Its edits take effect when it is parsed."
+                log.error(text, dag_id, type(error).__name__, exc_info=shown)
             self._failing.add(dag_id)
-        else:
-            self._failing.discard(dag_id)
+            return None

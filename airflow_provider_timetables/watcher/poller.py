@@ -13,11 +13,9 @@ from typing import NamedTuple
 from .. import metrics
 from ..core.time.instants import MINUTE, Instant, Span
 from ..errors import SourceError
-from ..sources.client import TableClient
-from ..sources.reader import Reader
+from ..sources.client import Table, TableClient
 from ..sources.source import Fetched, Source
 from ..sources.table import TableSource
-from ..timetables.binding import REACTION_SECONDS
 from ..timetables.boundary import now
 
 log = logging.getLogger(__name__)
@@ -29,6 +27,7 @@ LONGEST_PAUSE_SECONDS = 60
 LONGEST_RETRY_SECONDS = 10
 # Other tables wait this long for a query to end, and are then asked over another connection.
 SLOW_SECONDS = 0.15
+COSTLY_SECONDS = 0.02
 MOST_CONNECTIONS = 8
 SPARE_CONNECTION_SECONDS = 60
 
@@ -37,8 +36,11 @@ class PollQuery(NamedTuple):
     """A table, and how far around now its DAGs need to see."""
 
     identity: str
-    behind: int
-    ahead: int
+    behind: int = 0
+    ahead: int = 0
+    fixed: Span | None = None
+    """A stretch of time that the scheduler has asked for, in place of one around now."""
+    once: bool = False
 
 
 class Subscription(NamedTuple):
@@ -47,14 +49,10 @@ class Subscription(NamedTuple):
 
 
 class PollResult(NamedTuple):
-    fetched: Fetched
+    asked_at: Instant
+    fetched: Fetched | None
+    """None if it failed. The same object for as long as the rows stay the same."""
     window: Span
-    seen_at: float
-
-    @property
-    def fresh(self) -> bool:
-        """Once it is older, a parse may know better."""
-        return time.monotonic() - self.seen_at < REACTION_SECONDS
 
 
 @dataclass
@@ -62,6 +60,9 @@ class _Pace:
     next_at: float = 0.0
     failing_since: float | None = None
     query_seconds: float = 0.0
+    is_costly: bool = False
+    checksum: object = None
+    read_again_at: float = 0.0
 
 
 Job = Callable[[TableClient], None]
@@ -74,7 +75,6 @@ class Poller:
         self._on_news = on_news
         self._subscriptions: Mapping[PollQuery, Subscription] | None = {}
         self._paces: dict[PollQuery, _Pace] = {}
-        self._cache_jobs: dict[object, Job] = {}
         self._busy: dict[object, float] = {}
         """When the job began that holds each table."""
         self._idle: list[tuple[TableClient, float]] = []
@@ -84,17 +84,15 @@ class Poller:
     def subscribe(self, subscriptions: Mapping[PollQuery, Subscription] | None) -> None:
         """None ends the poller."""
         with self._changed:
-            self._subscriptions = subscriptions
-            self._paces = {query: self._paces.get(query) or _Pace() for query in subscriptions or ()}
+            earlier, self._subscriptions = self._subscriptions or {}, subscriptions
+            # A query for other DAGs than before is asked at once.
+            kept = {query for query, one in (subscriptions or {}).items() if earlier.get(query) == one}
+            self._paces = {
+                query: self._paces[query] if query in kept else _Pace() for query in subscriptions or ()
+            }
             self.results = {
                 query: seen for query, seen in self.results.copy().items() if query in self._paces
             }
-            self._changed.notify()
-
-    def refresh_cache(self, reader: Reader, then: Callable[[], None]) -> None:
-        """Puts a DAG's rows in this host's cache, so that its next parse has them without connecting."""
-        with self._changed:
-            self._cache_jobs[reader.source.key, reader.dag_id] = partial(_read_into_cache, reader, then)
             self._changed.notify()
 
     def _run(self) -> None:
@@ -120,11 +118,8 @@ class Poller:
         if query and wait <= 0:
             job = partial(self._poll, query, subscriptions[query], self._paces[query])
             self._start(_table(subscriptions[query].source), job)
-        elif self._cache_jobs and Reader not in self._busy:
-            self._start(Reader, self._cache_jobs.pop(next(iter(self._cache_jobs))))
-        else:
-            return wait
-        return SLOW_SECONDS
+            return SLOW_SECONDS
+        return wait
 
     def _start(self, name: object, job: Job) -> None:
         client = self._idle.pop()[0] if self._idle else self._new_client()
@@ -142,12 +137,14 @@ class Poller:
         threading.Thread(target=work, name="timetables-poll", daemon=True).start()
 
     def _poll(self, query: PollQuery, subscription: Subscription, pace: _Pace, client: TableClient) -> None:
-        (source, owners), started = subscription, time.monotonic()
+        (source, owners), started, asked_at = subscription, time.monotonic(), now()
         # Whole minutes, so that the answer stays the same from one poll to the next.
-        minute = Instant(now() // MINUTE * MINUTE)
-        window = Span(minute - query.behind - MINUTE, minute + query.ahead + MINUTE)
+        minute = Instant(asked_at // MINUTE * MINUTE)
+        window = query.fixed or Span(minute - query.behind - MINUTE, minute + query.ahead + MINUTE)
+        before = self.results.get(query)
+        known = before.fetched if before and (before.window == window or not source.time_columns()) else None
         try:
-            fetched = client.ask(source, lambda table: source.select(table, owners, window))
+            fetched = client.ask(source, partial(_read, owners, window, pace, known))
         except Exception as error:
             metrics.count("read_failures", kind=source.kind)
             if pace.failing_since is None:
@@ -156,17 +153,33 @@ class Poller:
             # After a short outage the table is seen again at once; a long one is left in peace.
             retry = POLL_SECONDS + (time.monotonic() - pace.failing_since) / PAUSE_PER_QUERY_SECOND
             pace.next_at = started + min(retry, LONGEST_RETRY_SECONDS)
+            self.results[query] = PollResult(now(), None, window)
+            self._on_news()
             return
         if pace.failing_since is not None:
             log.info("The watcher reads %s again.", source.label)
-        before, finished = self.results.get(query), time.monotonic()
-        self.results[query] = PollResult(fetched, window, finished)
+        self.results[query] = PollResult(asked_at, known if known == fetched else fetched, window)
         # One slow answer, as when connecting or on a busy host, is no reason to look away.
-        usual, pace.query_seconds = min(pace.query_seconds, finished - started), finished - started
+        seconds = time.monotonic() - started
+        usual, pace.query_seconds = min(pace.query_seconds, seconds), seconds
         pause = min(max(POLL_SECONDS, usual * PAUSE_PER_QUERY_SECOND), LONGEST_PAUSE_SECONDS)
-        pace.next_at, pace.failing_since = started + pause, None
-        if before is None or before.fetched != fetched:
+        pace.next_at, pace.failing_since = started + (LONGEST_PAUSE_SECONDS if query.once else pause), None
+        if known != fetched:
             self._on_news()
+
+
+def _read(owners: frozenset[str], window: Span, pace: _Pace, known: Fetched | None, table: Table) -> Fetched:
+    """Where reading the rows takes long, the database first says whether any has changed."""
+    checksum = (
+        (owners, table.checksum(owners, window)) if pace.is_costly and table.dialect.first_class else None
+    )
+    if known and checksum and checksum == pace.checksum and time.monotonic() < pace.read_again_at:
+        return known
+    started = time.thread_time()
+    fetched = table.source.select(table, owners, window)
+    pace.is_costly, pace.checksum = time.thread_time() - started > COSTLY_SECONDS, checksum
+    pace.read_again_at = time.monotonic() + LONGEST_PAUSE_SECONDS
+    return fetched
 
 
 def _table(source: TableSource) -> str:
@@ -178,15 +191,3 @@ def _report(source: Source, error: Exception) -> None:
         log.warning("%s The watcher will try again.", source.failure(error))
     else:
         log.error("The watcher failed on %s, and will try again.", source.label, exc_info=error)
-
-
-def _read_into_cache(reader: Reader, then: Callable[[], None], client: TableClient) -> None:
-    source, started = reader.source, time.time()
-    assert isinstance(source, TableSource)
-    try:
-        fetched = client.ask(source, lambda table: table.whole([reader.owner or ""]))
-        reader.remember(fetched, started, client.access(source))
-        metrics.count("reads", kind=source.kind)
-        then()
-    except Exception as error:
-        _report(source, error)

@@ -23,15 +23,15 @@ class Watchdog:
 
     def __init__(self, parent: int | None) -> None:
         self._parent = parent
-        self.pull()
+        self.feed()
         threading.Thread(target=self._guard, name="timetables-watchdog", daemon=True).start()
 
-    def pull(self) -> None:
-        self._pulled_at = time.monotonic()
+    def feed(self) -> None:
+        self._fed_at = time.monotonic()
 
     def _guard(self) -> None:
         while self._parent is None or os.getppid() == self._parent:
-            if time.monotonic() - self._pulled_at > HUNG_SECONDS:
+            if time.monotonic() - self._fed_at > HUNG_SECONDS:
                 print(f"The timetables' watcher has hung for {HUNG_SECONDS} s, and ends.", file=sys.stderr)
                 os._exit(1)
             time.sleep(0.5)
@@ -45,16 +45,12 @@ def main(parent: int | None = None) -> NoReturn:
     watchdog = Watchdog(parent)
     # Airflow 3 shows stored Connections only to its server processes.
     os.environ["_AIRFLOW_PROCESS_CONTEXT"] = "server"
-    from ..compat.jobs import is_understood
+    from ..hooks import internals
 
-    try:
-        if is_understood():
-            from .loop import Watcher
+    if (cause := internals.problem()) is None:
+        from .loop import Watcher
 
-            Watcher().run(watchdog.pull)
-        cause = "it is a newer major version"
-    except (ImportError, AttributeError) as error:
-        cause = repr(error)
+        Watcher().run(watchdog.feed)
     log.warning(
         "The timetables' watcher does not understand this Airflow (%s) and stands down. Edits take effect "
         "when DAG files are parsed. Upgrade airflow-provider-timetables.",

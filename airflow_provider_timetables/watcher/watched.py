@@ -1,163 +1,152 @@
-"""One table-backed DAG, and the steps that bring Airflow into line with its tables."""
+"""One DAG in the watcher: which queries it needs, and handing their rows to the scheduler."""
 
 from __future__ import annotations
 
-import logging
-import time
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable
 
-from .. import metrics
+from msgspec.structs import replace
+
 from ..compat import metadata
-from ..compat.dags import cache_scope
-from ..compat.metadata import DagState, Plan, StoredDag
-from ..core.planning.history import History, PastRun
-from ..core.planning.schedule import Schedule
-from ..core.time.instants import MINUTE, Instant, Span, to_datetime
-from ..reports.dag import DISPLACEMENT
-from ..sources.reader import Reader
+from ..compat.metadata import StoredDag
+from ..core.frozen import Rows
+from ..core.rules.listed import EventRows
+from ..core.time.instants import DAY, EARLIEST, MINUTE, Instant, Span
+from ..record.dags import DagRecord, Entry
+from ..record.tracking import Fresh
+from ..snapshots.snapshot import Snapshot
+from ..sources.events import EventTable
+from ..sources.table import TableSource
 from ..timetables.boundary import now
-from .live import FreshRows, FreshSchedule
-from .poller import Poller, PollQuery
-from .seen_runs import SeenRuns
-from .verdict import Status, judge
-
-log = logging.getLogger(__name__)
+from .poller import PollQuery, PollResult
 
 # Far more than a parse interval, so that a row is watched long before it is due.
 AHEAD = 10 * MINUTE
-# Time alone can change a verdict, as when a run leaves grace.
-REVIEW_SECONDS = 5
-# Each request also refreshes the DAG's bundle, so one that does not help is repeated ever more slowly.
-FIRST_REPARSE_SECONDS, LONGEST_REPARSE_SECONDS = 3, 60
+# Older rows that are still inside grace come with the next parse.
+MOST_BEHIND = DAY
+# A longer gap between two readings is named as the cause of the runs that are missed in it.
+OUTAGE = MINUTE
 
 
 class WatchedDag:
-    def __init__(self, stored: StoredDag) -> None:
-        self.dag_id = stored.dag_id
-        self._runs: list[PastRun] = []
-        self._runs_loaded_under: Plan | None = None
-        self._seen_runs = SeenRuns()
-        self._reported_until: Instant | None = None
-        self._reparse_at = self._reparse_pause = 0.0
-        self._live: FreshSchedule | None = None
-        self.adopt(stored)
+    def __init__(self, stored: StoredDag, entry: Entry, earlier: WatchedDag | None = None) -> None:
+        self.stored, self.entry = stored, entry
+        self.queries: list[tuple[str, TableSource, PollQuery]] = []
+        self.asked_at: Instant | None = None
+        """When its tables were last asked, if the scheduler has what they gave."""
+        self._answered_at: Instant | None = earlier._answered_at if earlier else None
+        self._published: object = None
+        self._in_force: Snapshot = stored.snapshot
+        self._planned_for: object = None
+        self._news: object = None
 
-    def adopt(self, stored: StoredDag) -> None:
-        self.stored = stored
-        self.sources = stored.snapshot.watched
-        schedule: Schedule = stored.timetable.schedule
-        slack = DISPLACEMENT if schedule.displaces else 0
-        self.topics = {
-            key: PollQuery(source.identity, schedule.grace + slack, AHEAD + slack)
-            for key, source in self.sources.items()
-        }
-        self._follow(None)
+    def plan_queries(self) -> bool:
+        """Gives whether they have changed."""
+        clock, snapshot = now(), self._in_force
+        if self._planned_for == (basis := (clock // MINUTE, self.entry.wanted, id(snapshot))):
+            return False
+        self._planned_for, before = basis, self.queries
+        self.queries = []
+        for key, source in snapshot.sources_of(TableSource).items():
+            is_watched, parts = (
+                key in snapshot.watched,
+                [part for part in snapshot.schedule.parts if part.source == key],
+            )
+            reach = PollQuery(source.identity)
+            if isinstance(source, EventTable):
+                first, last = clock - min(max(part.grace for part in parts), MOST_BEHIND), clock + AHEAD
+                spans = [part.written_for(first, last) for part in parts]
+                # Whole days, so that DAGs with the same calendar share a query.
+                earlier, later = first - min(one.start for one in spans), max(one.end for one in spans) - last
+                reach = PollQuery(source.identity, clock - first + _days(earlier), AHEAD + _days(later))
+                if (wanted := self.entry.wanted) and not (is_watched and wanted.start >= first):
+                    self.queries.append(
+                        (key, source, PollQuery(source.identity, fixed=wanted, once=not is_watched))
+                    )
+            if is_watched:
+                self.queries.append((key, source, reach))
+        return self.queries != before
 
-    def _follow(self, live: FreshSchedule | None) -> None:
-        if self._live:
-            self._seen_runs.replaced(self._live.schedule, now())
-        self._live = live
-        self._reviewed: tuple[DagState, float] | None = None
+    def publish(self, result_of: Callable[[TableSource, PollQuery], PollResult | None]) -> None:
+        """Hands over the rows that differ from the stored DAG's. A table that fails keeps its last."""
+        results = [(key, source, result_of(source, query)) for key, source, query in self.queries]
+        answers = [(key, source, result) for key, source, result in results if result and result.fetched]
+        basis = [(id(result.fetched), result.window) for *_, result in answers], self.entry.tracked_at
+        if basis != self._published:
+            self.asked_at = None
+            if not self._write(answers, whole=len(answers) == len(results)):
+                return
+            # The results are kept, so that no others can get their ids.
+            self._published, self._answers = (basis[0], self.entry.tracked_at), answers
+        owner = self.stored.dag_id
+        asked = [
+            result.asked_at
+            if result and (not result.fetched or result.fetched.rows_for(source.owner(owner)))
+            else None
+            for _, source, result in results
+        ]
+        self.asked_at = None if None in asked else min(filter(None, asked), default=None)
+        if answers and len(answers) == len(results):
+            self._answered_at = self.asked_at
 
-    def owner(self, key: str) -> str:
-        return self.sources[key].owner(self.dag_id)
-
-    def reconcile(self, state: DagState, feeds: Mapping[str, Poller]) -> None:
-        """`feeds` are by source key."""
-        if not state.active or not (fresh := self._fresh_rows(feeds)):
-            return
-        live = self._live
-        if live is None or live.fresh != fresh:
-            live = FreshSchedule(self.stored.snapshot, fresh)
-            self._follow(live)
-            self._reparse_at = min(self._reparse_at, time.monotonic() + 1)
-        # A parse writes the description at once, and the stored copy perhaps only later.
-        redeployed = not state.description.endswith(self.stored.timetable.description)
-        is_reviewed = self._reviewed and self._reviewed[0] == state and time.monotonic() < self._reviewed[1]
-        if not redeployed and not is_reviewed:
-            self._reviewed = state, time.monotonic() + REVIEW_SECONDS
-            self._correct_plan(live, state)
-            self._report_missed(live, state)
-        self._update_stored_copy(live, state, feeds, redeployed)
-
-    def _fresh_rows(self, feeds: Mapping[str, Poller]) -> FreshRows | None:
-        """None unless every watched table has just answered."""
-        fresh = {}
-        for key, topic in self.topics.items():
-            result = feeds[key].results.get(topic)
-            if not (result and result.fresh) or (rows := result.fetched.rows_for(self.owner(key))) is None:
-                return None
-            fresh[key] = rows, result.window
-        return fresh
-
-    def _correct_plan(self, live: FreshSchedule, state: DagState) -> None:
-        # Runs that were loaded under this same plan show that all is well, but are too old to act on.
-        if self._runs_loaded_under == state.plan and self._correction(live, state.plan) is None:
-            return
-        self._load_runs(live)
-        self._runs_loaded_under = state.plan
-        if (verdict := self._correction(live, state.plan)) is None:
-            return
-        plan = metadata.plan_for(verdict.run, room=metadata.has_room(self.dag_id, state.max_active_runs))
-        if plan == state.plan:
-            return
-        self._reviewed = self._runs_loaded_under = None
-        if metadata.replace_plan(self.dag_id, state.plan, plan):
-            level = logging.DEBUG if plan.logical_date == state.plan.logical_date else logging.INFO
-            due = to_datetime(verdict.run.due).isoformat() if verdict.run else "nothing"
-            log.log(level, "The watcher plans %s next for %s.", due, self.dag_id)
-
-    def _correction(self, live: FreshSchedule, plan: Plan) -> Status | None:
-        """None if the plan is right, or is left to Airflow."""
-        history = History(live.schedule, self.stored.bounds, self._runs)
-        planned = None if plan.start is None or plan.end is None else Span(plan.start, plan.end)
-        verdict = judge(history, self._remembered(live), planned, live.window, now())
-        return None if verdict is None or metadata.plan_for(verdict.run, room=True) == plan else verdict
-
-    def _remembered(self, live: FreshSchedule) -> History:
-        return self._seen_runs.history(live.schedule, self.stored.bounds)
-
-    def _load_runs(self, live: FreshSchedule) -> None:
-        since = live.schedule.intervals.manual(now() - live.schedule.grace - MINUTE).start
-        self._runs = metadata.runs_of(self.dag_id, since)
-        self._seen_runs.note(self._runs, [self.stored.timetable.schedule, live.schedule], since)
-
-    def _report_missed(self, live: FreshSchedule, state: DagState) -> None:
-        """Logs and counts each moment that leaves grace without a run."""
-        until = now() - live.schedule.grace
-        since, self._reported_until = self._reported_until, until
-        if since is None or state.paused:
-            return
-        if dues := list(live.schedule.moments.between(max(since + 1, until - MINUTE), until)):
-            self._load_runs(live)
-            history = self._remembered(live)
-            catching_up = history.following(now()) if self.stored.bounds.catchup else None
-            for due in dues:
-                if history.owed(due) and not (catching_up and catching_up.due <= due):
-                    log.warning("%s missed its run at %s.", self.dag_id, to_datetime(due).isoformat())
-                    metrics.count("missed_runs", dag_id=self.dag_id)
-
-    def _update_stored_copy(
-        self, live: FreshSchedule, state: DagState, feeds: Mapping[str, Poller], redeployed: bool
-    ) -> None:
-        """The scheduler plans from the stored copy, so that must follow too, in case the watcher stops."""
-        if not live.changed and not redeployed:
-            self._reparse_at = self._reparse_pause = 0.0
-            return
-        if time.monotonic() < self._reparse_at:
-            return
-        self._reparse_pause = min(self._reparse_pause * 2 or FIRST_REPARSE_SECONDS, LONGEST_REPARSE_SECONDS)
-        self._reparse_at = time.monotonic() + self._reparse_pause
-        # Events that were only added can wait for Airflow's own pace, which keeps DAG versions few.
-        urgent = (
-            redeployed
-            or live.rules_changed
-            or live.withdraws_a_run(now() - live.schedule.grace, now() + AHEAD)
+    def _write(self, answers: list[tuple[str, TableSource, PollResult]], *, whole: bool) -> bool:
+        """False if someone else is working on the DAG."""
+        read: dict[str, Rows] = {}
+        for key, source, (_, fetched, window) in answers:
+            if fetched and (rows := fetched.rows_for(source.owner(self.stored.dag_id))) is not None:
+                earlier = read.get(key)
+                windows = earlier.newer if isinstance(earlier, EventRows) else ()
+                read[key] = (
+                    EventRows(newer=(*windows, (window, rows))) if isinstance(rows, EventRows) else rows
+                )
+        news = {key: rows if self._differs(key, rows) else None for key, rows in read.items()}
+        if self._published and (news, self.entry.tracked_at) == self._news:
+            return True
+        clock = now()
+        with metadata.transaction() as session:
+            if not (record := DagRecord.lock(session, self.stored, clock)):
+                return False
+            stored_hash = metadata.stored_hashes([self.stored.dag_id], metadata.fetch_in(session))
+            if stored_hash.get(self.stored.dag_id) != self.stored.dag_hash:
+                return False
+            old = record.tracking.fresh
+            fresh = {key: one for key, one in old.items() if key not in news} | {
+                key: old[key] if key in old and old[key].rows == rows else Fresh(clock, rows)
+                for key, rows in news.items()
+                if rows is not None
+            }
+            record.follow(fresh, clock)
+            since = self._answered_at or min(record.read_at.values(), default=clock)
+            if record.changed and whole and clock - since > OUTAGE:
+                record.tracking = replace(
+                    record.tracking, edits=replace(record.tracking.edits, unread=Span(since, clock))
+                )
+            if record.changed:
+                record.save(session, clock, wake_at=EARLIEST)
+                self.entry = self.entry._replace(tracked_at=clock, wake_at=EARLIEST)
+        self._news, self._in_force = (
+            (news, self.entry.tracked_at),
+            record.tracking.in_force(self.stored.snapshot, clock),
         )
-        parse = partial(metadata.request_parse, self.dag_id, store_at_once=urgent)
-        for key in live.changed:
-            reader = Reader(self.sources[key], self.dag_id, cache_scope(state.fileloc))
-            feeds[key].refresh_cache(reader, then=parse)
-        if not live.changed:
-            parse()
+        return True
+
+    def _differs(self, key: str, rows: Rows) -> bool:
+        stored = self.stored.snapshot.rows.get(key)
+        if not (isinstance(rows, EventRows) and isinstance(stored, EventRows)):
+            return rows != stored
+        for part in self.stored.snapshot.schedule.parts:
+            for window, fresh in rows.newer if part.source == key else ():
+                old, new = (
+                    [
+                        (at, one.near(part.zone, part.at).rows.get(at))
+                        for at in one.moments(part.zone, part.at).between(*window)
+                    ]
+                    for one in (stored, fresh)
+                )
+                if old != new:
+                    return True
+        return False
+
+
+def _days(length: int) -> int:
+    """A blackout with no beginning could have deferred any row. A year of them is read."""
+    return min(-(-length // DAY), 366) * DAY

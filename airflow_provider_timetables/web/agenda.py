@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from datetime import date
-from itertools import groupby, islice
+from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple, cast
 
+from ..core.outcomes.record import State, Status
 from ..core.planning.part import BlackoutPeriod
 from ..core.time.instants import EARLIEST, LATEST, Day, Instant, to_date
 from ..reports.dag import DagReport
 from ..reports.entries import Entry, Explanation
-from ..reports.states import State, Status
 from .dates import clock, in_utc, short_date
 from .day_counts import AUTOMATED, DAY_LIMIT, YEAR_LIMIT, runs_between
 
@@ -54,7 +54,7 @@ def agenda_of(dag: DagReport, day: Day) -> Agenda:
     listed = sorted([*found.entries, *_other_runs(dag, found)], key=_time)
     groups = [[entry] for entry in listed]
     if len(listed) > YEAR_LIMIT:
-        groups = [list(group) for _, group in groupby(listed, key=lambda e: (e.verdict[:2], e.labels))]
+        groups = [list(group) for _, group in groupby(listed, key=lambda e: (e.status[:2], e.labels))]
     return Agenda(
         [_item(dag, day, group) for group in groups[:MOST_ITEMS]],
         found.more or len(groups) > MOST_ITEMS,
@@ -64,22 +64,23 @@ def agenda_of(dag: DagReport, day: Day) -> Agenda:
 
 
 def next_runs(dag: DagReport) -> list[NextRun]:
-    dues = [run.due for run in islice(dag.next_runs(), NEXT_RUNS)]
-    if not dues:
-        return []
-    labels, runs = dag.labels(min(dues), max(dues)), []
-    for due in dues:
-        day = dag.day_of(due)
-        named = labels.put_on(Entry(due, Status("planned", due=due))).labels
-        runs.append(NextRun(due, to_date(day), clock(due, dag.zone), in_utc(due, dag.zone), named))
-    return runs
+    return [
+        NextRun(
+            run.due,
+            to_date(dag.day_of(run.due)),
+            clock(run.due, dag.zone),
+            in_utc(run.due, dag.zone),
+            run.labels,
+        )
+        for run in dag.next_runs(NEXT_RUNS)
+    ]
 
 
 def _other_runs(dag: DagReport, found: Explanation) -> Iterator[Entry]:
     """The calendar counts every run, so the list must hold those that no moment accounts for."""
     if found.more:
         return
-    known = {entry.verdict.run_id for entry in found.entries if entry.verdict.state != "covered"}
+    known = {entry.status.run_id for entry in found.entries if entry.status.state != "covered"}
     for at, run_id, run_type, state in runs_between(dag, found.first, found.last):
         if run_id not in known:
             reason = f"{run_type.replace('_', '-')} run"
@@ -89,7 +90,7 @@ def _other_runs(dag: DagReport, found: Explanation) -> Iterator[Entry]:
 
 
 def _item(dag: DagReport, day: Day, group: list[Entry]) -> AgendaItem:
-    at, status, labels = group[0]
+    at, status, labels, *_ = group[0]
     if len(group) > 1:
         time = f"{_when(dag, day, at)} to {_when(dag, day, group[-1].at)}"
         return AgendaItem(time, "", "", len(group), status._replace(run_id=None), labels)

@@ -6,34 +6,36 @@ The database counts the runs, all of them. Moments without a run need a status e
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from time import thread_time
-from typing import TypeVar
 
 from ..compat import run_counts
-from ..core.planning.intervals import Intervals, SincePrevious, Span, Trailing
-from ..core.time.instants import Day, Instant, days_from
+from ..core.outcomes.history import History
+from ..core.planning.intervals import Intervals, SincePrevious, Trailing
+from ..core.planning.occurrences import Occurrence
+from ..core.time.instants import DAY, Day, Instant, Span, days_from
 from ..core.time.zones import day_span
-from ..reports.dag import DISPLACEMENT, DagReport
-from ..reports.entries import entries
+from ..reports.dag import DagReport
+from ..reports.entries import Entry, entries, occurrences_in
 
 # Enough for a run every hour, every five minutes and every half minute, on a day of 25 hours.
 YEAR_LIMIT = 25
 MONTH_LIMIT = 300
 DAY_LIMIT = 3000
 MOST_RUNS = 10_000
+MOST_OCCURRENCES = 25_000
+# How long after its end a fiscal period is taken to run.
+DISPLACEMENT = 31 * DAY
 # For one request, of its thread's own time, so that a busy server or a slow database cuts no answer short.
 CPU_SECONDS = 2.0
 
 AUTOMATED = ("scheduled", "backfill")
 BY_URGENCY = (
-    *("failed", "missed", "invalid", "running", "queued", "success", "planned", "paused"),
+    *("failed", "missed", "invalid", "running", "queued", "skipped", "success", "planned", "paused"),
     *("covered", "moved", "excluded", "disabled"),
 )
-
-Item = TypeVar("Item")
 
 
 @dataclass
@@ -43,8 +45,8 @@ class DayCounts:
     """If not, there may be more moments without a run than were counted."""
     limited: set[str] = field(default_factory=set)
     """The states that were counted moment by moment, and so only up to the day's limit."""
-    some_due: Instant | None = None
-    """The time of one of its moments."""
+    only: Entry | None = None
+    """One of its moments, with the time at which it runs."""
 
     @property
     def states(self) -> list[str]:
@@ -64,7 +66,7 @@ class DayCounts:
 
 
 def count_year(
-    dag: DagReport, year: Sequence[Day], month: Sequence[Day], chosen: Day
+    dag: DagReport, history: History, year: Sequence[Day], month: Sequence[Day], chosen: Day
 ) -> dict[Day, DayCounts]:
     by_day = {day: DayCounts() for day in year}
     for day, state, count in _count_runs(dag, year):
@@ -74,14 +76,14 @@ def count_year(
     # From the chosen day outwards, in case time runs out.
     for days in sorted(_ranges(by_day, year, month, chosen), key=lambda days: chosen not in days):
         nearest_first = sorted(days, key=lambda day: (day not in month, abs(day - chosen)))
-        _add_moments(by_day, dag, {day: limits[day] for day in nearest_first}, deadline)
+        _add_moments(by_day, dag, history, {day: limits[day] for day in nearest_first}, deadline)
     return by_day
 
 
 def _ranges(
     by_day: dict[Day, DayCounts], year: Sequence[Day], month: Sequence[Day], chosen: Day
 ) -> list[Sequence[Day]]:
-    """The days to judge. A judge loads every run of its stretch, so a year that is full of runs has gaps."""
+    """The days to look at. Every run of a stretch is loaded, so a year that is full of runs has gaps."""
 
     def has_few_runs(days: Sequence[Day]) -> bool:
         return sum(by_day[day].counts.total() for day in days) <= MOST_RUNS
@@ -123,45 +125,25 @@ def _count_runs(dag: DagReport, year: Sequence[Day]) -> list[tuple[Day, str, int
 
 
 def _add_moments(
-    by_day: dict[Day, DayCounts], dag: DagReport, limits: dict[Day, int], deadline: float
+    by_day: dict[Day, DayCounts], dag: DagReport, history: History, limits: dict[Day, int], deadline: float
 ) -> None:
     """A moment counts on the day on which it runs. Where that is another day, its own has it as "moved"."""
     spans = {day: day_span(day, dag.zone) for day in limits}
-    judge = dag.judge(spans[min(spans)][0], spans[max(spans)][1])
-    seen: set[Instant] = set()
-
-    def take(items: Iterable[Item], most: int) -> tuple[list[Item], bool]:
-        """The first items, and whether those are all."""
-        taken: list[Item] = []
-        for item in items:
-            if len(taken) == most or thread_time() >= deadline:
-                return taken, False
-            taken.append(item)
-        return taken, True
-
-    def count(day: Day, due: Instant, state: str) -> None:
-        if day in limits and due not in seen:
-            seen.add(due)
-            by_day[day].some_due = due
-            if not judge.history.run_of(due):
-                by_day[day].add(state)
-
+    occurrences: list[Occurrence] = []
     for day, (first, last) in spans.items():
-        if thread_time() >= deadline:
-            return
-        written, by_day[day].complete = take(entries(judge, first, last), limits[day])
-        for at, status, _ in written:
-            if status.due is None:
-                count(day, at, status.state)
-            elif first <= status.due <= last:
-                count(day, status.due, status.state)
-            else:
-                by_day[day].add("moved")
-                count(dag.day_of(status.due), status.due, status.state)
-    if any(part.displaces for part in dag.schedule.parts):
-        # Moments also arrive from outside the stretch, and from beyond a crowded day's limit.
-        for day in [day for day in spans if by_day[day].complete]:
-            unseen = (due for due in dag.schedule.moments.between(*spans[day]) if due not in seen)
-            arrived, by_day[day].complete = take(((due, judge.of_due(due)) for due in unseen), limits[day])
-            for due, status in arrived:
-                count(day, due, status.state)
+        if thread_time() >= deadline or len(occurrences) > MOST_OCCURRENCES:
+            break
+        found, by_day[day].complete = occurrences_in(history.schedule, first, last, limits[day])
+        occurrences += found
+    whole, seen = Span(spans[min(spans)].start, spans[max(spans)].end), set()
+    in_order = sorted({one.key: one for one in occurrences}.values(), key=lambda one: one.at)
+    for entry in dag.with_older_runs(entries(history, in_order, whole, DAY_LIMIT)):
+        due = entry.at if entry.status.due is None else entry.status.due
+        day, own_day = dag.day_of(due), dag.day_of(entry.at)
+        if day != own_day and own_day in limits:
+            by_day[own_day].add("moved")
+        if day in limits and (due, entry.conf_key) not in seen:
+            seen.add((due, entry.conf_key))
+            by_day[day].only = entry._replace(at=due)
+            if not entry.in_airflow:
+                by_day[day].add(entry.status.state)

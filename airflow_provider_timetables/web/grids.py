@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import date
+from itertools import islice
 
-from ..compat import metadata
-from ..core.rules.listed import ListedRule
-from ..core.time.instants import EARLIEST, Day, days_from, to_date, weekday
+from ..core.time.instants import Day, Span, days_from, to_date, weekday
 from ..core.time.values import WEEKDAY_NAMES
 from ..core.time.zones import day_span
 from ..reports.dag import DagReport
-from ..reports.entries import Entry, blackouts, days_off
-from ..reports.labels import Labels
-from ..reports.states import Status
+from ..reports.entries import blackouts, days_off
 from .dates import clock, long_date, month_days
-from .day_counts import DayCounts, count_year
+from .day_counts import MONTH_LIMIT, DayCounts, count_year
 
 
 @dataclass
@@ -25,8 +22,6 @@ class Cell:
     off: list[str]
     """Why it is no working day."""
     blackouts: list[str]
-    before_history: bool
-    """Whether a recurring schedule had not yet made a run. Its missed moments are then no cause for alarm."""
     time: str = ""
     """That of its only run."""
     label: str = ""
@@ -59,35 +54,24 @@ class Grids:
 def grids_around(dag: DagReport, chosen: Day) -> Grids:
     months = [month_days(to_date(chosen).year, number) for number in range(1, 13)]
     month = months[to_date(chosen).month - 1]
-    by_day = count_year(dag, days_from(months[0][0], months[-1][-1] + 1), month, chosen)
-    parts, history_from = dag.schedule.parts, _start_of_history(dag)
+    shown = Span(day_span(month[0], dag.zone).start, day_span(month[-1], dag.zone).end)
+    parts, most = dag.schedule.parts, MONTH_LIMIT * len(month)
+    # Labels come with the rows, and a crowded month has too many to read for the few that would fit.
+    is_crowded = any(
+        any(islice(part.nominal.between(*shown), most, None)) for part in parts if not part.recurs
+    )
+    history, idle = (dag.history(), []) if is_crowded else dag.in_full(*shown)
+    by_day = count_year(dag, history, days_from(months[0][0], months[-1][-1] + 1), month, chosen)
     cells = {}
     for day, runs in by_day.items():
         periods = blackouts(parts, *day_span(day, dag.zone))
         names = dict.fromkeys(name for period in periods for name in period.labels or [period.name])
-        cells[day] = Cell(to_date(day), runs, days_off(parts, day), list(names), day < history_from)
-    # Labels come with the rows, and a crowded month has too many to read for the few that would fit.
-    if all(by_day[day].complete for day in month):
-        labels = dag.labels(day_span(month[0], dag.zone)[0], day_span(month[-1], dag.zone)[1])
-        for day in month:
-            _add_details(cells[day], labels, dag)
-        for entry in labels.idle:
-            if (day := dag.day_of(entry.at)) in month:
-                by_day[day].counts[entry.verdict.state] += 1
+        cells[day] = Cell(to_date(day), runs, days_off(parts, day), list(names))
+    for day in month:
+        if (only := by_day[day].only) and by_day[day].counts.total() == 1:
+            cells[day].time, cells[day].label = clock(only.at, dag.zone)[:5], "; ".join(only.labels)
+    for entry in idle:
+        by_day[dag.day_of(entry.at)].counts[entry.status.state] += 1
     padded = [*[None] * weekday(month[0]), *(cells[day] for day in month), *[None] * (6 - weekday(month[-1]))]
     weeks = [padded[at : at + 7] for at in range(0, len(padded), 7)]
     return Grids([[cells[day] for day in days] for days in months], weeks)
-
-
-def _start_of_history(dag: DagReport) -> Day:
-    if any(isinstance(part.rule, ListedRule) for part in dag.snapshot.parts):
-        return dag.day_of(EARLIEST)
-    runs = metadata.runs_of(dag.dag_id, EARLIEST, EARLIEST)
-    return dag.day_of(runs[0].span.end if runs else dag.now)
-
-
-def _add_details(cell: Cell, labels: Labels, dag: DagReport) -> None:
-    due = cell.runs.some_due
-    if due is not None and cell.runs.counts.total() == 1:
-        cell.time = clock(due, dag.zone)[:5]
-        cell.label = "; ".join(labels.put_on(Entry(due, Status("planned", due=due))).labels)

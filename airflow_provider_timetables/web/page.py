@@ -9,11 +9,11 @@ from threading import BoundedSemaphore
 from typing import Any, Literal, NamedTuple
 
 from ..core.frozen import Rows
-from ..core.time.instants import SECOND, Day, from_datetime, to_date
+from ..core.time.english import short_duration
+from ..core.time.instants import SECOND, Day, Span, from_datetime, to_date
 from ..core.time.zones import zone_name
 from ..reports.dag import DagReport
 from ..reports.health import SourceReport, running_out, source_reports, watcher_problem
-from ..reports.states import duration
 from ..reports.tables import Tables
 from ..sources.client import TableClient
 from ..sources.source import Source
@@ -53,7 +53,7 @@ def page_of(dag_id: str, chosen: Day | None, read: Read) -> dict[str, Any]:
     dag.tables = tables = PageTables(dag_id, dag.stored.team, read)
     # Before Python 3.12 all instances share a cached_property's lock: a wait there would hold up every page.
     for source in dag.table_sources.values():
-        tables.rows(source)
+        tables.rows(source, dag.near)
     today = dag.day_of(dag.now)
     chosen = today if chosen is None else chosen
     values = {
@@ -121,7 +121,7 @@ def _card(dag: DagReport, tables: PageTables, report: SourceReport) -> SourceCar
 
 
 def _ago(age: int) -> str:
-    return f"{duration(max(age // SECOND, 1) * SECOND)} ago"
+    return f"{short_duration(max(age // SECOND, 1) * SECOND)} ago"
 
 
 class PageTables(Tables):
@@ -134,9 +134,9 @@ class PageTables(Tables):
         self.answered: set[str] = set()
         """The keys of the sources that were read."""
 
-    def rows(self, source: TableSource) -> Rows | None:
+    def rows(self, source: TableSource, near: Span) -> Rows | None:
         if source.key not in self._rows:
-            self._rows[source.key] = super().rows(source)
+            self._rows[source.key] = super().rows(source, near)
         return self._rows[source.key]
 
     def _use(

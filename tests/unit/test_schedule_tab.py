@@ -24,6 +24,7 @@ if AIRFLOW < (3, 1):
     pytest.skip("the tab needs Airflow 3.1", allow_module_level=True)
 
 from airflow_provider_timetables.reports.states import Judge
+
 from airflow_provider_timetables.sql import dialects
 from airflow_provider_timetables.web import app, day_counts
 from airflow_provider_timetables.web.page import _calls

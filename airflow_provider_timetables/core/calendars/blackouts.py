@@ -98,6 +98,10 @@ class OutsideBlackouts(Stage):
         allowed = self._allowed(due - 1, BACKWARD) if self.displaces else due - 1
         return self.kept.backwards(EARLIEST if allowed is None else allowed + 1, due)
 
+    def written_for(self, first: Instant, last: Instant) -> Span:
+        allowed = self._allowed(first - 1, BACKWARD) if self.displaces else first - 1
+        return Span(EARLIEST if allowed is None else allowed + 1, last)
+
     def _allowed(self, start: Instant, direction: int) -> Instant | None:
         """The nearest instant that is neither in a blackout nor on a day off."""
         at, steps = _leave(self.blackouts, min(max(start, EARLIEST), LATEST), direction), 0

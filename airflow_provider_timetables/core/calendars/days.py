@@ -22,12 +22,16 @@ class Days(RestrictionRows, kw_only=True, tag="days"):
     first: Day = FIRST_DAY
     last: Day = LAST_DAY
     """Every holiday from `first` to `last` is known."""
+    removed: Days | None = None
+    """Holidays that were deleted and still count. They have no say in where the calendar ends."""
 
     def holiday(self, day: Day) -> str | None:
         """The name of the holiday, which may be empty, or None if the day is none."""
         names = self.names
         code = Packed(self.off).seek(Day(day * len(names))) if names else None
-        return None if code is None or code // len(names) != day else names[code % len(names)]
+        if code is not None and code // len(names) == day:
+            return names[code % len(names)]
+        return self.removed.holiday(day) if self.removed else None
 
     def is_worked(self, day: Day) -> bool:
         return bool(self.working) and day in Packed(self.working)
@@ -71,8 +75,7 @@ class MarketDays(LibraryDays, kw_only=True, tag="market"):
 
     def session_time(self, day: Day, closing: bool) -> Wall:
         change = Packed(self.changes).seek(Day((day + 1) * len(self.hours) - 1), BACKWARD)
-        assert change is not None
-        return wall_on(day, self.hours[change % len(self.hours)][closing])
+        return wall_on(day, self.hours[(change or 0) % len(self.hours)][closing])
 
 
 def pack_days(off: Mapping[Day, str], working: Iterable[Day] = ()) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from datetime import tzinfo
 from functools import lru_cache
 from itertools import takewhile
 
-from ..time.instants import DAY, EARLIEST, LATEST, Day, Instant, days_from, to_date, wall_on
+from ..time.instants import DAY, EARLIEST, LATEST, Day, Instant, Span, days_from, to_date, wall_on
 from ..time.moments import BACKWARD, FORWARD, Clipped, Moments, Shifted, merge
 from ..time.walls import wall_of, walls_of
 from ..time.zones import local_day, localize, to_instant
@@ -121,6 +121,14 @@ class Rolled(Stage):
             last = self.days.edge(self._reach(target, FORWARD), BACKWARD)
             moments = self.nominal.backwards(first, self._last_to_run_by(due, first, last))
             yield from takewhile(lambda moment: self.place(moment).due == due, moments)
+
+    def written_for(self, first: Instant, last: Instant) -> Span:
+        before = self.workdays.seek(self.days.day_of(first) - 1, BACKWARD)
+        after = self.workdays.seek(self.days.day_of(last) + 1)
+        start = self.days.edge(self.days.day_of(first) if before is None else before + 1, FORWARD)
+        return Span(
+            start, max(last, self.days.edge(self.days.day_of(last) if after is None else after - 1, BACKWARD))
+        )
 
     def _last_to_run_by(self, due: Instant, low: Instant, high: Instant) -> Instant:
         """Bisects, since rolling keeps the order. It begins at `due`, which is most often the answer."""

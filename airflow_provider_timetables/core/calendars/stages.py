@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..time.instants import DAY, Instant
+from ..time.instants import DAY, Instant, Span
 from ..time.moments import FORWARD, Moments
 
 Exit = Callable[[Instant, int], Instant | None]
@@ -44,6 +44,10 @@ class Stage(Moments[Instant]):
     @abstractmethod
     def origins(self, due: Instant) -> Iterator[Instant]:
         """The other set's moments that run at `due`, latest first."""
+
+    def written_for(self, first: Instant, last: Instant) -> Span:
+        """Bounds on the moments that it could place in that stretch, whatever the other set holds."""
+        return Span(first, last)
 
 
 @dataclass(frozen=True)

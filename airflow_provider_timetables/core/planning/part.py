@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..calendars.blackouts import BlackoutTimes
 from ..calendars.stages import Placement, Stage
 from ..calendars.workdays import Workdays
-from ..time.instants import LAST_DAY, Day, Instant
+from ..time.instants import LAST_DAY, Day, Instant, Span
 from ..time.moments import BACKWARD, Merged, Moments
 
 
@@ -42,6 +42,8 @@ class Part:
     blackouts: Sequence[BlackoutTimes] = ()
     halted: str | None = None
     """Why nothing runs for now."""
+    recurs: bool = True
+    """False for listed moments."""
 
     @property
     def planned(self) -> Moments[Instant]:
@@ -54,8 +56,6 @@ class Part:
         return Merged() if self.halted else self.planned
 
     def place(self, nominal: Instant) -> Placement:
-        if self.halted:
-            return Placement(None, self.halted)
         placed = Placement(nominal)
         for stage in self.stages:
             if placed.due is not None:
@@ -63,12 +63,8 @@ class Part:
                 placed = Placement(due, "; then ".join(filter(None, (placed.reason, reason))), in_doubt)
         return placed
 
-    def origins(self, due: Instant) -> list[Instant]:
-        """The nominal moments that run at `due`, in order."""
-        return [] if self.halted else list(self.trace(due))[::-1]
-
     def trace(self, due: Instant, stages: Sequence[Stage] | None = None) -> Iterator[Instant]:
-        """Like `origins`, but latest first, one at a time, and as if the part were not halted."""
+        """The nominal moments that these stages, or all, place at `due`, latest first."""
         stages = self.stages if stages is None else stages
         if not stages:
             return self.nominal.backwards(due, due)
@@ -76,13 +72,13 @@ class Part:
             return stages[0].origins(due)
         return (origin for moment in stages[-1].origins(due) for origin in self.trace(moment, stages[:-1]))
 
-    def moved_from(self, due: Instant) -> Instant | None:
-        """Where the latest of the moments that run at `due` would run had it not been postponed."""
-        if not self.displaces:
-            return None
-        # A run that was rolled back and then deferred was due before its nominal moment.
-        place = min(next(self.trace(due), due), next(self.stages[-1].origins(due), due))
-        return place if place < due else None
+    def written_for(self, first: Instant, last: Instant) -> Span:
+        """Bounds on the nominal moments that could run, or be excluded, in that stretch."""
+        span = Span(first, last)
+        for stage in reversed(self.stages):
+            found = stage.written_for(*span)
+            span = Span(min(found.start, first), max(found.end, last))
+        return span
 
     @property
     def displaces(self) -> bool:

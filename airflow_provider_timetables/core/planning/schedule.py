@@ -1,17 +1,18 @@
-"""Which run comes next: the one answer that the scheduler, the watcher and every report share."""
+"""What a timetable asks for, with no regard to what has run."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import heapq
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import takewhile
+from functools import cached_property
 from typing import NamedTuple
 
-from ..time.instants import LATEST, Instant, Span
-from ..time.moments import Moments
-from .intervals import Intervals
-from .later_edits import was_postponed, was_recounted
+from ..rules.conf import Conf
+from ..time.instants import LATEST, MINUTE, Instant, Span
+from ..time.moments import Moments, merge
+from .intervals import Intervals, SincePrevious
+from .occurrences import AllSeries, Occurrence
 from .part import Part
 
 
@@ -34,6 +35,12 @@ class Schedule:
     moments: Moments[Instant]
     """The moments of all parts."""
     intervals: Intervals
+    split: Callable[[], Sequence[AllSeries]]
+    """Gives each part's series. Airflow's own questions are answered without them."""
+
+    @cached_property
+    def series(self) -> Sequence[AllSeries]:
+        return self.split()
 
     @property
     def grace(self) -> int:
@@ -44,48 +51,50 @@ class Schedule:
         return any(part.displaces for part in self.parts)
 
     def next_run(self, last: Span | None, bounds: Bounds, now: Instant) -> Run | None:
+        """For Airflow's calendar and forecasts. Runs are created by `decide`, which knows the record."""
         first = self.intervals.first_due(last, bounds.earliest)
         final = LATEST if bounds.latest is None else self.intervals.last_due(bounds.latest)
         clock = None if bounds.catchup else now
-        dues = []
-        for part in self.parts:
-            due = part.next_due(first, final, clock)
-            while due is not None and last is not None and self.has_run(part, due, last):
-                due = part.next_due(due + 1, final, clock)
-            if due is not None:
-                dues.append(due)
+        dues = [due for part in self.parts if (due := part.next_due(first, final, clock)) is not None]
         return self.run_at(min(dues), last, bounds) if dues else None
 
-    def has_run(self, part: Part, due: Instant, last: Span) -> bool:
-        """Whether `due` only repeats an earlier run, which a holiday or blackout has postponed since."""
-        ran = last.end
-        if was_postponed(part, ran, due):
-            # The run may have been another part's, and then this part's is still owed.
-            is_own = len(self.parts) == 1 or ran in part.nominal or ran == part.moved_from(due)
-        else:
-            is_own = was_recounted(part, ran, due)
-        return is_own and ran not in self.moments
-
-    def postponed_to(self, run: Span) -> Instant | None:
-        """Where the run's moment lies now, if it has been postponed and gets no other run there."""
-        repeats = (
-            due
-            for part in self.parts
-            for due in takewhile(
-                partial(self.has_run, part, last=run), part.moments.between(run.end + 1, LATEST)
-            )
-        )
-        return max(repeats, default=None)
-
-    def run_at(self, due: Instant, last: Span | None, bounds: Bounds) -> Run | None:
+    def run_at(self, due: Instant, last: Span | None, bounds: Bounds, conf: Conf | None = None) -> Run | None:
         """The run for one of the moments, or None where the DAG's dates or the run before rule it out."""
-        if due < self.intervals.first_due(last, bounds.earliest):
+        intervals = self.intervals if conf is None else self.intervals_of(conf)
+        if due < intervals.first_due(last, bounds.earliest):
             return None
-        span = self.intervals.span(due, last, bounds.earliest)
+        span = intervals.span(due, last, bounds.earliest)
         return None if bounds.latest is not None and span.start > bounds.latest else Run(due, span)
 
-    def runs(self, last: Span | None, bounds: Bounds, now: Instant) -> Iterator[Run]:
-        """Every run to come, in order."""
-        while run := self.next_run(last, bounds, now):
-            yield run
-            last = run.span
+    def intervals_of(self, conf: Conf) -> Intervals:
+        if not isinstance(self.intervals, SincePrevious):
+            return self.intervals
+        parts = [series.part for one in self.series for series in one.of(conf)]
+        return SincePrevious(merge([part.planned for part in [p for p in parts if not p.halted] or parts]))
+
+    def falling_due(self, first: Instant, last: Instant) -> Iterator[Occurrence]:
+        """The occurrences whose outcomes fall due in that stretch, in order."""
+        for span in self._stretches(first, last):
+            found = [series.falling_due(*span) for one in self.series for series in one.due_in(span)]
+            yield from heapq.merge(*found, key=lambda occurrence: occurrence.at)
+
+    def written_between(self, first: Instant, last: Instant) -> Iterator[Occurrence]:
+        for span in self._stretches(first, last):
+            found = [series.written_between(*span) for one in self.series for series in one.written_in(span)]
+            yield from heapq.merge(*found, key=lambda occurrence: occurrence.written)
+
+    def written_for(self, first: Instant, last: Instant) -> Span:
+        spans = [part.written_for(first, last) for part in self.parts]
+        return Span(min(span.start for span in spans), max(span.end for span in spans))
+
+    def versions(self) -> set[str]:
+        """Those of all its recurring times."""
+        return {version for one in self.series for version in one.versions()}
+
+    @staticmethod
+    def _stretches(first: Instant, last: Instant) -> Iterator[Span]:
+        """Ever longer ones, so that taking a few occurrences builds few series and searches little."""
+        length = MINUTE
+        while first <= last:
+            yield Span(first, min(first + length, last))
+            first, length = first + length + 1, length * 4

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import tzinfo
+from functools import partial
 from typing import Literal
 
 from ..calendars.blackouts import BlackoutTimes, OutsideBlackouts
@@ -13,8 +15,9 @@ from ..calendars.specs import BlackoutSpec, CalendarSpec, JointSpec
 from ..calendars.stages import Stage
 from ..calendars.windows import BlackoutRows, Listed
 from ..calendars.workdays import Workdays
-from ..frozen import Frozen, Rows, SourceRows, rows_of
+from ..frozen import Frozen, Rows, SourceRows, digest, rows_of
 from ..rules.business import BusinessRule, FiscalRule, MarketRule
+from ..rules.conf import Conf
 from ..rules.cron import CronRule
 from ..rules.daily import DailyRule
 from ..rules.listed import ListedRule
@@ -24,6 +27,7 @@ from ..time.stamps import Stamp
 from ..time.zones import get_zone
 from .fiscal_intervals import Periods
 from .intervals import Intervals, SincePrevious, Trailing
+from .occurrences import AllSeries, PartSeries
 from .part import Part
 from .schedule import Schedule
 
@@ -53,9 +57,10 @@ class PartSpec(Frozen):
     blackouts: tuple[BlackoutSpec, ...] = ()
     only_if: Switch | None = None
 
-    def build(self, rows: SourceRows) -> Part:
+    def build(self, rows: SourceRows, nominal: Moments[Instant] | None = None) -> Part:
+        """With `nominal`, those moments take the place of the rule's."""
         rule, zone = self.rule, get_zone(self.zone)
-        nominal, workdays = rule.moments(rows, zone), self.workdays(rows)
+        nominal, workdays = nominal or rule.moments(rows, zone), self.workdays(rows)
         blackouts = [blackout.times(rows, zone) for blackout in self.blackouts]
         if blackouts or workdays:
             blackouts += self._doubts(rows, zone)
@@ -65,8 +70,42 @@ class PartSpec(Frozen):
         source, at = getattr(rule, "source", None), rule.at if isinstance(rule, ListedRule) else 0
         stages = self._stages(rows, nominal, blackouts, zone) if blackouts or self.calendar else []
         return Part(
-            nominal, zone, self.grace, self.missed == "all", source, at, stages, workdays, blackouts, halted
+            nominal,
+            zone,
+            self.grace,
+            self.missed == "all",
+            source,
+            at,
+            stages,
+            workdays,
+            blackouts,
+            halted,
+            not isinstance(rule, ListedRule),
         )
+
+    def split(self, rows: SourceRows, whole: Part, scope: str) -> AllSeries:
+        rule, zone, version = self.rule, whole.zone, digest(self.zone)[:6]
+
+        def build(conf: Conf) -> list[PartSeries]:
+            if (series := rule.series(rows, zone, conf)) is None:
+                return []
+            if isinstance(rule, BusinessRule) and not rule.nth:
+                holidays = OnWorkdays(series.moments, LocalDays(rule.days.workdays(rows), zone), endless=True)
+                part = replace(whole, nominal=series.moments, stages=[holidays, *whole.stages])
+            else:
+                part = self.build(rows, series.moments)
+            return [PartSeries(part, conf, series.identify, scope, version)]
+
+        return AllSeries(
+            whole,
+            partial(rule.confs, rows, zone),
+            build,
+            lambda: [one + version for one in rule.versions(rows)],
+        )
+
+    def farthest_move(self, usual: int) -> int:
+        """In days. `usual` is what a roll or a deferral is taken to do."""
+        return usual if self.roll != "skip" or any(blackout.defers for blackout in self.blackouts) else 0
 
     def workdays(self, rows: SourceRows) -> Workdays | None:
         """The days on which it can run: its rule's own, and those of its `calendar`."""
@@ -126,4 +165,11 @@ def build_schedule(specs: Sequence[PartSpec], interval: Interval, rows: SourceRo
         # While all is halted, a manual run still gets the interval that it would have had.
         running = [part for part in parts if not part.halted] or parts
         intervals = SincePrevious(merge([part.planned for part in running]))
-    return Schedule(parts, merge([part.moments for part in parts]), intervals)
+
+    def split() -> list[AllSeries]:
+        # Cron and lists of times both name local times, so either may take the other's place.
+        kinds = ["listed" if isinstance(spec.rule, ListedRule) else "recurring" for spec in specs]
+        scopes = [f"{kind} {kinds[:number].count(kind)}" for number, kind in enumerate(kinds)]
+        return [spec.split(rows, part, scope) for spec, part, scope in zip(specs, parts, scopes, strict=True)]
+
+    return Schedule(parts, merge([part.moments for part in parts]), intervals, split)

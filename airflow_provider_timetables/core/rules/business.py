@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import partial
-from itertools import takewhile
 
-from ..calendars.days import MarketDays
+from ..calendars.days import Days, MarketDays
 from ..calendars.periods import LAST_PERIOD_DAY, MonthYears, PeriodStarts, WeekYears, week_around
 from ..calendars.specs import CalendarSpec, PublishedSpec
 from ..calendars.workdays import LONGEST_CLOSURE_DAYS, Workdays
-from ..frozen import SourceRows, rows_of
-from ..time.instants import Day, Instant, Wall, day_of, days_from
+from ..frozen import SourceRows, digest, rows_of
+from ..time.instants import DAY, Day, Instant, Wall, day_of, days_from
 from ..time.moments import FORWARD, Merged, Moments, Shifted
-from ..time.zones import get_zone, localize
-from .rule import OnDays, Rule
+from ..time.walls import wall_of
+from ..time.zones import get_zone, local_day, localize, to_wall
+from .conf import NO_CONF, Conf
+from .rule import Identity, OnDays, Rule, Series, local_name
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,9 @@ class NthWorkdays(Moments[Day]):
             day = period[-1] + 1 if direction == FORWARD else period[0] - 1
         return None
 
-    def holidays_passed(self, day: Day) -> list[Day]:
-        """The holidays that the count passes last on its way to one of these days."""
-        period = self.period_around(day)
-        nths = [nth for nth in self.nths if self._nth(period, nth) == day]
-        # A day that is reached from both ends keeps its run whichever count had it before.
-        if len(nths) != 1:
-            return []
-        behind = days_from(day - 1, period[0] - 1, -1) if nths[0] > 0 else days_from(day + 1, period[-1] + 1)
-        closed = takewhile(self.workdays.closed, behind)
-        return [other for other in closed if not self.workdays.is_weekend(other)]
+    def counts(self, day: Day) -> list[int]:
+        """Which of the nth days this one is."""
+        return [nth for nth in self.nths if self._nth(self.period_around(day), nth) == day]
 
     def _nth(self, period: Sequence[Day], nth: int) -> Day | None:
         left = abs(nth)
@@ -58,6 +52,17 @@ class NthWorkdays(Moments[Day]):
             if not left:
                 return day
         return None
+
+
+@dataclass(frozen=True)
+class WorkdaysAndHolidays(Moments[Day]):
+    workdays: Workdays
+
+    def seek(self, start: Day, direction: int = FORWARD) -> Day | None:
+        working = self.workdays.seek(start, direction)
+        passed = days_from(start, start + 7 * direction if working is None else working, direction)[:7]
+        holidays = (day for day in passed if self.workdays.knows(day) and not self.workdays.is_weekend(day))
+        return next(holidays, working)
 
 
 class BusinessRule(Rule, tag="business"):
@@ -78,6 +83,34 @@ class BusinessRule(Rule, tag="business"):
         days = NthWorkdays(workdays, self.nth, self.periods(workdays)) if self.nth else workdays
         return localize(OnDays(days, self.times), zone)
 
+    def series(self, rows: SourceRows, zone: tzinfo, conf: Conf) -> Series | None:
+        """Without `nth` it names holidays too, so that the record can say why they had no run."""
+        if conf != NO_CONF:
+            return None
+        [version], workdays = self.versions(rows), self.days.workdays(rows)
+        if not self.nth:
+            moments = localize(OnDays(WorkdaysAndHolidays(workdays), self.times), zone)
+            return Series(moments, lambda written: [Identity(local_name(written, zone), version=version)])
+        days = NthWorkdays(workdays, self.nth, self.periods(workdays))
+
+        def identify(written: Instant) -> list[Identity]:
+            wall = wall_of(written, OnDays(days, self.times), zone)
+            period = f"{self.of} from {days.period_around(day_of(wall))[0]}"
+            # A period's only run stays that, however its day or time is edited.
+            only = period if len(self.nth) == len(self.times) == 1 else None
+            return [
+                Identity(f"{period} {nth} {wall % DAY}", only, version=version)
+                for nth in days.counts(day_of(wall))
+            ]
+
+        return Series(localize(OnDays(days, self.times), zone), identify)
+
+    def versions(self, rows: SourceRows) -> Collection[str]:
+        # A holiday only moves an nth day. On other rules a new working day adds times.
+        own = [rows_of(rows, key, Days) for key in self.days.own_sources()]
+        days = None if self.nth else [self.days, [found.working for found in own if found]]
+        return [digest([self.times, self.nth, self.of, self.years, days])]
+
     def periods(self, workdays: Workdays) -> Callable[[Day], Sequence[Day]]:
         """Gives the period around a day."""
         if self.of != "week":
@@ -95,6 +128,12 @@ class FiscalRule(Rule, tag="fiscal"):
 
     def moments(self, rows: SourceRows, zone: tzinfo) -> Moments[Instant]:
         return self.period_starts(zone, self.at)
+
+    def series(self, rows: SourceRows, zone: tzinfo, conf: Conf) -> Series | None:
+        def identify(written: Instant) -> list[Identity]:
+            return [Identity(f"{self.every} before {local_day(written, zone)}", version=digest(self))]
+
+        return Series(self.moments(rows, zone), identify) if conf == NO_CONF else None
 
     def period_starts(self, zone: tzinfo, at: int = 0) -> Moments[Instant]:
         return localize(OnDays(PeriodStarts(self.years, self.every), [at]), zone)
@@ -132,3 +171,18 @@ class MarketRule(Rule, tag="market"):
             return Merged()
         times = SessionTimes(self.sessions.workdays(rows), market, self.closing)
         return Shifted(localize(times, get_zone(market.zone)), self.offset)
+
+    def series(self, rows: SourceRows, zone: tzinfo, conf: Conf) -> Series | None:
+        if conf != NO_CONF or (market := rows_of(rows, self.sessions.source, MarketDays)) is None:
+            return None
+
+        def identify(written: Instant) -> list[Identity]:
+            wall = to_wall(written - self.offset, get_zone(market.zone))
+            days = [
+                day
+                for step in (0, 1, -1)
+                if market.session_time(day := day_of(wall) + step, self.closing) == wall
+            ]
+            return [Identity(f"{self.sessions.name} {days[:1] or wall} {self.closing}", version=digest(self))]
+
+        return Series(self.moments(rows, zone), identify)

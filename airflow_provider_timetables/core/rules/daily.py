@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import tzinfo
 
 from msgspec.structs import replace
 
-from ..frozen import Frozen, Rows, SourceRows, rows_of
-from ..time.instants import DAY, EARLIEST, LATEST, Day, Instant, days_from, weekday
+from ..frozen import Frozen, Rows, SourceRows, digest, rows_of
+from ..time.instants import DAY, EARLIEST, LATEST, Day, Instant, Span, day_of, days_from, weekday
 from ..time.moments import FORWARD, Clipped, Moments, merge
 from ..time.stamps import Stamp
 from ..time.values import EVERY_DAY, Weekdays
+from ..time.walls import wall_of
 from ..time.zones import get_zone, localize
-from .rule import OnDays, Rule
+from .conf import NO_CONF, Conf, RowDetail
+from .rule import Identity, OnDays, Rule, Series, local_name
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,22 @@ class DailyTimes(Frozen):
     zone: str | None = None
     valid_from: Stamp | None = None
     valid_until: Stamp | None = None
+    row: RowDetail | None = None
+    """For times from a table, which come one to a row."""
+
+    def version(self, time: int) -> str:
+        return digest(
+            [time, self.days, self.zone, self.valid_from, self.valid_until, self.row and self.row.id]
+        )
+
+    def identity(self, written: Instant, zone: tzinfo) -> Identity:
+        zone = get_zone(self.zone) if self.zone else zone
+        wall = wall_of(written, OnDays(OnWeekdays(self.days), self.times), zone)
+        version = self.version(wall % DAY)
+        if self.row is None:
+            return Identity(local_name(written, zone), version=version)
+        name = f"{version} {digest(self.row.conf)}" if self.row.id is None else f"row {self.row.id}"
+        return Identity(f"{name} on {day_of(wall)}", row=self.row, version=version)
 
     def moments(self, zone: tzinfo) -> Moments[Instant]:
         zone = get_zone(self.zone) if self.zone else zone
@@ -48,13 +66,8 @@ class DailyTimes(Frozen):
 class TimeRows(Rows, tag="times"):
     groups: tuple[DailyTimes, ...] = ()
 
-
-def grouped(entries: Iterable[DailyTimes]) -> tuple[DailyTimes, ...]:
-    """The times, grouped by what else they have in common."""
-    groups: dict[DailyTimes, set[int]] = {}
-    for entry in entries:
-        groups.setdefault(replace(entry, times=()), set()).update(entry.times)
-    return tuple(replace(key, times=tuple(sorted(groups[key]))) for key in sorted(groups, key=repr))
+    def without_conf(self) -> TimeRows:
+        return replace(self, groups=tuple(one for one in self.groups if not (one.row and one.row.conf)))
 
 
 class DailyRule(Rule, tag="daily"):
@@ -64,5 +77,26 @@ class DailyRule(Rule, tag="daily"):
     source: str | None = None
 
     def moments(self, rows: SourceRows, zone: tzinfo) -> Moments[Instant]:
-        groups = (rows_of(rows, self.source, TimeRows) or self).groups
-        return merge([group.moments(zone) for group in groups])
+        return merge([group.moments(zone) for group in self._groups(rows)])
+
+    def confs(self, rows: SourceRows, zone: tzinfo, written: Span) -> Collection[Conf]:
+        return {group.row.conf if group.row else NO_CONF for group in self._groups(rows)}
+
+    def series(self, rows: SourceRows, zone: tzinfo, conf: Conf) -> Series | None:
+        groups = [group for group in self._groups(rows) if (group.row.conf if group.row else NO_CONF) == conf]
+        moments = [group.moments(zone) for group in groups]
+
+        def identify(written: Instant) -> list[Identity]:
+            return [
+                one.identity(written, zone)
+                for one, own in zip(groups, moments, strict=True)
+                if written in own
+            ]
+
+        return Series(merge(moments), identify) if groups else None
+
+    def versions(self, rows: SourceRows) -> Collection[str]:
+        return [group.version(time) for group in self._groups(rows) for time in group.times]
+
+    def _groups(self, rows: SourceRows) -> tuple[DailyTimes, ...]:
+        return (rows_of(rows, self.source, TimeRows) or self).groups

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import tzinfo
 
-from msgspec import field
+from msgspec import field, json
+from msgspec.structs import replace
 
-from ..frozen import Frozen, Rows, SourceRows, rows_of
+from ..calendars.stages import Filtered
+from ..frozen import Frozen, Rows, SourceRows, digest, rows_of
 from ..time.instants import EARLIEST, LATEST, Instant, Span
-from ..time.moments import Clipped, Moments, Shifted, merge
+from ..time.moments import Clipped, Moments, Shifted, Sorted, merge
 from ..time.packed import Blocks, Packed, pack
 from ..time.stamps import Stamp
 from ..time.zones import localize
-from .rule import Rule
+from .conf import NO_CONF, UNKNOWN_CONF, Conf, RowDetail
+from .rule import Identity, Rule, Series
 
 
 class Stamps(Frozen):
@@ -31,6 +34,9 @@ class Stamps(Frozen):
                 values.setdefault(stamp.kind, []).append(stamp.value)
         return cls(**{kind: pack(found) for kind, found in values.items()})
 
+    def __bool__(self) -> bool:
+        return bool(self.exact or self.wall or self.day)
+
     def moments(self, zone: tzinfo, at: int) -> Moments[Instant]:
         members: list[Moments[Instant]] = [Packed(self.exact)] if self.exact else []
         if self.wall:
@@ -40,18 +46,71 @@ class Stamps(Frozen):
         return merge(members)
 
 
-class EventRows(Rows, tag="events"):
+class Event(Frozen, array_like=True):
+    stamp: Stamp
+    row: RowDetail
+
+
+class EventRows(Rows, dict=True, tag="events"):
     stamps: Stamps = Stamps()
-    newer: tuple[Span, EventRows] | None = None
-    """A later reading of one stretch of time, which replaces these rows there."""
+    """Those of the rows that have no conf."""
+    with_conf: Stamps = Stamps()
+    details: str = ""
+    """The `Event`s near the present, as JSON text: planning alone has no need to decode them."""
+    newer: tuple[tuple[Span, EventRows], ...] = ()
+    """Later readings of stretches of time, which replace these rows there."""
+
+    @classmethod
+    def of(cls, stamps: Stamps, with_conf: Stamps, near: Iterable[Event], unreadable: int = 0) -> EventRows:
+        texts = sorted(map(json.encode, near))
+        details = f"[{b','.join(texts).decode()}]" if texts else ""
+        return cls(stamps, with_conf, details, unreadable=unreadable)
 
     def moments(self, zone: tzinfo, at: int) -> Moments[Instant]:
-        stored = self.stamps.moments(zone, at)
-        if self.newer is None:
-            return stored
-        (first, last), fresh = self.newer
-        inside = Clipped(fresh.moments(zone, at), first, last)
-        return merge([Clipped(stored, EARLIEST, first - 1), inside, Clipped(stored, last + 1, LATEST)])
+        plain = self.part(zone, at, with_conf=False)
+        return merge([plain, self.part(zone, at, with_conf=True)]) if self.has_conf else plain
+
+    def without_conf(self) -> EventRows:
+        return replace(self, with_conf=Stamps())
+
+    @property
+    def has_conf(self) -> bool:
+        return bool(self.with_conf) or any(rows.has_conf for _, rows in self.newer)
+
+    def part(self, zone: tzinfo, at: int, *, with_conf: bool) -> Moments[Instant]:
+        found = (self.with_conf if with_conf else self.stamps).moments(zone, at)
+        for (first, last), rows in self.newer:
+            inside = Clipped(rows.part(zone, at, with_conf=with_conf), first, last)
+            found = merge([Clipped(found, EARLIEST, first - 1), inside, Clipped(found, last + 1, LATEST)])
+        return found
+
+    def near(self, zone: tzinfo, at: int) -> NearRows:
+        """Worked out once, since the scheduler keeps these rows."""
+        known = vars(self).setdefault("_near", {})
+        if (zone, at) not in known:
+            by_moment: dict[Instant, list[RowDetail]] = {}
+            for event in json.decode(self.details or "[]", type=list[Event]):
+                by_moment.setdefault(event.stamp.instant(zone, at), []).append(event.row)
+            for (first, last), rows in self.newer:
+                by_moment = {
+                    moment: found for moment, found in by_moment.items() if not first <= moment <= last
+                }
+                by_moment |= {m: found for m, found in rows.near(zone, at).rows.items() if first <= m <= last}
+            known[zone, at] = NearRows(by_moment)
+        return known[zone, at]
+
+
+class NearRows:
+    def __init__(self, rows: dict[Instant, list[RowDetail]]) -> None:
+        self.rows = rows
+        self.moments = Sorted(sorted(rows))
+        self.by_conf: dict[Conf, list[Instant]] = {}
+        for moment in self.moments.values:
+            for conf in {row.conf for row in rows[moment]}:
+                self.by_conf.setdefault(conf, []).append(moment)
+
+    def has_conf(self, moment: Instant) -> bool:
+        return any(row.conf for row in self.rows.get(moment, ()))
 
 
 class ListedRule(Rule, tag="listed"):
@@ -62,5 +121,49 @@ class ListedRule(Rule, tag="listed"):
     at: int = 0
     """The time of day for values that are only a date."""
 
+    def events(self, rows: SourceRows) -> EventRows:
+        return rows_of(rows, self.source, EventRows) or EventRows(self.dates or Stamps())
+
     def moments(self, rows: SourceRows, zone: tzinfo) -> Moments[Instant]:
-        return (self.dates or rows_of(rows, self.source, EventRows) or Stamps()).moments(zone, self.at)
+        return self.events(rows).moments(zone, self.at)
+
+    def confs(self, rows: SourceRows, zone: tzinfo, written: Span) -> Collection[Conf]:
+        if not (events := self.events(rows)).has_conf:
+            return (NO_CONF,)
+        near = events.near(zone, self.at)
+        found = (row.conf for moment in near.moments.between(*written) for row in near.rows[moment])
+        return {NO_CONF, UNKNOWN_CONF, *found}
+
+    def series(self, rows: SourceRows, zone: tzinfo, conf: Conf) -> Series | None:
+        events = self.events(rows)
+        near = events.near(zone, self.at)
+        moments: Moments[Instant]
+        if conf == NO_CONF:
+            moments = events.part(zone, self.at, with_conf=False)
+        elif conf == UNKNOWN_CONF:
+            with_conf = events.part(zone, self.at, with_conf=True)
+            moments = Filtered(
+                with_conf, lambda at, direction: at + direction * near.has_conf(at), endless=False
+            )
+        elif conf in near.by_conf:
+            moments = Sorted(near.by_conf[conf])
+        else:
+            return None
+        conf_name = conf and digest(conf)
+
+        def identify(written: Instant) -> list[Identity]:
+            shared = f"{written} {conf_name}"
+            found = [row for row in near.rows.get(written, ()) if row.conf == conf]
+            return [
+                Identity(
+                    f"{written} {conf_name} {number}" if row.id is None else f"{written} row {row.id}",
+                    shared,
+                    row,
+                )
+                for number, row in enumerate(found)
+            ] or [Identity(shared)]
+
+        return Series(moments, identify)
+
+    def versions(self, rows: SourceRows) -> Collection[str]:
+        return ()

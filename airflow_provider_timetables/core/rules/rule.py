@@ -3,20 +3,54 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
+from typing import NamedTuple
 
 from ..calendars.specs import CalendarSpec
-from ..frozen import Frozen, SourceRows
-from ..time.instants import DAY, Day, Instant, Wall, day_of, wall_on
+from ..frozen import Frozen, SourceRows, digest
+from ..time.instants import DAY, Day, Instant, Span, Wall, day_of, wall_on
 from ..time.moments import FORWARD, Moments
+from ..time.zones import to_local
+from .conf import NO_CONF, Conf, RowDetail
+
+
+class Identity(NamedTuple):
+    """What makes an occurrence the same one, wherever edits move it. Either name on record is enough."""
+
+    name: str
+    alias: str | None = None
+    row: RowDetail | None = None
+    version: str | None = None
+    """For a recurring time: changes when its rule does, so that a new rule does not act on the past."""
+
+
+class Series(NamedTuple):
+    """The moments of a rule that share a conf. Rolls, deferrals and intervals work within a series."""
+
+    moments: Moments[Instant]
+    identify: Callable[[Instant], Sequence[Identity]]
 
 
 class Rule(Frozen, tag_field="kind"):
     def moments(self, rows: SourceRows, zone: tzinfo) -> Moments[Instant]:
         """As written, before any calendar or blackout of the timetable has had its say."""
         raise NotImplementedError
+
+    def confs(self, rows: SourceRows, zone: tzinfo, written: Span) -> Collection[Conf]:
+        """At least those of the moments in that stretch."""
+        return (NO_CONF,)
+
+    def series(self, rows: SourceRows, zone: tzinfo, conf: Conf) -> Series | None:
+        if conf != NO_CONF:
+            return None
+        [version] = self.versions(rows)
+        moments = self.moments(rows, zone)
+        return Series(moments, lambda written: [Identity(local_name(written, zone), version=version)])
+
+    def versions(self, rows: SourceRows) -> Collection[str]:
+        return [digest(self)]
 
     @property
     def calendar(self) -> CalendarSpec | None:
@@ -38,3 +72,9 @@ class OnDays(Moments[Wall]):
         if day is None:
             return None
         return wall_on(day, self.times[at if day == first else 0 if direction == FORWARD else -1])
+
+
+def local_name(written: Instant, zone: tzinfo) -> str:
+    """The local time, and which pass of a repeated hour it is."""
+    local = to_local(written, zone)
+    return f"{local.replace(tzinfo=None)} {local.fold}"

@@ -61,3 +61,10 @@ def weekdays(days: Weekdays) -> str:
     if len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1:
         return f"{WEEKDAY_NAMES[numbers[0]]} to {WEEKDAY_NAMES[numbers[-1]]}"
     return "on " + listing([f"{WEEKDAY_NAMES[number]}s" for number in numbers])
+
+
+def short_duration(length: int) -> str:
+    """As in "90 s", "5 min" or "2.5 h"."""
+    units = (("h", HOUR), ("min", MINUTE))
+    unit, size = next((pair for pair in units if length >= 2 * pair[1] or length == pair[1]), ("s", SECOND))
+    return f"{round(length / size, 1):g} {unit}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic
@@ -75,3 +76,12 @@ class Shifted(Moments[Point]):
     def seek(self, start: Point, direction: int = FORWARD) -> Point | None:
         moment = self.inner.seek(start - self.by, direction)
         return None if moment is None else moment + self.by
+
+
+@dataclass(frozen=True)
+class Sorted(Moments[Point]):
+    values: Sequence[Point]
+
+    def seek(self, start: Point, direction: int = FORWARD) -> Point | None:
+        at = bisect_left(self.values, start) if direction == FORWARD else bisect_right(self.values, start) - 1
+        return self.values[at] if 0 <= at < len(self.values) else None

@@ -1,43 +1,18 @@
-"""Lists of runs: those to come, those that were missed, and how two lists differ. Pure."""
+"""How the runs of two schedules differ. Pure."""
 
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import islice, takewhile
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import groupby, islice, takewhile
 from typing import Literal, NamedTuple
 
-from ..core.planning.history import History
 from ..core.planning.schedule import Run, Schedule
 from ..core.time.instants import Instant
 from ..core.time.zones import local_day
-from .entries import entries
-from .states import Judge
 
 # Enough for an hourly schedule's year.
 MOST_COMPARED = 10_000
-
-
-def coming_runs(history: History, now: Instant, watched: bool) -> Iterator[Run]:
-    """In the order in which Airflow will make them. May be endless."""
-    if watched:
-        yield from history.passed_over(now)
-    run = history.following(now)
-    while run:
-        if history.owed(run.due):
-            yield run
-        run = history.schedule.next_run(run.span, history.bounds, now)
-
-
-def missed_runs(judge: Judge, first: Instant, last: Instant) -> list[Run]:
-    """The runs that would make up for the moments that were missed, oldest first."""
-    history = judge.history
-    verdicts = [entry.verdict for entry in entries(judge, first, min(last, judge.now))]
-    dues = {v.due for v in verdicts if v.state == "missed"} - {v.due for v in verdicts if v.run_id}
-    # Airflow plans on from its latest run, so one made past a run that is still to come would skip that.
-    following = history.following(judge.now)
-    limit = min(following.due, judge.now) if following else judge.now
-    return [run for due in sorted(filter(None, dues)) if due <= limit and (run := history.owed(due))]
 
 
 class Change(NamedTuple):
@@ -71,12 +46,12 @@ def compare(
         list(islice(takewhile(lambda run: run.due <= until, runs), MOST_COMPARED)) for _, runs in (old, new)
     ]
     until = min([until, *(runs[-1].due for runs in lists if len(runs) == MOST_COMPARED)])
-    before, after = ({run.due: run for run in runs if run.due <= until} for runs in lists)
+    before, after = (_by_time(run for run in runs if run.due <= until) for runs in lists)
 
     shared = before.keys() & after.keys()
-    changes = [Change("interval", before[due], after[due]) for due in shared if before[due] != after[due]]
+    changes = [Change("interval", before[key], after[key]) for key in shared if before[key] != after[key]]
     unchanged = len(shared) - len(changes)
-    removed, added = ([run for due, run in runs.items() if due not in shared] for runs in (before, after))
+    removed, added = ([run for key, run in runs.items() if key not in shared] for runs in (before, after))
     zone = new[0].parts[0].zone
     for keys in ((_origin(old[0]), _origin(new[0])), (lambda run: local_day(run.due, zone),) * 2):
         moves, removed, added = _pair(removed, added, *keys)
@@ -87,8 +62,14 @@ def compare(
     return Comparison(sorted(changes, key=lambda change: change.run.due), unchanged, until)
 
 
+def _by_time(runs: Iterable[Run]) -> dict[tuple[Instant, int], Run]:
+    """Rows of one moment get a run each if their conf differs."""
+    groups = groupby(runs, key=lambda run: run.due)
+    return {(due, number): run for due, together in groups for number, run in enumerate(together)}
+
+
 def _origin(schedule: Schedule) -> Callable[[Run], Hashable]:
-    return lambda run: next((at for part in schedule.parts for at in part.origins(run.due)), run.due)
+    return lambda run: next((at for part in schedule.parts for at in part.trace(run.due)), run.due)
 
 
 def _pair(

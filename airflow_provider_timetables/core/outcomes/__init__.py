@@ -1,0 +1,1 @@
+"""What becomes of each occurrence. It is decided once, and then read from the record."""

@@ -1,0 +1,99 @@
+"""What is kept about a DAG's past. Airflow's metadata database holds it; this is its shape."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import Literal, NamedTuple, Protocol
+
+from ..frozen import Frozen
+from ..time.instants import EARLIEST, Instant, Span
+
+State = Literal[
+    "planned", "queued", "running", "success", "failed", "skipped",
+    "missed", "excluded", "covered", "paused", "disabled", "invalid", "unknown_dag",
+]  # fmt: skip
+RAN: tuple[State, ...] = ("queued", "running", "success", "failed", "skipped")
+"""The states of an occurrence that has a run of its own."""
+
+
+class Status(NamedTuple):
+    state: State
+    reason: str = ""
+    due: Instant | None = None
+    """When it really runs, ran or should have run."""
+    run_id: str | None = None
+
+
+class Outcome(NamedTuple):
+    key: str
+    alias: str | None
+    written: Instant
+    at: Instant
+    """When it ran, should have run, or was ruled out."""
+    state: State
+    """One of `RAN`, or else "covered", "excluded" or "missed"."""
+    reason: str
+    conf_key: str
+    from_row: bool = False
+    row_id: int | str | None = None
+    label: str | None = None
+    run_id: str | None = None
+    span: Span | None = None
+    cleaned: bool = False
+    """Whether its run has been deleted from Airflow."""
+
+    @property
+    def status(self) -> Status:
+        return Status(self.state, self.reason, None if self.state == "excluded" else self.at, self.run_id)
+
+
+class PastRun(NamedTuple):
+    run_id: str
+    logical_date: Instant
+    span: Span
+    automated: bool
+    """Scheduled or backfilled."""
+    state: State
+    due: Instant | None = None
+    conf_key: str | None = None
+    """This and `due` are None for a run that is not on record: a manual one, or one older than the record."""
+
+
+class Record(Protocol):
+    def outcomes(self, keys: Collection[str]) -> Iterable[Outcome]:
+        """Those that have one of these as their key or their alias."""
+
+    def written_span(self) -> Span | None:
+        """From when to when the occurrences on record were written."""
+
+    def outcomes_between(self, first: Instant, last: Instant, most: int) -> list[Outcome]:
+        """The first that were written for that stretch, or fell due in it."""
+
+    def runs(self, dated: Span, due: Span) -> Iterable[PastRun]:
+        """Those on record that were due in a stretch, and the others that have their logical dates in one.
+
+        The others include the automated run next to that stretch on each side.
+        """
+
+    def run_beside(self, conf_key: str, due: Instant, direction: int) -> PastRun | None:
+        """The nearest run on record with that conf, strictly before or after."""
+
+    def logical_dates(self, first: Instant, last: Instant) -> Iterable[Instant]:
+        """Those that Airflow's runs have taken."""
+
+
+class Progress(Frozen):
+    """How far a DAG's occurrences have been decided."""
+
+    deployed_at: Instant
+    decided_until: Instant
+    """Every occurrence up to here has been looked at. An edit sets it back, which the record makes safe."""
+    cleaned_until: Instant = EARLIEST
+    """Nothing up to here is decided again, because its outcome may be gone."""
+    last_run_due: Instant | None = None
+    next_at: Instant | None = None
+    """When the first occurrence without an outcome was due, as last seen."""
+    next_recurring_at: Instant | None = None
+    no_room_since: Instant | None = None
+    """Since when runs have been waiting for max_active_runs without a break."""
+    halted_since: Instant | None = None

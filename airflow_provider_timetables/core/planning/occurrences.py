@@ -1,0 +1,115 @@
+"""The things that a schedule asks for, each known by how it was written and not by when it runs."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from ..calendars.stages import Placement
+from ..frozen import digest
+from ..rules.conf import Conf, RowDetail
+from ..rules.rule import Identity
+from ..time.instants import Instant, Span
+from .part import Part
+
+# A run that a long blackout has gathered is recorded for this many occurrences, the latest ones.
+MOST_MERGED = 5000
+
+
+class Occurrence(NamedTuple):
+    at: Instant
+    """When its outcome falls due: the time of its run, or that at which it is ruled out."""
+    written: Instant
+    placement: Placement
+    key: str
+    alias: str | None
+    row: RowDetail | None
+    version: str | None
+    series: PartSeries
+
+    @property
+    def conf(self) -> Conf:
+        return self.series.conf
+
+    @property
+    def part(self) -> Part:
+        return self.series.part
+
+
+@dataclass(frozen=True, eq=False)
+class PartSeries:
+    """The moments of a part that share a conf, under the part's calendar and blackouts."""
+
+    part: Part
+    conf: Conf
+    identify: Callable[[Instant], Sequence[Identity]]
+    scope: str
+    """Keeps the occurrences of the two sides of `a | b` apart."""
+    version: str
+    """What the part adds to the version of its rule."""
+
+    def falling_due(self, first: Instant, last: Instant) -> Iterator[Occurrence]:
+        """In the order of `at`."""
+        found = [
+            self._running(first, last),
+            *(self._dropped(n, first, last) for n in range(len(self.part.stages))),
+        ]
+        return heapq.merge(*found, key=lambda one: one.at) if self.part.stages else found[0]
+
+    def written_between(self, first: Instant, last: Instant) -> Iterator[Occurrence]:
+        for written in self.part.nominal.between(first, last):
+            placement = self.part.place(written)
+            yield from self._at(written if placement.due is None else placement.due, written, placement)
+
+    def _running(self, first: Instant, last: Instant) -> Iterator[Occurrence]:
+        part, moves = self.part, self.part.displaces
+        for due in part.planned.between(first, last):
+            for written in reversed(list(islice(part.trace(due), MOST_MERGED))) if moves else (due,):
+                yield from self._at(
+                    due, written, part.place(written)._replace(due=due) if moves else Placement(due)
+                )
+
+    def _dropped(self, number: int, first: Instant, last: Instant) -> Iterator[Occurrence]:
+        """Each counts at the time to which the stages before had moved it."""
+        part, stage = self.part, self.part.stages[number]
+        inner = part.stages[number - 1] if number else part.nominal
+        for moment in inner.between(first, last):
+            if stage.place(moment).due is None:
+                for written in islice(part.trace(moment, part.stages[:number]), MOST_MERGED):
+                    yield from self._at(moment, written, part.place(written))
+
+    def _at(self, at: Instant, written: Instant, placement: Placement) -> Iterator[Occurrence]:
+        for name, alias, row, version in self.identify(written):
+            keys = self.key(name), alias and self.key(alias)
+            yield Occurrence(at, written, placement, *keys, row, version and version + self.version, self)
+
+    def key(self, name: str) -> str:
+        return digest(f"{self.scope} {name}")
+
+
+class AllSeries:
+    """The series of one part. Each is built when it is first needed, since a table may have thousands."""
+
+    def __init__(
+        self,
+        whole: Part,
+        confs: Callable[[Span], Collection[Conf]],
+        build: Callable[[Conf], Sequence[PartSeries]],
+        versions: Callable[[], Collection[str]],
+    ) -> None:
+        self.whole, self.versions, self._confs, self._build = whole, versions, confs, build
+        self._built: dict[Conf, Sequence[PartSeries]] = {}
+
+    def of(self, conf: Conf) -> Sequence[PartSeries]:
+        if conf not in self._built:
+            self._built[conf] = self._build(conf)
+        return self._built[conf]
+
+    def written_in(self, span: Span) -> list[PartSeries]:
+        return [series for conf in sorted(self._confs(span)) for series in self.of(conf)]
+
+    def due_in(self, span: Span) -> list[PartSeries]:
+        return self.written_in(self.whole.written_for(*span))

@@ -1,0 +1,79 @@
+"""A row's `conf`, which becomes its run's. Its values never appear in a message."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from ...errors import InvalidValue
+from ..frozen import Frozen
+from ..time.stamps import is_unset
+
+Conf = str
+"""A JSON object in the one spelling that equal objects share."""
+
+NO_CONF: Conf = ""
+UNKNOWN_CONF: Conf = "?"
+"""The row has one, which was not kept because the row is far from the present."""
+UNUSABLE_CONF: Conf = "!"
+EMPTY_CONFS = ("", "{}", "null")
+"""The usual spellings of no conf, which a database can tell without reading JSON."""
+MOST_CONF_BYTES = 65_536
+
+
+class RowDetail(Frozen, array_like=True):
+    """What a run takes from a row, besides its time."""
+
+    id: int | str | None = None
+    label: str | None = None
+    conf: Conf = NO_CONF
+    problem: str | None = None
+    """Why its `conf` cannot be used."""
+
+
+def parse_conf(value: object) -> Conf:
+    """Takes JSON text, or what a driver has made of it."""
+    if is_unset(value):
+        return NO_CONF
+    try:
+        text = value if isinstance(value, str | bytes) else json.dumps(value)
+        # Databases respell 1.0 as 1, and the same conf must stay the same.
+        found = json.loads(
+            text, parse_float=lambda digits: int(n) if (n := float(digits)).is_integer() else n
+        )
+        conf = json.dumps(found, sort_keys=True, separators=(",", ":"), allow_nan=False, ensure_ascii=False)
+        size = len(conf.encode())
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        cause = error.msg if isinstance(error, json.JSONDecodeError) else "it holds a value that JSON has not"
+        raise InvalidValue(f'The conf is not JSON ({cause}). Write it as {{"region": "EU"}}.') from None
+    if not isinstance(found, dict | None):
+        raise InvalidValue('The conf is JSON, but no object. Write it as {"region": "EU"}.')
+    if size > MOST_CONF_BYTES:
+        raise InvalidValue(
+            f"The conf has {size:,} bytes, and the limit is {MOST_CONF_BYTES:,}. Name a file in it instead."
+        )
+    if "\\u0000" in conf.replace("\\\\", ""):
+        raise InvalidValue("The conf holds a NUL character, which Airflow cannot store. Remove it.")
+    return conf if found else NO_CONF
+
+
+def params_problem(conf: Conf, schemas: Mapping[str, str]) -> str | None:
+    """Why the DAG's `Param`s refuse this conf, if they do. `schemas` holds JSON text by the param's name."""
+    if not schemas or conf in (NO_CONF, UNKNOWN_CONF, UNUSABLE_CONF):
+        return None
+    for name, value in json.loads(conf).items():
+        if name in schemas and (error := next(_validator(schemas[name]).iter_errors(value), None)):
+            return (
+                f"The conf's {name!r} does not meet the DAG's Param, which asks for "
+                f"{error.validator} {str(error.validator_value)[:200]}. Correct the conf."
+            )
+    return None
+
+
+@lru_cache(maxsize=256)
+def _validator(schema: str) -> Any:
+    from jsonschema import FormatChecker, validators
+
+    return validators.validator_for(parsed := json.loads(schema))(parsed, format_checker=FormatChecker())

@@ -1,0 +1,86 @@
+"""What happens in the process that stores parsed DAGs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+from .. import settings
+from ..compat import metadata
+from ..compat.dags import cache_scope, inner_timetable
+from ..core.time.instants import SECOND, Instant
+from ..record import dags, tables
+from ..snapshots import codec
+from ..snapshots.snapshot import Snapshot
+from ..sources.cache import Cache
+from ..sources.reader import Reader
+from ..timetables.base import BaseTimetable
+from ..timetables.boundary import now
+
+_RESTORED = "restored"
+_UNWRITABLE: set[Path] = set()
+
+
+def write_dag(original: Callable[..., Any], *args: Any, **kwargs: Any) -> bool:
+    """Has each parse of our DAGs stored at once, and tells the scheduler and the watcher about it."""
+    call = signature(original).bind(*args, **kwargs)
+    dag, session = call.arguments["dag"], call.arguments.get("session")
+    if session is None or not tables.exist(session.connection()):
+        return original(*args, **kwargs)
+    if (snapshot := _snapshot_of(dag)) is None:
+        if written := original(*args, **kwargs):
+            dags.leave(session, dag.dag_id)
+        return written
+    clock = now()
+    if not dags.is_entered(metadata.fetch_in(session), dag.dag_id):
+        earlier = metadata.load_dag_in(session, dag.dag_id)
+        dags.enter(session, dag.dag_id, dags.first_seen(earlier, clock) if earlier else clock)
+    call.arguments["min_update_interval"] = None
+    written = original(*call.args, **call.kwargs)
+    dates = {key: reader.read_at() for key, reader in _readers(snapshot, dag.dag_id, dag.fileloc).items()}
+    # Without a cache, each parse asks the source itself.
+    read_at = {key: clock if date is None else Instant(round(date * SECOND)) for key, date in dates.items()}
+    dags.note_parse(session, dag.dag_id, read_at, clock if written else None)
+    return written
+
+
+def _snapshot_of(dag: Any) -> Snapshot | None:
+    """Airflow 3 hands over the DAG's JSON, and Airflow 2 the DAG itself."""
+    if hasattr(dag, "data"):
+        payload = metadata.our_payload(dag.data)
+        return None if payload is None else codec.decode(payload)
+    return timetable.snapshot if isinstance(timetable := inner_timetable(dag), BaseTimetable) else None
+
+
+def _readers(snapshot: Snapshot, dag_id: str, fileloc: str) -> dict[str, Reader]:
+    scope = cache_scope(fileloc)
+    return {
+        key: Reader(source, dag_id, scope, near=snapshot.near.get(key))
+        for key, source in snapshot.sources.items()
+    }
+
+
+def forget_deleted_dag(connection: Any, dag_id: str) -> None:
+    """Airflow is storing a DAG that it did not have. One that was deleted starts afresh, as its runs do."""
+    if tables.exist(connection):
+        dags.leave(connection, dag_id, with_outcomes=True)
+
+
+def restore_cache() -> None:
+    """Fills a new host's cache from the stored DAGs, so that it can parse them during an outage."""
+    cache = Cache(settings.cache_dir())
+    if cache.folder in _UNWRITABLE or cache.dated(_RESTORED) is not None:
+        return
+    cache.store(_RESTORED, True)
+    if cache.dated(_RESTORED) is None:
+        # It cannot be written, and trying at each heartbeat would only fill the log.
+        _UNWRITABLE.add(cache.folder)
+        return
+    read_times = dags.read_times()
+    for dag_id, state in metadata.dag_states(read_times).items():
+        if stored := metadata.load_dag(dag_id):
+            for key, reader in _readers(stored.snapshot, dag_id, state.fileloc).items():
+                if key in read_times[dag_id]:
+                    reader.restore(stored.snapshot.rows[key], read_times[dag_id][key] / SECOND)

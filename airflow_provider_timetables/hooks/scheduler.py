@@ -1,0 +1,35 @@
+"""Takes the creation of scheduled runs over from Airflow's scheduler, for our timetables alone."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from airflow.configuration import conf
+
+from ..scheduler.loop import Scheduling
+
+log = logging.getLogger(__name__)
+
+_scheduling = cache(Scheduling)
+
+
+def do_scheduling(original: Callable[..., Any], runner: Any, *args: Any, **kwargs: Any) -> Any:
+    """Ours goes first, while the scheduler's session holds no lock, so the same loop starts the runs."""
+    if conf.getboolean("scheduler", "use_job_schedule", fallback=True):
+        try:
+            _scheduling(runner.job.id).loop()
+        except Exception:
+            log.exception("The timetables' turn in the scheduler failed. The next loop tries again.")
+    return original(runner, *args, **kwargs)
+
+
+def create_dag_runs(original: Callable[..., Any], runner: Any, dag_models: Any, session: Any) -> Any:
+    ours = _scheduling(runner.job.id).ours(session, [model.dag_id for model in dag_models])
+    for model in dag_models:
+        if model.dag_id in ours:
+            # Airflow looks at only ten overdue DAGs in each loop, so these must not stay among them.
+            model.next_dagrun_create_after = None
+    return original(runner, [model for model in dag_models if model.dag_id not in ours], session)

@@ -1,0 +1,204 @@
+"""A DAG's outcomes, with the present states of their runs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from airflow.models.dagrun import DagRun
+
+from ..compat.metadata import AUTOMATED, LOGICAL_DATE, Fetch
+from ..core.outcomes.record import RAN, Outcome, PastRun
+from ..core.time.instants import DAY, LATEST, Instant, Span, from_datetime, to_datetime
+from ..core.time.moments import FORWARD
+from . import SKIPPED_XCOM
+from .tables import dags, outcomes
+
+RUN_GONE = "the run was deleted from Airflow before it was seen to end"
+_ACTIVE = ("queued", "running")
+_KEYS_PER_QUERY = 400
+# Cleaning leaves these, because an edit can still move the run of a period that is under way.
+ALWAYS_KEPT = 100
+SHORTEST_KEPT = 2 * DAY
+
+_xcom = sa.table("xcom", sa.column("dag_run_id"), sa.column("key"), sa.column("value"))
+_skipped = (
+    sa.select(_xcom.c.value).where(_xcom.c.dag_run_id == DagRun.id, _xcom.c.key == SKIPPED_XCOM).limit(1)
+)
+_ITS_RUN = (outcomes.c.dag_id == DagRun.dag_id) & (outcomes.c.run_id == DagRun.run_id)
+_HAS_A_RUN = outcomes.c.interval_start.is_not(None)
+_WITH_RUN = sa.select(outcomes, DagRun.state.label("run_state"), _skipped.scalar_subquery().label("skipped"))
+
+
+class StoredOutcomes:
+    """The `Record` of one DAG. Without `tables` it has only Airflow's own runs."""
+
+    def __init__(self, dag_id: str, fetch: Fetch, *, tables: bool = True) -> None:
+        self._dag_id, self._fetch, self._tables = dag_id, fetch, tables
+
+    def outcomes(self, keys: Collection[str]) -> Iterator[Outcome]:
+        listed = list(keys)
+        for at in range(0, len(listed), _KEYS_PER_QUERY):
+            # Two queries, since not every database can use two indexes for one.
+            for column in (outcomes.c.key, outcomes.c.alias):
+                yield from self._select(column.in_(listed[at : at + _KEYS_PER_QUERY]))
+
+    def outcomes_between(self, first: Instant, last: Instant, most: int) -> list[Outcome]:
+        columns = outcomes.c.written, outcomes.c.at
+        found = (self._select(column.between(first, last), order=column, most=most) for column in columns)
+        return sorted({one.key: one for some in found for one in some}.values(), key=lambda one: one.written)[
+            :most
+        ]
+
+    def written_span(self) -> Span | None:
+        ends = sa.select(sa.func.min(outcomes.c.written), sa.func.max(outcomes.c.written))
+        [(first, last)] = (
+            self._fetch(ends.where(outcomes.c.dag_id == self._dag_id)) if self._tables else [(None, None)]
+        )
+        return None if first is None or last is None else Span(first, last)
+
+    def of_run(self, run_id: str) -> list[Outcome]:
+        return self._select(outcomes.c.run_id == run_id, _HAS_A_RUN)
+
+    def missed_since(self, since: Instant) -> list[Outcome]:
+        return self._select(outcomes.c.state == "missed", outcomes.c.decided_at >= since, order=outcomes.c.at)
+
+    def runs(self, dated: Span, due: Span) -> Iterator[PastRun]:
+        yield from map(_past_run, self._select(outcomes.c.at.between(*due), _HAS_A_RUN))
+        interval = DagRun.data_interval_start, DagRun.data_interval_end
+        query = sa.select(DagRun.run_id, LOGICAL_DATE, *interval, DagRun.run_type, DagRun.state)
+        on_record = sa.exists().where(_ITS_RUN, _HAS_A_RUN) if self._tables else sa.false()
+        query = query.add_columns(sa.case((on_record, 1), else_=0)).where(DagRun.dag_id == self._dag_id)
+        first, last = to_datetime(dated.start), to_datetime(min(dated.end, LATEST))
+        beside = query.where(DagRun.run_type.in_(AUTOMATED)).limit(1)
+        for statement in (
+            query.where(LOGICAL_DATE.between(first, last), ~on_record),
+            beside.where(first > LOGICAL_DATE).order_by(LOGICAL_DATE.desc()),
+            beside.where(last < LOGICAL_DATE).order_by(LOGICAL_DATE),
+        ):
+            for run_id, date, start, end, run_type, state, recorded in self._fetch(statement):
+                if not recorded:
+                    span = Span(from_datetime(start or date), from_datetime(end or date))
+                    yield PastRun(
+                        run_id,
+                        from_datetime(date),
+                        span,
+                        run_type in AUTOMATED,
+                        getattr(state, "value", state),
+                    )
+
+    def run_beside(self, conf_key: str, due: Instant, direction: int) -> PastRun | None:
+        at = outcomes.c.at
+        side, order = (at > due, at) if direction == FORWARD else (at < due, at.desc())
+        found = self._select(outcomes.c.conf_key == conf_key, side, _HAS_A_RUN, order=order, most=1)
+        return next(map(_past_run, found), None)
+
+    def logical_dates(self, first: Instant, last: Instant) -> Iterable[Instant]:
+        inside = LOGICAL_DATE.between(to_datetime(first), to_datetime(last))
+        rows = self._fetch(sa.select(LOGICAL_DATE).where(DagRun.dag_id == self._dag_id, inside))
+        return [from_datetime(date) for (date,) in rows]
+
+    def last_automated_span(self) -> Span | None:
+        query = sa.select(LOGICAL_DATE, DagRun.data_interval_end).where(
+            DagRun.dag_id == self._dag_id, DagRun.run_type.in_(AUTOMATED), LOGICAL_DATE.is_not(None)
+        )
+        rows = self._fetch(query.order_by(LOGICAL_DATE.desc()).limit(1))
+        return next((Span(from_datetime(start), from_datetime(end or start)) for start, end in rows), None)
+
+    def _select(self, *conditions: Any, order: Any = None, most: int | None = None) -> list[Outcome]:
+        if not self._tables:
+            return []
+        query = _WITH_RUN.select_from(outcomes.outerjoin(DagRun.__table__, _ITS_RUN))
+        query = query.where(outcomes.c.dag_id == self._dag_id, *conditions).order_by(order).limit(most)
+        return list(map(_outcome, self._fetch(query)))
+
+
+def _outcome(row: Any) -> Outcome:
+    state, reason = row.state, row.reason
+    if state in RAN and row.run_state is not None:
+        state = getattr(row.run_state, "value", row.run_state)
+        if state == "success" and row.skipped is not None:
+            state, reason = "skipped", _xcom_text(row.skipped)
+        elif row.state == "skipped":
+            reason = ""
+    elif state in _ACTIVE:
+        reason = RUN_GONE
+    span = None if row.interval_start is None else Span(row.interval_start, row.interval_end)
+    about_the_row = row.row_id is not None, json.loads(row.row_id or "null"), row.label
+    return Outcome(
+        row.key,
+        row.alias,
+        row.written,
+        row.at,
+        state,
+        reason,
+        row.conf_key,
+        *about_the_row,
+        row.run_id,
+        span,
+        span is not None and row.run_state is None,
+    )
+
+
+def _xcom_text(value: Any) -> str:
+    """Versions of Airflow wrap it in JSON once or twice, as bytes or as text."""
+    text = bytes(value).decode() if isinstance(value, bytes | memoryview) else str(value)
+    while text.startswith('"'):
+        text = json.loads(text)
+    return text
+
+
+def _past_run(one: Outcome) -> PastRun:
+    assert one.span is not None
+    return PastRun(one.run_id or "", one.span.start, one.span, True, one.state, one.at, one.conf_key)
+
+
+def save(
+    session: Any, dag_id: str, decided: Sequence[Outcome], now: Instant, *, replacing: Iterable[str] = ()
+) -> None:
+    """A second outcome for an occurrence's key fails the transaction, and its run with it."""
+    if keys := list(replacing):
+        session.execute(outcomes.delete().where(outcomes.c.dag_id == dag_id, outcomes.c.key.in_(keys)))
+    rows = {}
+    for one in decided:
+        start, end = one.span or (None, None)
+        rows[one.key] = {name: value for name, value in one._asdict().items() if name in outcomes.c} | {
+            "dag_id": dag_id,
+            "row_id": json.dumps(one.row_id) if one.from_row else None,
+            "interval_start": start,
+            "interval_end": end,
+            "decided_at": now,
+        }
+    if rows:
+        session.execute(outcomes.insert(), list(rows.values()))
+
+
+def keep_run_states(session: Any) -> None:
+    """Copies the states of runs that have ended or begun again, so that they outlast `airflow db clean`."""
+    joined = _WITH_RUN.select_from(outcomes.join(DagRun.__table__, _ITS_RUN)).where(_HAS_A_RUN)
+    for query in (
+        joined.where(outcomes.c.state.in_(_ACTIVE), DagRun.state.not_in(_ACTIVE)),
+        joined.where(DagRun.state.in_(_ACTIVE), outcomes.c.state.not_in(_ACTIVE)),
+    ):
+        for row in {(row.dag_id, row.run_id): row for row in session.execute(query.limit(500))}.values():
+            one, of_run = _outcome(row), (outcomes.c.dag_id == row.dag_id) & (outcomes.c.run_id == row.run_id)
+            reason = {"reason": one.reason} if "skipped" in (one.state, row.state) else {}
+            session.execute(outcomes.update().where(of_run, _HAS_A_RUN).values(state=one.state, **reason))
+
+
+def clean(session: Any, dag_id: str, before: Instant, now: Instant) -> int:
+    """Deletes old outcomes and gives their number. What they were for is never decided again."""
+    own = outcomes.c.dag_id == dag_id
+    newest = sa.select(outcomes.c.at).where(own).order_by(outcomes.c.at.desc()).offset(ALWAYS_KEPT).limit(1)
+    if (kept_after := session.scalar(newest)) is None:
+        return 0
+    until = min(before - 1, now - SHORTEST_KEPT, kept_after)
+    count = session.execute(
+        outcomes.delete().where(own, outcomes.c.at <= until, outcomes.c.written <= until)
+    ).rowcount
+    if count:
+        raised = dags.c.cleaned_until.is_(None) | (dags.c.cleaned_until < until)
+        session.execute(dags.update().where(dags.c.dag_id == dag_id, raised).values(cleaned_until=until))
+    return count

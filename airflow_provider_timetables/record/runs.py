@@ -1,0 +1,46 @@
+"""Creating runs together with their outcomes, for the scheduler and for `run-missed`."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from ..compat import metadata, new_runs
+from ..compat.metadata import StoredDag
+from ..core.outcomes.history import NewRun, outcome_for
+from ..core.outcomes.record import Outcome, Status
+from ..timetables.boundary import now
+from . import outcomes, tables
+
+
+def create(session: Any, stored: StoredDag, run: NewRun, job_id: int | None = None) -> list[Outcome]:
+    """Gives the outcomes, which must be saved in the same transaction."""
+    run_id = new_runs.create_run(session, stored, run.dates, conf_of(run), run.note, job_id)
+    return outcomes_of(run, run_id)
+
+
+def make_up(stored: StoredDag, run: NewRun) -> str | None:
+    """Starts a run that was missed. None if someone else has just done so."""
+    tables.create()
+    with metadata.transaction() as session:
+        new_runs.lock_dag(session, stored.dag_id, wait=True)
+        past = outcomes.StoredOutcomes(stored.dag_id, metadata.fetch_in(session))
+        keys = [one.key for one in run.occurrences]
+        if any(one.state != "missed" for one in past.outcomes(keys)) or past.logical_dates(
+            *[run.span.start] * 2
+        ):
+            return None
+        created = create(session, stored, run)
+        outcomes.save(session, stored.dag_id, created, now(), replacing=keys)
+    return created[0].run_id
+
+
+def conf_of(run: NewRun) -> dict[str, Any]:
+    return json.loads(run.conf or "{}")
+
+
+def outcomes_of(run: NewRun, run_id: str) -> list[Outcome]:
+    return [
+        outcome_for(one, Status("queued", one.placement.reason, run.due, run_id), run.span)
+        for one in run.occurrences
+    ]

@@ -1,0 +1,96 @@
+"""The record's tables. Times are whole microseconds since 1970, which every database can hold."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import sqlalchemy as sa
+from airflow.models.base import StringID
+from airflow.utils.sqlalchemy import UtcDateTime
+from sqlalchemy.dialects import mysql
+
+from ..compat import metadata as airflow_metadata
+
+_tables = sa.MetaData()
+_TEXT = sa.Text().with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql")
+_KEY = sa.String(24)
+
+outcomes = sa.Table(
+    "timetable_outcome",
+    _tables,
+    sa.Column("dag_id", StringID(), primary_key=True),
+    sa.Column("key", _KEY, primary_key=True),
+    sa.Column("alias", _KEY),
+    sa.Column("written", sa.BigInteger, nullable=False),
+    sa.Column("at", sa.BigInteger, nullable=False),
+    sa.Column("state", sa.String(20), nullable=False),
+    sa.Column("reason", _TEXT, nullable=False),
+    sa.Column("conf_key", _KEY, nullable=False),
+    # As JSON, so that a number stays one. NULL where the occurrence is not a row.
+    sa.Column("row_id", _TEXT),
+    sa.Column("label", _TEXT),
+    sa.Column("run_id", StringID()),
+    sa.Column("interval_start", sa.BigInteger),
+    sa.Column("interval_end", sa.BigInteger),
+    sa.Column("decided_at", sa.BigInteger, nullable=False),
+    sa.Index("timetable_outcome_alias", "dag_id", "alias"),
+    sa.Index("timetable_outcome_at", "dag_id", "at"),
+    sa.Index("timetable_outcome_written", "dag_id", "written"),
+    sa.Index("timetable_outcome_conf_key", "dag_id", "conf_key", "at"),
+    sa.Index("timetable_outcome_run_id", "dag_id", "run_id"),
+    sa.Index("timetable_outcome_state", "state", "decided_at"),
+)
+
+dags = sa.Table(
+    "timetable_dag",
+    _tables,
+    sa.Column("dag_id", StringID(), primary_key=True),
+    sa.Column("first_seen_at", sa.BigInteger, nullable=False),
+    sa.Column("stored_at", sa.BigInteger, nullable=False),
+    # JSON: when the stored rows were last read, by source.
+    sa.Column("read_at", _TEXT),
+    sa.Column("tracking", _TEXT),
+    sa.Column("tracked_at", sa.BigInteger),
+    sa.Column("rules", _KEY),
+    sa.Column("fresh_until", sa.BigInteger),
+    sa.Column("progress", _TEXT),
+    sa.Column("cleaned_until", sa.BigInteger),
+    sa.Column("wake_at", sa.BigInteger, nullable=False),
+    sa.Column("blocked", sa.Boolean, nullable=False, default=False),
+    sa.Column("wanted_first", sa.BigInteger),
+    sa.Column("wanted_last", sa.BigInteger),
+    sa.Column("plan", sa.String(100)),
+    sa.Column("planned_date", UtcDateTime),
+)
+
+confirmations = sa.Table(
+    "timetable_confirmation",
+    _tables,
+    sa.Column("hostname", StringID(), primary_key=True),
+    sa.Column("at", sa.BigInteger, nullable=False),
+    # JSON: for the DAGs that are about to be due, when this watcher last asked their tables.
+    sa.Column("read_at", _TEXT, nullable=False),
+)
+
+_existing: set[Any] = set()
+
+
+def create() -> None:
+    """Components that start together may race, and then the loser finds the tables there."""
+    if exist():
+        return
+    with suppress(sa.exc.DBAPIError), airflow_metadata.transaction() as session:
+        _tables.create_all(session.connection())
+    with airflow_metadata.transaction() as session:
+        _tables.create_all(session.connection())
+
+
+def exist(connection: Any = None) -> bool:
+    """They do from the first start of a scheduler or a DAG processor."""
+    if connection is None:
+        with airflow_metadata.transaction() as session:
+            return session.get_bind() in _existing or exist(session.connection())
+    if connection.engine in _existing or all(map(sa.inspect(connection).has_table, _tables.tables)):
+        _existing.add(connection.engine)
+    return connection.engine in _existing

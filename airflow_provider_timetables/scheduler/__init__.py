@@ -1,0 +1,1 @@
+"""What runs inside Airflow's scheduler. It never asks the schedule database."""

@@ -1,0 +1,160 @@
+"""In each loop of the scheduler: decides the occurrences that have fallen due, and creates their runs."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Collection
+from typing import Any
+
+import sqlalchemy as sa
+from airflow.models.dag import DagModel
+from msgspec import json
+
+from .. import settings
+from ..compat import metadata, new_runs
+from ..compat.metadata import StoredDag
+from ..core.planning.schedule import Run
+from ..core.time.instants import HOUR, MINUTE, SECOND, Instant
+from ..record import dags, outcomes
+from ..record.tables import dags as dag_table
+from ..timetables.boundary import now
+from .turn import DagTurn
+
+log = logging.getLogger(__name__)
+
+REACTION = 3 * SECOND
+"""How old a reading may be when a run is created from it, and how long a newer one is waited for."""
+START_WAIT = MINUTE
+"""How long it waits for a first reading after it has been down."""
+WATCHER_SILENCE = 30 * SECOND
+# The DAGs that are left over come first in the next loop.
+LOOP_SECONDS = 2.0
+RETRY = 10 * SECOND
+RUN_STATES_EVERY = 10 * SECOND
+
+
+class Scheduling:
+    def __init__(self, job_id: int | None) -> None:
+        self._job_id = job_id
+        self._hashes: dict[str, str] = {}
+        self._turns: dict[str, DagTurn] = {}
+        """For the DAGs among those of `_hashes` that have a timetable of ours."""
+        self._waiting_since: dict[str, Instant] = {}
+        self._retry_at: dict[str, Instant] = {}
+        self._awake_since = self._last_loop = self._states_at = now()
+        self._to_clean: list[str] = []
+        self._clean_at = now() + 10 * MINUTE
+        self._unentered: set[str] = set()
+
+    def ours(self, session: Any, dag_ids: Collection[str]) -> set[str]:
+        """Of the DAGs for which Airflow would create a run: those that it must leave to `loop`."""
+        self._load(session, dag_ids)
+        found = self._turns.keys() & set(dag_ids)
+        self._unentered |= found
+        return found
+
+    def loop(self) -> None:
+        clock = now()
+        if clock - self._last_loop > WATCHER_SILENCE:
+            self._awake_since = clock
+        self._enter(clock)
+        due, replanned = self._needing_a_look(clock)
+        if due:
+            with metadata.transaction() as session:
+                self._load(session, due)
+        started = time.monotonic()
+        for dag_id, waited in self._confirmed(due, clock).items():
+            if time.monotonic() - started < LOOP_SECONDS:
+                self._take_turn(dag_id, waited)
+        for dag_id, plan in replanned.items():
+            # A parse, or the end of a run, has had Airflow plan without the record.
+            with metadata.transaction() as session:
+                if new_runs.lock_dag(session, dag_id):
+                    new_runs.show_plan(session, dag_id, json.decode(plan or "null", type=Run | None))
+        self._keep_house(clock)
+        self._last_loop = now()
+
+    def _load(self, session: Any, dag_ids: Collection[str]) -> None:
+        for dag_id, dag_hash in (
+            metadata.stored_hashes(dag_ids, metadata.fetch_in(session)).items() if dag_ids else ()
+        ):
+            if self._hashes.get(dag_id) != dag_hash:
+                self._turns.pop(dag_id, None)
+                try:
+                    stored: StoredDag | None = metadata.load_dag_in(session, dag_id)
+                except sa.exc.SQLAlchemyError:
+                    raise
+                except Exception:
+                    # Airflow meets the same fault when it loads the DAG, and so creates no run either.
+                    log.exception("Cannot load DAG %s.", dag_id)
+                    self._retry_at[dag_id] = now() + RETRY
+                    continue
+                self._hashes[dag_id] = dag_hash
+                if stored:
+                    self._turns[dag_id] = DagTurn(stored, self._job_id)
+
+    def _enter(self, clock: Instant) -> None:
+        """A DAG that no parse has stored since the upgrade has no row yet."""
+        while self._unentered:
+            dag_id = self._unentered.pop()
+            if (turn := self._turns.get(dag_id)) and not dags.is_entered(metadata.fetch, dag_id):
+                with metadata.transaction() as session:
+                    dags.enter(session, dag_id, dags.first_seen(turn.stored, clock))
+
+    def _needing_a_look(self, clock: Instant) -> tuple[list[str], dict[str, str | None]]:
+        c = dag_table.c
+        is_due = sa.case(((c.wake_at <= clock) | (c.blocked & metadata.may_run()), 1), else_=0)
+        query = sa.select(c.dag_id, is_due, c.plan).join(DagModel, DagModel.dag_id == c.dag_id)
+        query = query.where((is_due == 1) | DagModel.next_dagrun.is_distinct_from(c.planned_date))
+        rows = metadata.fetch(query.order_by(c.wake_at))
+        due = [
+            dag_id for dag_id, now_due, _ in rows if now_due and self._retry_at.get(dag_id, clock) <= clock
+        ]
+        return due, {dag_id: plan for dag_id, now_due, plan in rows if not now_due}
+
+    def _confirmed(self, due: list[str], clock: Instant) -> dict[str, int]:
+        """The DAGs that need not wait for the watcher any longer, each with how long it has waited."""
+        self._waiting_since = {dag_id: self._waiting_since.get(dag_id, clock) for dag_id in due}
+        watched = [turn.stored for dag_id in due if (turn := self._turns.get(dag_id)) and turn.is_watched]
+        heard_at, read_at = dags.confirmed(watched) if watched else (None, {})
+        is_alive = heard_at is not None and clock - heard_at < WATCHER_SILENCE
+        starting = clock < self._awake_since + START_WAIT and (
+            settings.watcher_enabled() or heard_at is not None
+        )
+        return {
+            dag_id: clock - since
+            for dag_id, since in self._waiting_since.items()
+            if dag_id not in read_at
+            or read_at[dag_id] >= clock - REACTION
+            or not (starting or (is_alive and clock < since + REACTION))
+        }
+
+    def _take_turn(self, dag_id: str, waited: int) -> None:
+        try:
+            if turn := self._turns.get(dag_id):
+                if turn.take(waited):
+                    del self._waiting_since[dag_id]
+            elif dag_id in self._hashes:
+                with metadata.transaction() as session:
+                    dags.leave(session, dag_id)
+        except Exception as error:
+            # A database's error quotes the statement's values, and a conf may be among them.
+            shown = not isinstance(error, sa.exc.StatementError)
+            log.error(
+                "Cannot schedule DAG %s (%s). Trying again.", dag_id, type(error).__name__, exc_info=shown
+            )
+            self._retry_at[dag_id] = now() + RETRY
+
+    def _keep_house(self, clock: Instant) -> None:
+        if clock >= self._states_at:
+            self._states_at = clock + RUN_STATES_EVERY
+            with metadata.transaction() as session:
+                outcomes.keep_run_states(session)
+        if clock >= self._clean_at:
+            self._clean_at, self._to_clean = clock + HOUR, list(dags.entries())
+        if self._to_clean:
+            with metadata.transaction() as session:
+                outcomes.clean(
+                    session, self._to_clean.pop(), clock - settings.duration("keep_outcomes"), clock
+                )
