@@ -131,7 +131,7 @@ def test_a_mistake_fails_in_the_constructor(expression, message):
         ),
         (
             "CronTimetable('0 9 25 * *', calendar=BusinessCalendar(), roll='preceding')",
-            "At 09:00, on day 25 of the month (Europe/Paris), "
+            "At 09:00 on day 25 of the month (Europe/Paris), "
             "or the preceding business day (Monday to Friday)",
         ),
         (

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..time.instants import DAY, Instant, Span
+from ..time.instants import DAY, Instant, Point, Span
 from ..time.moments import FORWARD, Moments
 
 Exit = Callable[[Instant, int], Instant | None]
@@ -51,15 +51,15 @@ class Stage(Moments[Instant]):
 
 
 @dataclass(frozen=True)
-class Filtered(Moments[Instant]):
+class Filtered(Moments[Point]):
     """The moments that lie in no closed stretch."""
 
-    inner: Moments[Instant]
-    exit: Exit
+    inner: Moments[Point]
+    exit: Callable[[Point, int], Point | None]
     endless: bool
     """False for a list, which is searched to its end."""
 
-    def seek(self, start: Instant, direction: int = FORWARD) -> Instant | None:
+    def seek(self, start: Point, direction: int = FORWARD) -> Point | None:
         moment, steps = self.inner.seek(start, direction), 0
         while moment is not None and (beyond := self.exit(moment, direction)) != moment:
             steps += 1

@@ -3,21 +3,39 @@
 from __future__ import annotations
 
 from calendar import monthrange
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import lru_cache
 
+from ..calendars.stages import Filtered
 from ..frozen import Frozen, SourceRows
-from ..time.instants import DAY, FIRST_DAY, HOUR, LAST_DAY, MINUTE, Day, Instant, Wall, to_date, weekday
-from ..time.moments import FORWARD, Moments, merge
-from ..time.zones import Localized, localize, offset_at
+from ..time.instants import (
+    DAY,
+    EARLIEST,
+    FIRST_DAY,
+    HOUR,
+    LAST_DAY,
+    LATEST,
+    MINUTE,
+    Day,
+    Instant,
+    Wall,
+    day_of,
+    to_date,
+    weekday,
+)
+from ..time.moments import FORWARD, Clipped, Moments, merge
+from ..time.stamps import Stamp
+from ..time.zones import Localized, local_day, localize, offset_at
+from .every import ElapsedCount, Every
 from .rule import OnDays, Rule
 
 # The rarest day that cron can name, a fifth Monday of February, comes at least every 40 years.
 _LONGEST_GAP_DAYS = 41 * 366
 
 
-class CronFields(Frozen):
+class CronFields(Frozen, order=True):
     minutes: tuple[int, ...]
     hours: tuple[int, ...]
     months: tuple[int, ...]
@@ -27,6 +45,17 @@ class CronFields(Frozen):
     """Monday is 0."""
     nth: tuple[tuple[int, int], ...] = ()
     """Pairs of weekday and ordinal, -1 the last."""
+
+    @property
+    def times(self) -> list[int]:
+        """Microseconds since midnight."""
+        return _times(self.hours, self.minutes)
+
+    @property
+    def possible_weekdays(self) -> Sequence[int]:
+        return [day for day, _ in self.nth] or (
+            self.weekdays if self.weekdays and not self.days else range(7)
+        )
 
 
 @dataclass(frozen=True)
@@ -83,11 +112,29 @@ def _times(hours: tuple[int, ...], minutes: tuple[int, ...]) -> list[int]:
 
 class CronRule(Rule, tag="cron"):
     expressions: tuple[CronFields, ...]
+    every: Every | None = None
+    """Counted from `valid_from`."""
+    valid_from: Stamp | None = None
+    valid_until: Stamp | None = None
 
     def moments(self, rows: SourceRows, zone: tzinfo) -> Moments[Instant]:
-        members = []
-        for fields in self.expressions:
-            walls = OnDays(CronDays(fields), _times(fields.hours, fields.minutes))
-            repeats = len(fields.hours) == 24 and zone.utcoffset(None) is None
-            members.append(Elapsed(walls, zone) if repeats else localize(walls, zone))
-        return merge(members)
+        moments = merge([self._matches(fields, zone) for fields in self.expressions])
+        if not (self.valid_from or self.valid_until):
+            return moments
+        first = self.valid_from.instant(zone) if self.valid_from else EARLIEST
+        # A date as the end includes the whole of that day.
+        last = self.valid_until.instant(zone, at=DAY - 1) if self.valid_until else LATEST
+        return Clipped(moments, max(first, EARLIEST), min(last, LATEST))
+
+    def _matches(self, fields: CronFields, zone: tzinfo) -> Moments[Instant]:
+        every, start = self.every, self.valid_from
+        walls: Moments[Wall] = OnDays(CronDays(fields), fields.times)
+        if every and start and not every.is_elapsed:
+            day = local_day(start.instant(zone), zone) if start.kind == "exact" else day_of(Wall(start.value))
+            walls = every.on_days(walls, day)
+        repeats = len(fields.hours) == 24 and zone.utcoffset(None) is None
+        moments = Elapsed(walls, zone) if repeats else localize(walls, zone)
+        if every and start and every.is_elapsed:
+            count = ElapsedCount(every, start.instant(zone), zone, fields.times, fields.possible_weekdays)
+            return Filtered(moments, count.leave, endless=True)
+        return moments

@@ -1,15 +1,20 @@
-"""Cron expressions as people write them, and in English."""
+"""Cron rules as people write them."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from datetime import timezone
+from functools import lru_cache
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ...errors import InvalidValue
-from ..time.instants import Day
+from ..time.instants import DAY, EARLIEST, Day
+from ..time.stamps import Stamp, as_text, is_unset, parse_stamp
 from ..time.values import one_or_many
 from .cron import CronDays, CronFields, CronRule
+from .every import LENGTHS, Every
 
 _PRESETS = {
     "@hourly": "0 * * * *",
@@ -24,79 +29,183 @@ _PRESETS = {
 _FORM = (
     f"Give minute, hour, day, month and weekday, as in '0 6 * * mon-fri', or one of {', '.join(_PRESETS)}."
 )
+_MOST_CHARACTERS = 1000
+_CACHED = 2**15
+_ITEM = re.compile(r"(?:\*|(?P<first>\w+)(?:-(?P<last>\w+))?)(?:/(?P<step>\d+))?", re.A)
+_NTH = re.compile(r"(?P<days>[\w-]+)#(?P<nth>[1-5])|l(?P<after>\w+)|(?P<before>\w+)l", re.A)
+_EVERY = re.compile(rf"(?:(\d{{1,9}}) ?)?({'|'.join(LENGTHS)})s?", re.A)
 
 
-def parse_cron(cron: object) -> tuple[CronRule, str]:
-    """The rule of one expression or several, and its description."""
-    expressions = sorted(set(map(_normalize, one_or_many(cron))))
-    if not expressions:
+class _Field(NamedTuple):
+    name: str
+    low: int
+    size: int
+    names: tuple[str, ...] = ()
+
+
+_MINUTE, _HOUR, _DAY = _Field("minute", 0, 60), _Field("hour", 0, 24), _Field("day", 1, 31)
+_MONTH = _Field(
+    "month", 1, 12, ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+)
+_WEEKDAY = _Field("weekday", 0, 7, ("sun", "mon", "tue", "wed", "thu", "fri", "sat"))
+
+
+def parse_cron(
+    cron: object, every: object = None, valid_from: object = None, valid_until: object = None
+) -> CronRule:
+    """The rule of one expression or several. The other arguments may be None or blank."""
+    texts = list(one_or_many(cron))
+    if not texts:
         raise InvalidValue(f"cron={cron!r} is empty. {_FORM}")
-    rule, phrase = CronRule(tuple(map(_expand, expressions))), "; also ".join(map(_describe, expressions))
-    return rule, phrase[0].upper() + phrase[1:]
-
-
-def _normalize(value: object) -> str:
-    text = " ".join(value.lower().split()) if isinstance(value, str) else ""
-    text = _PRESETS.get(text, text).replace("?", "*")
-    if len(text.split()) != 5:
-        raise InvalidValue(f"cron={value!r} does not have five fields. {_FORM}")
-    if re.search(r"(?<![a-z])[rh](?![a-z])", text):
-        raise InvalidValue(f"cron={value!r} has a random or hashed field. Give the number itself.")
-    if "w" in text.split()[2]:
-        raise InvalidValue(
-            f"cron={value!r} has W, which knows no holidays. Leave it out, and give calendar= and roll=."
-        )
-    return text
-
-
-def _expand(expression: str) -> CronFields:
-    from croniter import croniter
-
-    try:
-        (minutes, hours, days, months, weekdays), nth = croniter.expand(expression)
-    except (ValueError, KeyError) as error:
-        raise InvalidValue(f"cron={expression!r} is not valid: {str(error).rstrip('.')}. {_FORM}") from None
-    fields: dict[str, Any] = {
-        "minutes": _numbers(minutes, range(60)),
-        "hours": _numbers(hours, range(24)),
-        "months": _numbers(months, range(1, 13)),
-    }
-    if "*" not in days:
-        fields["days"] = _numbers(days)
-    if nth:
-        # Releases of croniter disagree on what these mixtures mean.
-        if "days" in fields or not all("#" in one or "l" in one for one in expression.split()[4].split(",")):
+    for text in texts:
+        if not isinstance(text, str) or len(text) > _MOST_CHARACTERS:
             raise InvalidValue(
-                f"cron={expression!r} mixes an nth weekday with other days. Give a list of expressions."
+                f"cron={text!r:.80} is not text of at most {_MOST_CHARACTERS:,} characters. {_FORM}"
             )
-        fields["nth"] = tuple(sorted(((int(day) - 1) % 7, n) for day in nth for n in _numbers(nth[day])))
-    elif "*" not in weekdays:
-        fields["weekdays"] = tuple(sorted({(day - 1) % 7 for day in _numbers(weekdays)}))
-    if CronDays(CronFields(**fields)).seek(Day(0)) is None:
-        raise InvalidValue(f"cron={expression!r} names a day that never comes. Use L for a month's last day.")
-    return CronFields(**fields)
+    first, last = _bound("valid_from", valid_from), _bound("valid_until", valid_until)
+    if first and last and _ends_before(last, first):
+        raise InvalidValue(
+            f"valid_until={as_text(valid_until)!r} is before valid_from={as_text(valid_from)!r}. "
+            "Correct one of them."
+        )
+    expressions = tuple(sorted(set(map(_expression, texts))))
+    if is_unset(every):
+        return CronRule(expressions, None, first, last)
+    rule = CronRule(expressions, _every(every), first, last)
+    if first is None or not first.finite:
+        raise InvalidValue(
+            f"every={every!r} has no date to count from. Give valid_from= too, such as the first run's day."
+        )
+    # Where an instant falls on the clock depends on the zone, which is not known yet.
+    if first.kind != "exact" and not _ever_matches(replace(rule, valid_until=None)):
+        raise InvalidValue(
+            f"cron={cron!r} never matches in every={every!r} counted from {as_text(valid_from)!r}. "
+            "Set valid_from= to the time of the first run."
+        )
+    return rule
 
 
-def _numbers(values: Iterable[Any], every: Iterable[int] = ()) -> tuple[int, ...]:
-    return tuple(every if "*" in values else sorted(-1 if value == "l" else int(value) for value in values))
-
-
-def _describe(expression: str) -> str:
-    from cron_descriptor import ExpressionDescriptor, Options
-
-    minute, hour, day, month, weekday = expression.split()
-    if day != "*" and weekday != "*":
-        # The describer would read the two as both, where cron means either.
-        halves = (f"{minute} {hour} {day} {month} *", f"{minute} {hour} * {month} {weekday}")
-        return "; also ".join(map(_describe, halves))
-    options = Options()
-    options.locale_code, options.use_24hour_time_format = "en_US", True
-    weekday = re.sub(r"l(\d)", r"\1L", weekday)
+def _bound(name: str, value: object) -> Stamp | None:
     try:
-        text = ExpressionDescriptor(
-            f"{minute} {hour} {day} {month} {weekday}".upper(), options
-        ).get_description()
-    except Exception:
-        # It knows fewer forms than croniter does.
-        return f"cron '{expression}'"
-    return text[0].lower() + text[1:]
+        return None if is_unset(value) else parse_stamp(value)
+    except InvalidValue as error:
+        raise InvalidValue(f"{name}={error}") from None
+
+
+def _ends_before(last: Stamp, first: Stamp) -> bool:
+    """In every zone."""
+    leeway = DAY if (first.kind == "exact") != (last.kind == "exact") else 0
+    return last.instant(timezone.utc, at=DAY - 1) + leeway < first.value
+
+
+def _every(value: object) -> Every:
+    match = _EVERY.fullmatch(as_text(value).lower())
+    if not match or not 0 < (count := int(match[1] or 1)) * LENGTHS[match[2]] <= 100 * LENGTHS["year"]:
+        raise InvalidValue(
+            f"every={value!r:.80} is not valid. Give a whole number of minutes, hours, days, weeks, months "
+            "or years, as in '2 weeks', up to 100 years."
+        )
+    return Every(count, match[2])
+
+
+@lru_cache(maxsize=_CACHED)
+def _ever_matches(rule: CronRule) -> bool:
+    return rule.moments({}, timezone.utc).seek(EARLIEST) is not None
+
+
+@lru_cache(maxsize=_CACHED)
+def _expression(written: str) -> CronFields:
+    text = written.strip().lower()
+    fields = _PRESETS.get(text, text).replace("?", "*").split()
+    try:
+        if len(fields) != 5:
+            raise InvalidValue(f"does not have five fields. {_FORM}")
+        _refuse_other_dialects(fields)
+        minute, hour, day, month, weekday = fields
+        return CronFields(_values(minute, _MINUTE), _values(hour, _HOUR), *_dates(day, month, weekday))
+    except InvalidValue as error:
+        raise InvalidValue(f"cron={written!r} {error}") from None
+
+
+def _refuse_other_dialects(fields: list[str]) -> None:
+    if re.search(r"(?<![a-z])[rh](?![a-z])", " ".join(fields)):
+        raise InvalidValue("has a random or hashed field. Give the number itself.")
+
+    def with_day(day: str) -> str:
+        return repr(" ".join([*fields[:2], day, *fields[3:]]))
+
+    if match := re.search(r"(\d+|l)w|w(\d+)", fields[2]):
+        day = (match[1] or match[2]).upper()
+        raise InvalidValue(
+            f"has W, which knows no holidays. Write {with_day(day)} with calendar=BusinessCalendar() "
+            f"and roll={'preceding' if day == 'L' else 'nearest'!r}."
+        )
+    if match := re.search(r"l-(\d+)", fields[2]):
+        raise InvalidValue(
+            f"counts back from L. Write {with_day('L')} with offset=timedelta(days=-{match[1]}), "
+            f"or with shift=-{match[1]} for business days."
+        )
+
+
+@lru_cache(maxsize=4096)
+def _dates(
+    day: str, month: str, weekday: str
+) -> tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...], tuple[tuple[int, int], ...]]:
+    """The months, days, weekdays and nth weekdays of `CronFields`."""
+    months, days = _values(month, _MONTH), () if "*" in day.split(",") else _values(day, _DAY)
+    nths = [match for item in weekday.split(",") if (match := _NTH.fullmatch(item))]
+    weekdays = () if nths or "*" in weekday.split(",") else _weekdays(weekday)
+    if nths and (days or len(nths) <= weekday.count(",")):
+        raise InvalidValue("mixes an nth weekday with other days. Give a list of expressions.")
+    nth = {
+        (number, int(match["nth"] or -1))
+        for match in nths
+        for number in _weekdays(match["days"] or match["after"] or match["before"])
+    }
+    found = months, days, weekdays, tuple(sorted(nth))
+    if CronDays(CronFields((), (), *found)).seek(Day(0)) is None:
+        raise InvalidValue("names a day that never comes. Use L for a month's last day.")
+    return found
+
+
+def _weekdays(text: str) -> tuple[int, ...]:
+    return tuple(sorted((number - 1) % 7 for number in _values(text, _WEEKDAY)))
+
+
+@lru_cache(maxsize=4096)
+def _values(text: str, field: _Field) -> tuple[int, ...]:
+    return tuple(sorted({value for item in text.split(",") for value in _item(item, field)}))
+
+
+def _item(item: str, field: _Field) -> list[int]:
+    if field is _DAY and item == "l":
+        return [-1]
+    if not (match := _ITEM.fullmatch(item)) or not (step := int(match["step"] or 1)):
+        raise InvalidValue(f"is not valid: {item!r} is no {field.name}, range or step. {_FORM}")
+    if step > field.size:
+        unit = "day" if field is _WEEKDAY else field.name
+        raise InvalidValue(
+            f"has a step of {step}, but its {field.name} field starts again after {field.size}. "
+            f"Write * there, and give every='{step} {unit}s' and valid_from=."
+        )
+    first, last = field.low, field.low + field.size - 1
+    if match["first"]:
+        first = (_number(match["first"], field) - field.low) % field.size + field.low
+        if not match["last"]:
+            last = last if match["step"] else first
+        elif (field, match["last"]) != (_DAY, "l"):
+            last = first if match["last"] == match["first"] else _number(match["last"], field)
+    # A range such as fri-mon passes the end of its field.
+    values = range(first, last + (field.size if last < first else 0) + 1, step)
+    return [(value - field.low) % field.size + field.low for value in values]
+
+
+def _number(text: str, field: _Field) -> int:
+    if text in field.names:
+        return field.low + field.names.index(text)
+    # Sunday is both 0 and 7.
+    high = 7 if field is _WEEKDAY else field.low + field.size - 1
+    if not (text.isdigit() and field.low <= int(text) <= high):
+        names = f", or {field.names[0]} to {field.names[-1]}" if field.names else ""
+        raise InvalidValue(f"is not valid: {text!r} is no {field.name}. Give {field.low} to {high}{names}.")
+    return int(text)

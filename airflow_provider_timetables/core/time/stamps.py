@@ -53,8 +53,9 @@ class TimeOfDay(NamedTuple):
 
 
 _INFINITE = {"infinity": Stamp("exact", LATEST + 1), "-infinity": Stamp("exact", EARLIEST - 1)}
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {name[:n]: number for number, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, 9)}
+_MONTHS = "January February March April May June July August September October November December"
+MONTH_NAMES = _MONTHS.split()
+_MONTH_NUMBERS = {name[:n].lower(): number for number, name in enumerate(MONTH_NAMES, 1) for n in (3, 4, 9)}
 
 _TIME = (
     r"(?P<hour>\d{1,2})(?:[:.h]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?)?"
