@@ -14,9 +14,10 @@ from ..calendars.blackout import Blackout
 from ..calendars.business import BusinessCalendar, distinct_sources, require_calendar
 from ..calendars.fiscal import FiscalCalendar
 from ..core.calendars.rolls import ROLLS
+from ..core.calendars.shifts import offset_phrase, shift_phrase
 from ..core.planning.spec import AnyRule, Interval, Missed, PartSpec, Switch
 from ..core.time import english
-from ..core.time.values import one_or_many, parse_choice, parse_duration
+from ..core.time.values import one_or_many, parse_choice, parse_duration, parse_offset, parse_shift
 from ..core.time.zones import zone_name
 from ..errors import InvalidValue
 from ..sources.source import Source, SourceOptions
@@ -26,15 +27,28 @@ ZONE = "{zone}"
 """Stands in a phrase for the zone's name, which may be known only once the DAG is."""
 
 
-class CommonOptions(TypedDict, total=False):
+class _Options(TypedDict, total=False):
     timezone: str | tzinfo | None
     grace: timedelta | float | None
     missed: str | None
     interval: str | timedelta | float | None
     roll: str | None
+    shift: int | None
     blackouts: Blackout | Iterable[Blackout] | None
     only_if_variable: str | None
     description: str | None
+
+
+class CommonOptions(_Options, total=False):
+    """The options of a timetable that has its own `calendar` argument."""
+
+    offset: timedelta | float | None
+
+
+class MarketOptions(_Options, total=False):
+    """The options of a timetable that has its own `offset` argument."""
+
+    calendar: BusinessCalendar | None
 
 
 class Options(CommonOptions, total=False):
@@ -108,9 +122,13 @@ def define(
 
 
 def _restricted(part: PartDefinition, given: Mapping[str, Any]) -> PartDefinition:
-    """With the options that drop or move runs: calendar, roll, blackouts and only_if_variable."""
+    """With the options that drop or move runs, in the order in which they apply."""
     fields: dict[str, Any] = {"roll": (roll := parse_choice("roll", given.get("roll", "skip"), ROLLS))}
     phrases, sources = [part.phrase], list(part.sources)
+    shift = fields["shift"] = parse_shift(given.get("shift", 0))
+    offset = fields["offset"] = parse_offset(given.get("offset", 0))
+    if shift and "roll" in given and not part.calendar:
+        given = {"calendar": BusinessCalendar(), **given}
     if "calendar" in given:
         calendar = require_calendar(given["calendar"])
         part = replace(part, calendar=part.calendar & calendar if part.calendar else calendar)
@@ -122,6 +140,10 @@ def _restricted(part: PartDefinition, given: Mapping[str, Any]) -> PartDefinitio
             f"roll={roll!r} has no days off to roll from. Give calendar= too: "
             "BusinessCalendar() is Monday to Friday."
         )
+    if shift:
+        phrases.append(shift_phrase(shift) + ("" if part.calendar else f" ({BusinessCalendar().name})"))
+    if offset:
+        phrases.append(offset_phrase(offset))
     blackouts = _blackouts(given.get("blackouts", ()))
     fields["blackouts"] = tuple(blackout.spec for blackout in blackouts)
     for then, lead in (("skip", "except in"), ("defer", "deferred past")):

@@ -35,9 +35,16 @@ class FiscalTimetable(BaseTimetable):
         rule = FiscalRule(fiscal.years, every, since_midnight)
         phrase = f"{english.time_of_day(since_midnight)} {ZONE} after each fiscal {every} ({fiscal.name})"
         self.definition = definition = define(rule, phrase, options, interval="period", fiscal=fiscal)
-        roll = definition.parts[0].spec.roll
-        if definition.interval == "period" and roll in ("preceding", "modified_following"):
-            raise InvalidValue(
-                f"roll={roll!r} could run a period before it has ended. Choose from 'skip', 'following', "
-                "or use BusinessDayTimetable(..., nth=-1, fiscal=...) for its last business day."
-            )
+        spec = definition.parts[0].spec
+        if definition.interval != "period":
+            return
+        for name, is_early, remedy in (
+            ("roll", spec.roll not in ("skip", "following"), "Choose from 'skip', 'following'"),
+            ("shift", spec.shift < 0, "Give a positive number"),
+            ("offset", spec.offset < 0, "Give a positive duration"),
+        ):
+            if is_early:
+                raise InvalidValue(
+                    f"{name}={options.get(name)!r} could run a period before it has ended. {remedy}, "
+                    "or use BusinessDayTimetable(..., nth=-1, fiscal=...) for its last business day."
+                )

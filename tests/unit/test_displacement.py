@@ -36,7 +36,7 @@ cases = st.fixed_dictionaries(
         "listed": st.none() | st.sets(st.tuples(st.integers(0, 13), quarters), min_size=1, max_size=12),
         "weekend": st.sampled_from([(5, 6), (4, 5), (2, 6), ()]),
         "holidays": st.sets(st.integers(0, 13), max_size=5),
-        "roll": st.sampled_from([None, "skip", "following", "preceding", "modified_following"]),
+        "roll": st.sampled_from([None, "skip", "following", "preceding", "modified_following", "nearest"]),
         "weekly": st.lists(st.tuples(quarters, st.integers(1, 40), weekdays, thens), max_size=2),
         "once": st.lists(st.tuples(st.integers(0, 14 * 96), st.integers(1, 300), thens), max_size=2),
     }
@@ -105,6 +105,7 @@ class Reference:
         for wall in self.walls:
             after, before = self.step(wall.date(), DAY), self.step(wall.date(), -DAY)
             back = roll == "preceding" or (roll == "modified_following" and after.month != wall.month)
+            back = back or (roll == "nearest" and wall.date() - before < after - wall.date())
             keeps = self.works(wall.date()) or roll != "skip"
             places.append(datetime.combine(before if back else after, wall.time()) if keeps else None)
         if roll not in (None, "skip"):

@@ -23,6 +23,7 @@ ROLLS = {
     "following": "or the following business day",
     "preceding": "or the preceding business day",
     "modified_following": "or the following business day within the month, else the preceding",
+    "nearest": "or the nearest business day",
 }
 """Each choice, and how a description words it."""
 
@@ -147,6 +148,12 @@ class Rolled(Stage):
         if not self.workdays.knows(day):
             return None
         following = None if self.roll == "preceding" else self.workdays.seek(day)
+        if self.roll == "nearest":
+            preceding = self.workdays.seek(day, BACKWARD)
+            # The first day that the calendar does not know might be a working day.
+            ahead = (self.workdays.last + 1 if following is None else following) - day
+            behind = day - (self.workdays.first - 1 if preceding is None else preceding)
+            return following if ahead <= behind else preceding
         if self.roll == "modified_following":
             beyond = self.workdays.last + 1 if following is None else following
             if to_date(beyond).replace(day=1) == to_date(day).replace(day=1):

@@ -20,11 +20,15 @@ class Periods(Intervals):
     def first_due(self, last: Span | None, earliest: Instant | None) -> Instant:
         closing = self._after(self._floor(last, earliest))
         nominal = self.part.nominal.seek(closing)
-        due = None if nominal is None else self.part.planned.seek(nominal)
-        if nominal is None or due is None:
+        if nominal is None:
             return LATEST + 1
-        # An earlier period's run may have been deferred past this period's.
-        return nominal if next(self.part.trace(due), due) >= nominal else due + 1
+        # The runs of earlier periods may have been shifted or deferred past this period's end.
+        first = nominal
+        for due in self.part.planned.between(nominal, LATEST):
+            if next(self.part.trace(due), due) >= nominal:
+                return first
+            first = due + 1
+        return LATEST + 1
 
     def last_due(self, latest: Instant) -> Instant:
         # How late a period runs depends on rolls and deferrals, so the bound is left to its logical date.

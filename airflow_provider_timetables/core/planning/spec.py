@@ -11,7 +11,8 @@ from typing import Literal
 from ..calendars.blackouts import BlackoutTimes, OutsideBlackouts
 from ..calendars.doubts import RestrictionRows
 from ..calendars.rolls import LocalDays, OnWorkdays, Rolled
-from ..calendars.specs import BlackoutSpec, CalendarSpec, JointSpec
+from ..calendars.shifts import BusinessShift, days_affected, offset_stages
+from ..calendars.specs import BlackoutSpec, CalendarSpec, JointSpec, WeekSpec
 from ..calendars.stages import Stage
 from ..calendars.windows import BlackoutRows, Listed
 from ..calendars.workdays import Workdays
@@ -56,6 +57,9 @@ class PartSpec(Frozen):
     roll: str = "skip"
     blackouts: tuple[BlackoutSpec, ...] = ()
     only_if: Switch | None = None
+    shift: int = 0
+    """In business days."""
+    offset: int = 0
 
     def build(self, rows: SourceRows, nominal: Moments[Instant] | None = None) -> Part:
         """With `nominal`, those moments take the place of the rule's."""
@@ -68,7 +72,8 @@ class PartSpec(Frozen):
         if self.only_if and not (rows_of(rows, self.only_if.source, SwitchRows) or SwitchRows()).on:
             halted = f"the Variable {self.only_if.name!r} is not true"
         source, at = getattr(rule, "source", None), rule.at if isinstance(rule, ListedRule) else 0
-        stages = self._stages(rows, nominal, blackouts, zone) if blackouts or self.calendar else []
+        has_stages = blackouts or self.calendar or self.shift or self.offset
+        stages = self._stages(rows, nominal, blackouts, zone) if has_stages else []
         return Part(
             nominal,
             zone,
@@ -124,6 +129,19 @@ class PartSpec(Frozen):
         if days and self.calendar:
             skips = self.roll == "skip"
             stages.append(OnWorkdays(nominal, days, endless) if skips else Rolled(nominal, days, self.roll))
+        if self.shift:
+            counted = LocalDays(self.workdays(rows) or WeekSpec().workdays(rows), zone)
+            if days is None or isinstance(self.rule, MarketRule):
+                # Nothing has dealt with these days off. One day after a Saturday is Monday, as after Friday.
+                roll = "preceding" if self.shift > 0 else "following"
+                stages.append(Rolled(stages[-1] if stages else nominal, counted, roll))
+            stages.append(
+                BusinessShift(stages[-1] if stages else nominal, zone, counted.workdays, self.shift)
+            )
+        if self.offset:
+            stages += offset_stages(stages[-1] if stages else nominal, self.offset, zone)
+            # Runs may now fall on days off, so deferred ones may too.
+            days = None
         if blackouts:
             inner = stages[-1] if stages else nominal
             stages.append(
@@ -139,6 +157,8 @@ class PartSpec(Frozen):
                 ends = doubt.start, doubt.end
                 if key in keys and isinstance(self.rule, BusinessRule) and self.rule.nth:
                     ends = _whole_periods(*ends, self.rule, rows)
+                if key in keys and (self.shift or self.offset) and (workdays := self.workdays(rows)):
+                    ends = days_affected(*ends, workdays, self.shift, self.offset)
                 in_zone = get_zone(own_zone) if isinstance(own_zone, str) else zone
                 yield BlackoutTimes(
                     Listed(BlackoutRows(mixed=(ends,)), in_zone), False, doubt.cause, in_doubt=True

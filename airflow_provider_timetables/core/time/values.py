@@ -22,6 +22,7 @@ _WEEKDAY_GROUPS = {"*": EVERY_DAY, "daily": EVERY_DAY, "weekdays": 0b0011111, "w
 _TRUE = frozenset({"true", "t", "yes", "y", "on", "1", "1.0", "enabled", "\x01"})
 _FALSE = frozenset({"false", "f", "no", "n", "off", "0", "0.0", "disabled", "\x00"})
 _LONGEST_DURATION_DAYS = 36_525
+_LONGEST_SHIFT_DAYS = 366
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -70,6 +71,27 @@ def parse_duration(name: str, value: object) -> int:
             "from 0 to 100 years."
         )
     return round(amount)
+
+
+def parse_offset(value: Any) -> int:
+    """A duration that may be negative."""
+    try:
+        length = parse_duration("offset", abs(value) if not isinstance(value, bool) else None)
+    except (TypeError, InvalidValue):
+        raise InvalidValue(
+            f"offset={value!r} is not a duration. Give a timedelta or seconds, negative for before, "
+            "up to 100 years."
+        ) from None
+    return length if abs(value) == value else -length
+
+
+def parse_shift(value: object) -> int:
+    if type(value) is not int or abs(value) > _LONGEST_SHIFT_DAYS:
+        raise InvalidValue(
+            f"shift={value!r} is not a number of business days. Give a whole number from "
+            f"-{_LONGEST_SHIFT_DAYS} to {_LONGEST_SHIFT_DAYS}, or use offset= for a duration."
+        )
+    return value
 
 
 def parse_choice(name: str, value: object, choices: Collection[Choice]) -> Choice:
