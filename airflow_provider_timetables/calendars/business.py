@@ -7,7 +7,7 @@ from typing import Any, Concatenate, Generic, ParamSpec
 from msgspec.structs import replace
 
 from ..compat.dags import in_task
-from ..core.calendars.days import Days, pack_days
+from ..core.calendars.days import Days, LibraryDays, pack_days
 from ..core.calendars.specs import AmendedSpec, CalendarSpec, JointSpec, OwnDays, PublishedSpec, WeekSpec
 from ..core.time import english
 from ..core.time.instants import LAST_DAY, Day, to_date
@@ -15,17 +15,30 @@ from ..core.time.stamps import as_text
 from ..core.time.values import EVERY_DAY, one_or_many, parse_weekdays
 from ..errors import InvalidValue
 from ..sources.source import Source
+from .bank_days import TARGET
 from .business_days import BusinessDays
 from .callables import HolidayCallable
-from .countries import CountryDays
+from .countries import CountryDays, TargetDays
 from .dates import DateLike, to_day
-from .library import LibrarySource
+from .holidays_objects import days_of_given, is_holidays_object
+from .library import LibrarySource, published_rows
 from .markets import MarketSessions
 from .tables import HolidayTable
 
 Arguments = ParamSpec("Arguments")
 
-_OWN_ARGUMENTS = ("country", "subdiv", "market", "weekend", "holidays", "workdays", "until")
+_OWN_ARGUMENTS = (
+    "country",
+    "subdiv",
+    "banks",
+    "categories",
+    "observed",
+    "market",
+    "weekend",
+    "holidays",
+    "workdays",
+    "until",
+)
 
 
 class _OnClassOrCalendar(Generic[Arguments]):
@@ -42,10 +55,13 @@ class BusinessCalendar(BusinessDays):
     """Working days. `a & b` works when both do, and `a | b` when either does.
 
     :param country: an ISO code such as "FR". It brings its holidays, weekend and working weekend days.
-    :param subdiv: a region of the country, such as "ENG".
-    :param market: an exchange's code, such as "XNYS".
+    :param subdiv: a region of the country, such as "ENG". The country "GB-ENG" says the same.
+    :param banks: gives the days on which the country's banks settle.
+    :param categories: the `holidays` library's, in place of the days that businesses keep.
+    :param observed: whether a holiday on a weekend gives a day off in its place, where that is the rule.
+    :param market: an exchange's code, such as "XNYS", or "TARGET" for the euro's settlement days.
     :param weekend: as in "fri,sat", or an empty list for none.
-    :param holidays: more days off, as dates or as a dict of dates to names.
+    :param holidays: more days off, as dates, a dict of dates to names or an object of `holidays`.
     :param workdays: days that are worked whatever else says so.
     :param until: the last day that the calendar is good for, or "forever".
     """
@@ -55,34 +71,39 @@ class BusinessCalendar(BusinessDays):
         country: str | None = None,
         *,
         subdiv: str | None = None,
+        banks: bool = False,
+        categories: str | Iterable[str] | None = None,
+        observed: bool = True,
         market: str | None = None,
         weekend: str | Iterable[str] | None = None,
         holidays: Iterable[DateLike] | Mapping[Any, str] = (),
         workdays: Iterable[DateLike] = (),
         until: DateLike | None = None,
     ) -> None:
-        if subdiv is not None and country is None:
-            raise InvalidValue(
-                f"subdiv={subdiv!r} has no country. Give one, as in BusinessCalendar('GB', ...)."
-            )
+        place = _country_source(country, subdiv, banks, categories, observed)
         self.sources = ()
         self._until = parse_until(until)
         members: list[CalendarSpec] = []
         days_off = None if weekend is None else _weekend(weekend)
-        if country is not None:
-            code, region = (
-                _code("country", country, "FR"),
-                None if subdiv is None else _code("subdiv", subdiv, "ENG"),
-            )
-            source = CountryDays.define(country=code, subdiv=region)
-            members.append(self._published(source, "-".join(filter(None, (code, region))), days_off))
+        if place is not None:
+            name = "-".join(filter(None, (place.country, place.subdiv))) + " banks" * banks
+            members.append(self._published(place, name, days_off))
         if market is not None:
             code = _code("market", market, "XNYS")
-            members.append(self._published(MarketSessions.define(market=code), code))
+            source = TargetDays.define() if code == TARGET else MarketSessions.define(market=code)
+            members.append(self._published(source, code))
+        has_own_week = place is not None
+        if is_holidays_object(holidays):
+            days = LibraryDays(**published_rows(*days_of_given(holidays)))
+            # Beside a country or a market it brings only its holidays, and no weekend.
+            rest = 0 if members else days_off
+            has_own_week = has_own_week or not members
+            members.append(PublishedSpec("", type(holidays).__name__, rest, self._until, days))
+            holidays = ()
         names = [member.name for member in members if isinstance(member, PublishedSpec)]
         if days_off is not None or not names:
             week = WeekSpec() if days_off is None else WeekSpec(days_off)
-            members += [week] if country is None else []
+            members += [] if has_own_week else [week]
             names.append(english.weekdays(EVERY_DAY & ~week.weekend))
         self.spec = members[0] if len(members) == 1 else JointSpec(tuple(members))
         self.name = ", ".join(names).replace("on ", "")
@@ -219,6 +240,49 @@ def _to_amend(receiver: Any, options: dict[str, Any]) -> BusinessCalendar:
     return receiver
 
 
+def _country_source(
+    country: object, subdiv: object, banks: object, categories: object, observed: object
+) -> CountryDays | None:
+    for name, value in {"banks": banks, "observed": observed}.items():
+        if not isinstance(value, bool):
+            raise InvalidValue(f"{name}={value!r} is not valid. Give True or False.")
+    if country is None:
+        given = {
+            "subdiv": subdiv,
+            "banks": banks or None,
+            "categories": categories,
+            "observed": observed and None,
+        }
+        for name, value in given.items():
+            if value is not None:
+                raise InvalidValue(
+                    f"{name}={value!r} has no country. Give one, as in BusinessCalendar('GB', ...)."
+                )
+        return None
+    if banks and (categories is not None or not observed):
+        raise InvalidValue(
+            "banks=True has days of its own. Leave it out, or leave categories= and observed= out."
+        )
+    code, hyphen, region = _code("country", country, "FR").partition("-")
+    if hyphen and subdiv is not None:
+        raise InvalidValue(f"country={country!r} names a region already. Leave subdiv={subdiv!r} out.")
+    subdiv = region if hyphen else subdiv
+    return CountryDays.define(
+        country=code,
+        subdiv=None if subdiv is None else _code("subdiv", subdiv, "ENG"),
+        banks=banks,
+        categories=None if categories is None else _categories(categories),
+        observed=observed,
+    )
+
+
+def _categories(value: object) -> tuple[str, ...]:
+    names = {_code("categories", name, "public").lower() for name in one_or_many(value)}
+    if not names:
+        raise InvalidValue(f"categories={value!r} names no category. Give one, such as 'public'.")
+    return tuple(sorted(names))
+
+
 def _code(name: str, value: object, example: str) -> str:
     if not isinstance(value, str) or not value.strip():
         raise InvalidValue(f"{name}={value!r} is not valid. Give it as text, such as {example!r}.")
@@ -234,10 +298,10 @@ def _weekend(value: object) -> int:
 
 
 def _own_days(holidays: Any, workdays: Any) -> OwnDays | None:
-    if hasattr(holidays, "get_list"):
+    if isinstance(holidays, Mapping) and not holidays:
         raise InvalidValue(
-            "holidays= is an object of the holidays library, which has only the years asked of it so far. "
-            "Name the country instead, as in BusinessCalendar('US'), or pass dict(...) of it."
+            "holidays= is an empty dict, which is what dict(...) makes of an object of the holidays library. "
+            "Give the object itself, or leave holidays= out."
         )
     named = holidays if isinstance(holidays, Mapping) else dict.fromkeys(one_or_many(holidays))
     off = {to_day(day): as_text(name or "") for day, name in named.items()}

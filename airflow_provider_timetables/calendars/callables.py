@@ -9,9 +9,11 @@ from itertools import islice
 from typing import Any
 
 from ..core.calendars.days import Days
+from ..core.time.instants import to_date
 from ..errors import InvalidValue, SourceError, SourceUnavailable
 from ..sources.source import Fetched, Source, source_options
 from ..sources.table import MAX_ROWS, Record, too_many_rows
+from .holidays_objects import days_of_given, is_holidays_object
 from .library import year_end
 from .tables import condense_days, day_of_row
 
@@ -94,6 +96,10 @@ class _NoDays(Exception):
 
 
 def _records(answer: object) -> Iterator[Record]:
+    if is_holidays_object(answer) and not answer:
+        # It has not been asked about any year yet.
+        known = days_of_given(answer)
+        answer = {to_date(day): name for day, name in known.holidays.items() if day <= known.last}
     if isinstance(answer, Mapping):
         return ({"day": day, "label": label} for day, label in answer.items())
     if isinstance(answer, str | bytes) or not isinstance(answer, Iterable):

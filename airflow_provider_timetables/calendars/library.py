@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
 from difflib import get_close_matches
 from importlib import metadata
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from msgspec import convert
 
 from .. import __version__, settings
 from ..core.calendars.days import LibraryDays, pack_days
-from ..core.time.instants import Day, from_date, weekday
+from ..core.time.instants import Day, days_from, from_date, weekday
 from ..core.time.packed import pack
 from ..errors import InvalidValue
 from ..sources.cache import Cache
@@ -23,32 +23,31 @@ Self = TypeVar("Self", bound="LibrarySource")
 
 # Importing pandas on a busy machine can take far longer than a query.
 _TIMEOUT_SECONDS = 120
+RULES_VERSION = 2
+"""Raise it whenever the same release of a library is to give other days."""
 
 
-class LibrarySource(Source):
+class LibrarySource(Source, kw_only=True):
     rows_type: ClassVar[type[LibraryDays]] = LibraryDays
-    distribution: ClassVar[str]
-    requirement: ClassVar[str]
-    """What to install to get it."""
+    distributions: ClassVar[Mapping[str, str]] = {"holidays": "holidays"}
+    """The libraries that it asks, each with what to install to get it."""
+
+    rules_version: int = 1
+    """Part of the source's identity, so that no cache serves days that were worked out by earlier rules."""
 
     @classmethod
     def define(cls: type[Self], **what: Any) -> Self:
-        return cls(**what, **source_options({"timeout": _TIMEOUT_SECONDS, "watch": False}))
+        options = source_options({"timeout": _TIMEOUT_SECONDS, "watch": False})
+        return cls(**what, rules_version=RULES_VERSION, **options)
 
     def compute(self) -> LibraryDays:
         """Asks the library. Raises `InvalidValue` for a name that it does not know."""
         raise NotImplementedError
 
     def rows(self) -> LibraryDays:
-        """Kept on disk for as long as the same release is installed, so most parses import nothing."""
-        try:
-            release = metadata.version(self.distribution)
-        except metadata.PackageNotFoundError:
-            raise InvalidValue(
-                f"{self.distribution} is not installed, and {self.label} needs it. "
-                f"Run `pip install '{self.requirement}'`."
-            ) from None
-        cache, name = Cache(settings.cache_dir()), f"{digest([self.identity, release, __version__])}.library"
+        """Kept on disk for as long as the same releases are installed, so most parses import nothing."""
+        releases = [self._release(distribution) for distribution in self.distributions]
+        cache, name = Cache(settings.cache_dir()), f"{digest([self.identity, releases, __version__])}.library"
         if (found := cache.load(name)) is not None:
             return convert(found, self.rows_type)
         cache.store(name, rows := self.compute())
@@ -57,9 +56,31 @@ class LibrarySource(Source):
     def fetch(self, dag_id: str | None, team: str | None) -> Fetched:
         return Fetched(self.rows())
 
+    def _release(self, distribution: str) -> str:
+        try:
+            return metadata.version(distribution)
+        except metadata.PackageNotFoundError:
+            raise InvalidValue(
+                f"{distribution} is not installed, and {self.label} needs it. "
+                f"Run `pip install '{self.distributions[distribution]}'`."
+            ) from None
+
+
+class PublishedDays(NamedTuple):
+    days: Sequence[Day]
+    """Those that the library answers for."""
+    last: Day
+    """The last one up to which it knows every holiday."""
+    holidays: Mapping[Day, str]
+    works: Callable[[Day], bool]
+
 
 def year_end(year: int) -> Day:
     return from_date(date(year, 12, 31))
+
+
+def days_of_years(first: int, last: int) -> Sequence[Day]:
+    return days_from(Day(year_end(first - 1) + 1), Day(year_end(last) + 1))
 
 
 def published_rows(
@@ -85,6 +106,10 @@ def not_known(
 ) -> InvalidValue:
     """`hints` maps other spellings, in upper case, to the choice that they stand for."""
     spellings = {**(hints or {}), **{choice.upper(): choice for choice in choices}}
+    listed = ", ".join(sorted(choices))
+    return InvalidValue(f"{name}={value!r} is not known.{guess(value, spellings)} Choose from {listed}.")
+
+
+def guess(value: str, spellings: Mapping[str, str]) -> str:
     close = dict.fromkeys(spellings[match] for match in get_close_matches(value.upper(), spellings))
-    guess = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
-    return InvalidValue(f"{name}={value!r} is not known.{guess} Choose from {', '.join(sorted(choices))}.")
+    return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""

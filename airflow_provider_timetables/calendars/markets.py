@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from statistics import median
-from typing import Any
+from typing import Any, ClassVar
 
 from ..core.calendars.days import MarketDays, pack_hours
 from ..core.time.instants import DAY, Day, days_from, from_date, from_datetime, to_date, weekday
 from ..core.time.zones import zone_name
+from .announced_sessions import announced_sessions
+from .bank_days import TARGET
 from .library import LibrarySource, not_known, published_rows, year_end
 
 # The library's own default range moves with today's date. Its lunar tables end in 2049.
@@ -22,8 +24,10 @@ _SAMPLE_YEARS = range(2020, 2026)
 
 class MarketSessions(LibrarySource, tag="market"):
     rows_type = MarketDays
-    distribution = "exchange_calendars"
-    requirement = "airflow-provider-timetables[markets]"
+    distributions: ClassVar[Mapping[str, str]] = {
+        "exchange_calendars": "airflow-provider-timetables[markets]",
+        "holidays": "holidays",
+    }
 
     market: str
 
@@ -56,6 +60,13 @@ class MarketSessions(LibrarySource, tag="market"):
         last = (
             days[-1] if market.bound_max() is not None else min(days[-1], year_end(_last_listed_year(listed)))
         )
+        if announced := announced_sessions(market.name, to_date(last).year + 1):
+            usual = Counter(sessions[day] for day in days if last - 365 < day <= last and day in sessions)
+            [(hours, _)] = usual.most_common(1)
+            sessions = {day: pair for day, pair in sessions.items() if day not in announced.days}
+            sessions |= dict.fromkeys(filter(announced.works, announced.days), hours)
+            names |= {day: name for day, name in announced.holidays.items() if day in announced.days}
+            days, last = days_from(days[0], Day(max(days[-1], announced.last) + 1)), announced.last
         rows = published_rows(days, last, names, sessions.__contains__)
         return MarketDays(**rows, **pack_hours(sessions), zone=zone_name(market.tz))
 
@@ -65,7 +76,7 @@ class MarketSessions(LibrarySource, tag="market"):
         code, known = self.market, exchange_calendars.get_calendar_names()
         if (name := next((name for name in known if name.upper() == code), None)) is None:
             choices = exchange_calendars.get_calendar_names(include_aliases=False)
-            raise not_known("market", code, choices, exchange_calendars.aliases_to_names())
+            raise not_known("market", code, [*choices, TARGET], exchange_calendars.aliases_to_names())
         exchange = type(exchange_calendars.get_calendar(name))
         first, last = year_end(FIRST_YEAR - 1) + 1, year_end(LAST_YEAR)
         if (bound := exchange.bound_min()) is not None:

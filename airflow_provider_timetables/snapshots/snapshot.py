@@ -10,7 +10,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from ..calendars.callables import HolidayCallable
-from ..calendars.countries import CountryDays
+from ..calendars.countries import CountryDays, TargetDays
 from ..calendars.markets import MarketSessions
 from ..calendars.tables import BlackoutTable, HolidayTable
 from ..core.calendars.days import Days, LibraryDays, MarketDays
@@ -36,7 +36,7 @@ else:
     # The codec needs each kind by name.
     AnySource = (
         EventTable | DailyTimeTable | HolidayTable | BlackoutTable
-        | HolidayCallable | CountryDays | MarketSessions | VariableSwitch
+        | HolidayCallable | CountryDays | TargetDays | MarketSessions | VariableSwitch
     )  # fmt: skip
     AnyRows = EventRows | TimeRows | Days | LibraryDays | MarketDays | BlackoutRows | SwitchRows
 

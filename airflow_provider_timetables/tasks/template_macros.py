@@ -1,6 +1,6 @@
 """What templates get as `macros.timetables.<name>`.
 
-`calendar` is the template's `dag`, a calendar, or a country's code.
+`calendar` is the template's `dag`, a calendar, or a code such as "US", "GB-ENG" or "XNYS".
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from typing import Any
 from jinja2 import pass_context
 
 from ..calendars.business import BusinessCalendar, require_calendar
+from ..calendars.codes import calendar_of_code
 from ..calendars.fiscal import FiscalCalendar, require_fiscal
 from ..compat.dags import inner_timetable
 from ..core.rules.business import MarketRule
@@ -68,7 +69,7 @@ MACROS = [
 
 def _business(value: Any) -> BusinessCalendar:
     if isinstance(value, str):
-        return BusinessCalendar(value)
+        return calendar_of_code(value)
     return require_calendar(_of_dag(value, "calendar") if _is_dag(value) else value)
 
 

@@ -3,6 +3,7 @@ from __future__ import annotations
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from ..calendars.bank_days import TARGET
 from ..calendars.business import BusinessCalendar
 from ..calendars.dates import DateLike
 from ..core.calendars.specs import AmendedSpec, PublishedSpec
@@ -35,6 +36,11 @@ class MarketTimetable(BaseTimetable):
     ) -> None:
         at, length = parse_choice("at", at, ("open", "close")), parse_offset(offset)
         calendar = BusinessCalendar(market="" if market is None else market, until=until)
+        if calendar.name == TARGET:
+            raise InvalidValue(
+                f"market={market!r} has settlement days, but no opening or closing time here. "
+                f"Give a time, as in BusinessDayTimetable('18:00', BusinessCalendar(market={TARGET!r}))."
+            )
         sessions = calendar.spec.base if isinstance(calendar.spec, AmendedSpec) else calendar.spec
         assert isinstance(sessions, PublishedSpec)
         rule = MarketRule(sessions, at == "close", length)

@@ -28,4 +28,4 @@ with DAG(
     def close_books(payment_day: str) -> None:
         print(f"Closing the books. Payments go out on {payment_day}.")
 
-    close_books("{{ macros.timetables.next_business_day(dag_run.start_date, dag) }}")
+    close_books("{{ macros.timetables.next_business_day(dag_run.start_date, 'TARGET') }}")

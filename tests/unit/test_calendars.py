@@ -158,7 +158,7 @@ def test_descriptions(expression, description):
         ("BusinessCalendar('IN', until='2036-12-31')", date(2036, 12, 31)),
         ("BusinessCalendar('LK', until='forever')", date(SriLanka.end_year, 12, 31)),
         ("BusinessCalendar('NZ') | BusinessCalendar('FR')", date(2052, 12, 31)),
-        ("BusinessCalendar(market='XSES')", date(2026, 12, 31)),
+        ("BusinessCalendar(market='XBOM')", date(2026, 12, 31)),
         ("BusinessCalendar(market='XBKK')", date(2029, 12, 31)),
     ],
 )

@@ -33,9 +33,11 @@ class PublishedSpec(_Calendar, tag="published"):
     name: str
     weekend: Weekdays | None = None
     until: Day | None = None
+    days: LibraryDays | None = None
+    """In place of a source's, for an object that the DAG gave."""
 
     def workdays(self, rows: SourceRows) -> Workdays:
-        days = rows_of(rows, self.source, LibraryDays)
+        days = self.days or rows_of(rows, self.source, LibraryDays)
         return Unread() if days is None else Published(self.name, days, self.weekend, self.until)
 
 
