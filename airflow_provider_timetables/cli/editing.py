@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import io
+import json
+import tempfile
 import time
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
-from ..core.time.english import counted
+from ..core.time.english import counted, listing
 from ..core.time.instants import MINUTE, SECOND
 from ..core.time.stamps import parse_local_time
 from ..core.time.zones import get_zone, zone_name
@@ -20,9 +23,10 @@ from ..editing.spreadsheet import write_csv
 from ..editing.storage import Change
 from ..editing.tables import EditableTable, EventsTable, HolidaysTable, TableRow
 from ..sql.client import writing
+from ..errors import TimetablesError
 from .terminal import Terminal, UsageError, printable
 
-_ONLY_EVENTS = ("dag_id", "conf", "disabled", "timezone", "at")
+_ONLY_EVENTS = ("dag_id", "conf", "replace_conf", "disabled", "timezone", "at")
 _ONLY_HOLIDAYS = ("calendar", "working")
 _ROWS_SHOWN = 100
 _DONE = {"add": "added", "update": "updated", "remove": "removed"}
@@ -60,6 +64,8 @@ def remove(args: Namespace, terminal: Terminal) -> None:
             )
         except operations.ReversedRange as error:
             raise UsageError(str(error)) from None
+        if args.conf is not None:
+            changes = operations.with_conf(changes, args.conf)
         _show_changes(changes, table, terminal)
         if changes and not args.dry_run:
             terminal.confirm(f"Remove {counted(len(changes), table.noun)}?")
@@ -74,7 +80,7 @@ def export(args: Namespace, terminal: Terminal) -> None:
         terminal.rows(rows)
     else:
         text = io.StringIO(newline="")
-        write_csv(text, [table.owner_column, table.when_column, *table.defaults], rows)
+        write_csv(text, table, rows)
         if terminal.stream.isatty():
             terminal.stream.write("\n".join(map(printable, text.getvalue().split("\r\n"))))
         else:
@@ -95,7 +101,9 @@ def _table(args: Namespace, owner: str | None, verb: str) -> Iterator[EditableTa
     for name in _ONLY_EVENTS if args.holidays else _ONLY_HOLIDAYS:
         if given.get(name):
             remedy = "events. Leave it out, or --holidays" if args.holidays else "holidays. Add --holidays"
-            raise UsageError(f"{'A DAG' if name == 'dag_id' else f'--{name}'} is only for {remedy}.")
+            raise UsageError(
+                f"{'A DAG' if name == 'dag_id' else '--' + name.replace('_', '-')} is only for {remedy}."
+            )
     zone = get_zone(zone_name(args.timezone)) if args.timezone else None
     at = parse_local_time(args.at) if given.get("at") else None
     table: type[HolidaysTable | EventsTable] = HolidaysTable if args.holidays else EventsTable
@@ -104,15 +112,38 @@ def _table(args: Namespace, owner: str | None, verb: str) -> Iterator[EditableTa
 
 
 def _merge(table: EditableTable, rows: Sequence[TableRow], args: Namespace, terminal: Terminal) -> None:
-    changes = operations.merge(table, rows, terminal, dry_run=args.dry_run)
+    save = partial(_save_old_rows, table, terminal) if args.replace_conf else None
+    changes = operations.merge(table, rows, terminal, dry_run=args.dry_run, replace_conf=save)
     _show_changes(changes, table, terminal)
     _show_summary(changes, table, terminal, dry_run=args.dry_run)
+
+
+def _save_old_rows(table: EditableTable, terminal: Terminal, rows: Sequence[TableRow]) -> None:
+    """In a file that only this user can read, since a conf may hold a secret and output ends up in logs."""
+    saved = [
+        {
+            table.owner_column: row.owner,
+            table.when_column: table.exported(table.written(row.when)),
+            **row.details,
+        }
+        for row in rows
+    ]
+    try:
+        handle, path = tempfile.mkstemp(prefix="timetables-replaced-", suffix=".csv")
+        with open(handle, "w", encoding="utf-8", newline="") as file:
+            write_csv(file, table, saved)
+    except OSError as error:
+        raise TimetablesError(
+            f"Cannot save the old conf ({error.strerror}), so nothing was changed. Set TMPDIR to a writable folder."
+        ) from None
+    terminal.note(f"The old rows are saved in {path}. Importing it with --replace-conf brings them back.")
 
 
 def _show_changes(changes: Sequence[Change], table: EditableTable, terminal: Terminal) -> None:
     cut = terminal.for_people and len(changes) > _ROWS_SHOWN
     shown = [change for change in changes if change.action in _DONE][:_ROWS_SHOWN] if cut else changes
-    terminal.rows([_columns(change, table) for change in shown])
+    any_update = any(change.was for change in shown)
+    terminal.rows([_columns(one, table) | ({"was": _old_values(one)} if any_update else {}) for one in shown])
     if cut and shown:
         terminal.say(f"{len(shown)} of {len(changes):,} rows are shown. -o plain lists them all.")
 
@@ -140,3 +171,16 @@ def _columns(change: Change, table: EditableTable) -> dict[str, Any]:
     # A conf may hold a secret, and this output often ends up in a log.
     details = {name: row.details.get(name, table.defaults[name]) for name in table.defaults if name != "conf"}
     return {"action": action, table.owner_column: row.owner, **table.shown(row), **details}
+
+
+def _old_values(change: Change) -> dict[str, Any] | None:
+    """Of a conf, only the names of the keys that differ."""
+    was = dict(change.was)
+    if "conf" in was:
+        was["conf"] = "hidden"
+        # What the table held may be no JSON object.
+        with suppress(ValueError, TypeError, AttributeError):
+            old, new = (json.loads(values["conf"] or "{}") for values in (change.was, change.row.details))
+            keys = sorted(key for key in old.keys() | new.keys() if old.get(key, ...) != new.get(key, ...))
+            was["conf"] = f"hidden; differs in {listing(keys)}" if keys else "hidden"
+    return was or None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from datetime import datetime, timezone
 from typing import Any
 from unicodedata import normalize
@@ -12,7 +12,8 @@ from ..core.time.instants import EARLIEST, LATEST
 from ..core.time.stamps import as_text
 from ..errors import InvalidValue, TimetablesError
 from . import storage
-from .inputs import Feedback, InputRow, Problems
+from .inputs import READERS, Feedback, InputRow, Problems
+from .planning import conf_of, plan
 from .storage import Change, transaction
 from .tables import EditableTable, TableRow
 
@@ -29,15 +30,27 @@ def rows_at(table: EditableTable, times: Iterable[str], fields: Mapping[str, str
 
 
 def merge(
-    table: EditableTable, rows: Sequence[TableRow], feedback: Feedback, *, dry_run: bool = False
+    table: EditableTable,
+    rows: Sequence[TableRow],
+    feedback: Feedback,
+    *,
+    dry_run: bool = False,
+    replace_conf: Callable[[list[TableRow]], None] | None = None,
 ) -> list[Change]:
-    """Makes the table hold these rows, besides those that it has."""
+    """Makes the table hold these rows, besides those that it has.
+
+    A conf is overwritten only with `replace_conf`, which first gets the old rows to keep them safe.
+    """
     with transaction(table, lock=not dry_run) as connection:
         owners, stored = {row.owner for row in rows}, storage.read_owners(connection, table)
         for names in _lookalikes(set(map(table.identity, owners)), set(map(table.identity, stored))):
             feedback.note(f"Check the spelling: {' and '.join(map(repr, names))} count as different names.")
-        changes = list(_plan(rows, storage.read_rows(connection, table, owners), table))
+        present = storage.read_rows(connection, table, owners)
+        changes = plan(table, rows, present, feedback, replace_conf=bool(replace_conf))
         if not dry_run:
+            old = [row._replace(details={**row.details, **was}) for _, row, was in changes if "conf" in was]
+            if old and replace_conf:
+                replace_conf(old)
             storage.write(connection, table, changes, feedback)
     return changes
 
@@ -53,6 +66,14 @@ def removals_at(table: EditableTable, times: Sequence[str]) -> list[Change]:
             problems.add(None, f"There is no {table.noun} {whose} at {time!r}. `export` lists the rows.")
     problems.raise_any()
     return [change for change in present if change.row.when in wanted]
+
+
+def with_conf(removals: Sequence[Change], conf: str) -> list[Change]:
+    """Tells apart the events at one moment."""
+    wanted = conf_of({"conf": READERS["conf"](conf)})
+    if chosen := [change for change in removals if conf_of(change.row.details) == wanted]:
+        return chosen
+    raise InvalidValue("None of these events has that conf. `export` lists the rows.")
 
 
 def removals_between(table: EditableTable, first: str | None, last: str | None) -> list[Change]:
@@ -85,32 +106,9 @@ def export(table: EditableTable, feedback: Feedback) -> list[dict[str, Any]]:
     ]
 
 
-def _plan(wanted: Iterable[TableRow], present: Iterable[TableRow], table: EditableTable) -> Iterator[Change]:
-    stored = _by_time(present, table)
-    for key, rows in sorted(_by_time(wanted, table).items()):
-        distinct = list({tuple(row.details.items()): row for row in rows}.values())
-        others = stored.get(key, [])
-        for row in distinct:
-            if same := next((one for one in others if row.details.items() <= one.details.items()), None):
-                yield Change("unchanged", same)
-            elif len(distinct) == len(others) == 1:
-                updated = others[0]._replace(details={**others[0].details, **row.details})
-                yield Change("update", updated, tuple(row.details))
-            else:
-                # Where several rows share a time, nothing says which of them this one would replace.
-                yield Change("add", row)
-
-
 def _lookalikes(named: Set[str], stored: Set[str]) -> list[list[str]]:
     """Names that the scheduler tells apart and a person may not, where one of them is new."""
     groups = defaultdict(list)
     for name in sorted({*named, *stored}):
         groups[normalize("NFKC", name).casefold().strip(" .")].append(name)
     return [names for names in groups.values() if len(names) > 1 and not stored >= set(names)]
-
-
-def _by_time(rows: Iterable[TableRow], table: EditableTable) -> dict[tuple[str, int], list[TableRow]]:
-    grouped = defaultdict(list)
-    for row in rows:
-        grouped[table.identity(row.owner), row.when].append(row)
-    return grouped

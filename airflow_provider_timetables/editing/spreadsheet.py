@@ -63,7 +63,8 @@ def read_csv(text: str, table: EditableTable, problems: Problems, feedback: Feed
         yield InputRow(line, {field: _unguard(cells[at]) for field, at in places.items()})
 
 
-def write_csv(stream: TextIO, names: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+def write_csv(stream: TextIO, table: EditableTable, rows: Iterable[Mapping[str, Any]]) -> None:
+    names = [table.owner_column, table.when_column, *table.defaults]
     writer = csv.writer(stream)
     writer.writerow(names)
     writer.writerows([_cell(row[name]) for name in names] for row in rows)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby, islice
 from typing import Any, Literal, NamedTuple
@@ -22,8 +22,8 @@ class Change(NamedTuple):
     action: Literal["add", "update", "unchanged", "remove"]
     row: TableRow
     """As it is after the change."""
-    columns: tuple[str, ...] = ()
-    """Those that an update sets."""
+    was: Mapping[str, Any] = {}
+    """The old values of the columns that an update sets. A conf among them may hold a secret."""
 
 
 @contextmanager
@@ -102,4 +102,4 @@ def _values(table: EditableTable, row: TableRow, columns: Sequence[str]) -> dict
 
 
 def _shape(change: Change) -> tuple[str, tuple[str, ...]]:
-    return change.action, change.columns
+    return change.action, tuple(change.was)

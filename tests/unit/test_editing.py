@@ -2,6 +2,8 @@
 
 import csv
 import io
+import json
+import stat
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
 from threading import Barrier, BrokenBarrierError
@@ -61,6 +63,93 @@ def test_added_events_are_scheduled_and_adding_again_changes_only_what_is_given(
     assert actions(*add, "--label", "EU", "--disabled") == ["update", "update"]
     assert scheduled() == []
     assert [(row["label"], row["conf"]) for row in exported()] == [("EU", '{"a": 1, "b": 100}')] * 2
+
+
+AT_EIGHT = ("demo", "2027-04-05 08:00Z")
+PARIS, LYON = '{"plant": "Paris", "token": "hunter2"}', '{"plant": "Lyon", "token": "hunter2"}'
+
+
+@pytest.fixture
+def temp_dir(tmp_path, monkeypatch):
+    (folder := tmp_path / "temp").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    return folder
+
+
+def test_a_second_plant_at_one_moment_is_a_new_row(db, file):
+    assert actions("add", *AT_EIGHT, "--conf", PARIS, "--label", "Paris") == ["add"]
+    assert "--replace-conf" in edit("add", *AT_EIGHT, "--conf", LYON, "--label", "Lyon").err
+    assert actions("import", file("dag,date,conf\ndemo,2027-04-05 08:00Z,\n")) == ["add"]
+    assert actions("add", *AT_EIGHT, "--conf", "{}") == ["unchanged"]
+    update = edit("add", *AT_EIGHT, "--conf", LYON, "--label", "South", "--disabled", "-o", "json")
+    assert update.rows[0]["was"] == {"enabled": True, "label": "Lyon"}
+    assert [(row["label"], row["enabled"], row["conf"]) for row in exported()] == [
+        ("Paris", True, PARIS),
+        ("South", False, LYON),
+        (None, True, None),
+    ]
+    assert actions("remove", *AT_EIGHT, "--conf", LYON, "-y") == ["remove"]
+    assert [row["conf"] for row in exported()] == [PARIS, None]
+    assert "has that conf" in edit("remove", *AT_EIGHT, "--conf", LYON, "-y").err
+
+
+def test_an_edit_that_could_mean_either_of_two_plants_is_refused(sqlite):
+    sqlite.init()
+    for conf in (PARIS, LYON):
+        edit("add", *AT_EIGHT, "--conf", conf)
+    assert actions("add", *AT_EIGHT) == ["unchanged"]
+    edit("add", *AT_EIGHT, "--conf", PARIS, "--disabled")
+    before = exported()
+    assert "Give the conf of the one" in edit("add", *AT_EIGHT, "--disabled").err
+    assert "whose conf to replace" in edit("add", *AT_EIGHT, "--conf", '{"a": 1}', "--replace-conf").err
+    assert exported() == before
+
+
+def test_a_replaced_conf_is_neither_shown_nor_lost(db, temp_dir):
+    edit("add", *AT_EIGHT, "--conf", PARIS, "--label", "=first")
+    before, replace = exported(), ("add", *AT_EIGHT, "--conf", LYON, "--label", "second", "--replace-conf")
+    assert actions(*replace, "--dry-run") == ["update"]
+    assert (exported(), list(temp_dir.iterdir())) == (before, [])
+    result = edit(*replace, "-o", "json")
+    assert result.rows[0]["was"] == {"label": "=first", "conf": "hidden; differs in plant"}
+    assert not [secret for secret in ("hunter2", "Paris") if secret in result.out + result.err]
+    assert [row["conf"] for row in exported()] == [LYON]
+    [saved] = temp_dir.iterdir()
+    assert str(saved) in result.err
+    assert stat.S_IMODE(saved.stat().st_mode) == 0o600
+    assert actions("import", saved, "--replace-conf") == ["update"]
+    assert exported() == before
+
+
+def test_a_conf_that_cannot_be_saved_is_not_replaced(sqlite, temp_dir):
+    sqlite.init().add_event("demo", "2027-04-05 08:00", conf="[1]")
+    temp_dir.rmdir()
+    replace = ("add", *AT_EIGHT, "--conf", LYON, "--replace-conf")
+    assert "Cannot save the old conf" in edit(*replace).err
+    assert exported()[0]["conf"] == "[1]"
+    temp_dir.mkdir()
+    assert edit(*replace, "-o", "json").rows[0]["was"] == {"conf": "hidden"}
+
+
+@pytest.mark.parametrize(
+    ("conf", "cause"),
+    [
+        (["hunter2"], "not a JSON object"),
+        ("hunter2", "not a JSON object"),
+        (0, "not a JSON object"),
+        ({"a": "hunter2\0"}, "NUL"),
+        ({"a": "hunter2\ud800"}, "Unicode"),
+        ({"a": "hunter2" + "é" * 32_761}, "65,537 bytes"),
+    ],
+)
+def test_a_conf_that_no_run_can_take_is_refused(sqlite, conf, cause):
+    sqlite.init()
+    result = edit("add", *AT_EIGHT, "--conf", json.dumps(conf))
+    assert (result.code, cause in result.err, "hunter2" in result.err) == (1, True, False)
+
+
+def test_a_conf_of_the_greatest_size_is_taken(db):
+    assert actions("add", *AT_EIGHT, "--conf", json.dumps({"a": "é" * 32_764}, indent=4)) == ["add"]
 
 
 def test_a_time_without_a_zone_is_never_guessed(sqlite):

@@ -14,6 +14,11 @@ _READING = (
     ),
     Option("--date-order", choices=("dmy", "mdy"), help="How to read a date such as 03/04/2027"),
 )
+_REPLACE_CONF = Option(
+    "--replace-conf",
+    action="store_true",
+    help="Overwrite the conf of the row at the same moment, instead of adding a second row",
+)
 _VALUES_HELP = "A DAG's id and then moments, such as '2027-04-05 08:07'; with --holidays, only dates"
 
 COMMANDS = (
@@ -26,7 +31,10 @@ COMMANDS = (
             *_TABLE,
             *_READING,
             Option("--label", help="A note for people"),
-            Option("--conf", metavar="JSON", help="What current_event() gives the run's tasks"),
+            Option(
+                "--conf", metavar="JSON", help="A JSON object that becomes the run's conf, and so its params"
+            ),
+            _REPLACE_CONF,
             Option("--disabled", action="store_true", help="Store the events without scheduling them"),
             Option("--working", action="store_true", help="Make these days working days, not days off"),
             Option("--until", metavar="DATE", help="The last day of a holiday that lasts several"),
@@ -45,6 +53,7 @@ COMMANDS = (
             *_READING,
             Option("--from", dest="first", metavar="WHEN", help="Remove all from this date or moment on"),
             Option("--until", metavar="WHEN", help="Remove all up to and including this date or moment"),
+            Option("--conf", metavar="JSON", help="Remove only the events that have this conf"),
             DRY_RUN,
             YES,
             OUTPUT,
@@ -62,6 +71,7 @@ COMMANDS = (
             *_READING,
             Option("--until", metavar="DATE", help="The last date to take from an iCalendar file"),
             Option("--encoding", default="utf-8-sig", help="The file's encoding (default: UTF-8)"),
+            _REPLACE_CONF,
             DRY_RUN,
             OUTPUT,
         ],
