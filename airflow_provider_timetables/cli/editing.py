@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import re
 import tempfile
 import time
 from argparse import Namespace
@@ -19,6 +20,7 @@ from ..core.time.stamps import parse_local_time
 from ..core.time.zones import get_zone, zone_name
 from ..editing import operations
 from ..editing.files import read_file
+from ..editing.options import FileOptions
 from ..editing.spreadsheet import write_csv
 from ..editing.storage import Change
 from ..editing.tables import EditableTable, EventsTable, HolidaysTable, TableRow
@@ -46,8 +48,13 @@ def add(args: Namespace, terminal: Terminal) -> None:
 
 
 def import_file(args: Namespace, terminal: Terminal) -> None:
+    columns = {
+        name.strip().lower(): heading for name, _, heading in _pairs(args.column, "--column", "day=Datum")
+    }
+    where = _pairs(args.where, "--where", "type=public")
+    options = FileOptions(args.encoding, args.until, args.sheet, columns, where, args.ignore_column or ())
     with _table(args, args.calendar or args.dag_id, "import") as table:
-        _merge(table, read_file(table, args.file, terminal, args.encoding, args.until), args, terminal)
+        _merge(table, read_file(table, args.file, options, terminal), args, terminal)
 
 
 def remove(args: Namespace, terminal: Terminal) -> None:
@@ -87,6 +94,15 @@ def export(args: Namespace, terminal: Terminal) -> None:
             terminal.stream.write(("\ufeff" if args.bom else "") + text.getvalue())
     if not rows:
         terminal.note(f"There are no {table.noun}s{f' for {table.owner!r}' if table.owner else ''}.")
+
+
+def _pairs(texts: Sequence[str] | None, option: str, example: str) -> list[tuple[str, str, str]]:
+    pairs = []
+    for text in texts or ():
+        if not (match := re.fullmatch(r"(.+?)(!?=)(.*)", text, re.S)):
+            raise UsageError(f"{option} {text!r} needs a name, '=' and a value, as in {option} {example}.")
+        pairs.append((match[1], match[2], match[3]))
+    return pairs
 
 
 def _owner_and_times(args: Namespace) -> tuple[str | None, list[str]]:
@@ -134,7 +150,8 @@ def _save_old_rows(table: EditableTable, terminal: Terminal, rows: Sequence[Tabl
             write_csv(file, table, saved)
     except OSError as error:
         raise TimetablesError(
-            f"Cannot save the old conf ({error.strerror}), so nothing was changed. Set TMPDIR to a writable folder."
+            f"Cannot save the old conf ({error.strerror}), so nothing was changed. "
+            "Set TMPDIR to a writable folder."
         ) from None
     terminal.note(f"The old rows are saved in {path}. Importing it with --replace-conf brings them back.")
 

@@ -1,4 +1,4 @@
-"""A file to import, of either format."""
+"""A file to import, of any format."""
 
 from __future__ import annotations
 
@@ -6,49 +6,66 @@ import sys
 
 from ..core.time.instants import to_date
 from ..errors import InvalidValue
+from .grids import read_grid
 from .ical import is_icalendar, read_icalendar
-from .inputs import Feedback, Problems, read_day
-from .spreadsheet import read_csv
-from .tables import EditableTable, HolidaysTable, TableRow
+from .inputs import Feedback, Problems, check_size, read_day
+from .json_files import is_json, read_json
+from .options import FileOptions
+from .spreadsheet import read_csv, read_xlsx
+from .tables import EditableTable, TableRow
 
 MOST_BYTES = 100_000_000
 # An iCalendar file takes far more time and memory for each byte.
 MOST_ICALENDAR_BYTES = 10_000_000
+# The second is an old or an encrypted workbook, which is refused as a workbook and not as text.
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_file(
-    table: EditableTable, path: str, feedback: Feedback, encoding: str, until: str | None
-) -> list[TableRow]:
-    """Rows for `merge`. `path` may be "-" for standard input. `until` ends recurrences."""
+def read_file(table: EditableTable, path: str, options: FileOptions, feedback: Feedback) -> list[TableRow]:
+    """`path` may be "-" for standard input."""
     name = "standard input" if path == "-" else path
-    last = to_date(read_day(until, table.order)) if until else None
-    text, problems = _text(path, name, encoding), Problems(name)
-    if is_icalendar(text):
-        _check_size(name, len(text), MOST_ICALENDAR_BYTES)
-        inputs = read_icalendar(text, problems, days=isinstance(table, HolidaysTable), until=last)
-        return table.parse(feedback.progress(inputs, "Reading", len(inputs)), problems)
-    if until:
-        raise InvalidValue(f"--until is for iCalendar files, and {name} is not one. Leave it out.")
-    return table.parse(read_csv(text, table, problems, feedback), problems)
-
-
-def _text(path: str, name: str, encoding: str) -> str:
     try:
         with sys.stdin.buffer if path == "-" else open(path, "rb") as file:
             content = file.read(MOST_BYTES + 1)
-        _check_size(name, len(content), MOST_BYTES)
-        return content.decode(encoding)
     except OSError as error:
         raise InvalidValue(f"Cannot read {name}: {error.strerror}. Check the path.") from None
+    return read_content(table, name, content, options, feedback)
+
+
+def read_content(
+    table: EditableTable, name: str, content: bytes, options: FileOptions, feedback: Feedback
+) -> list[TableRow]:
+    """Rows for `merge`. The content shows the format, and `name` is only for messages."""
+    check_size(name, len(content), MOST_BYTES)
+    is_workbook = content.startswith(_WORKBOOK_STARTS)
+    text = "" if is_workbook else _decode(content, name, options.encoding)
+    problems = Problems(name, "item" if is_json(text) else "line")
+    for option, given, fits, formats in (
+        ("--until", options.until, is_icalendar(text), "iCalendar files"),
+        ("--sheet", options.sheet, is_workbook, "Excel workbooks"),
+        ("--column", options.columns, not is_icalendar(text), "files with columns"),
+    ):
+        if given and not fits:
+            raise InvalidValue(f"{option} is for {formats}, and {name} is not one. Leave it out.")
+    if is_icalendar(text):
+        check_size(name, len(text), MOST_ICALENDAR_BYTES)
+        until = to_date(read_day(options.until, table.order)) if options.until else None
+        inputs = read_icalendar(text, table, options, until, problems, feedback)
+        return table.parse(feedback.progress(inputs, "Reading", len(inputs)), problems)
+    if is_workbook:
+        grid = read_xlsx(content, table, options, problems)
+    else:
+        grid = read_json(text, table, options) if is_json(text) else read_csv(text, table, options, problems)
+    return table.parse(read_grid(grid, table, options, problems, feedback), problems)
+
+
+def _decode(content: bytes, name: str, encoding: str) -> str:
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
     except LookupError:
         raise InvalidValue(f"{encoding!r} is not an encoding. Use one such as cp1252 or utf-16.") from None
     except UnicodeError as error:
         raise InvalidValue(
             f"Cannot read {name} as text ({error}). Save it as CSV in UTF-8, "
-            "or pass --encoding, as in --encoding cp1252 or --encoding utf-16."
+            "or pass --encoding, as in --encoding cp1252, cp932 for Japanese, or utf-16."
         ) from None
-
-
-def _check_size(name: str, size: int, most: int) -> None:
-    if size > most:
-        raise InvalidValue(f"{name} is larger than {most // 1_000_000} MB. Split it into several files.")

@@ -44,12 +44,12 @@ class Feedback(Protocol):
 class Problems:
     """Collects them all, so that one attempt shows everything there is to correct."""
 
-    def __init__(self, origin: str = "") -> None:
-        self._origin = origin
+    def __init__(self, origin: str = "", unit: str = "line") -> None:
+        self._place = f"{origin}, {unit}"
         self._found: dict[int, str] = {}
 
     def add(self, line: int | None, message: str) -> None:
-        where = f"{self._origin}, line {line}: " if line else ""
+        where = f"{self._place} {line}: " if line else ""
         self._found.setdefault(line or -len(self._found), where + message)
 
     @contextmanager
@@ -76,6 +76,15 @@ def check_count(count: int) -> None:
         )
 
 
+def check_size(name: str, size: int, most: int) -> None:
+    if size > most:
+        raise InvalidValue(f"{name} is larger than {most // 1_000_000} MB. Split it into several files.")
+
+
+def is_true(text: str) -> bool:
+    return not is_unset(text) and parse_flag(text)
+
+
 def read_stamp(value: object, order: DateOrder | None) -> Stamp:
     text = as_text(value)
     ask_order = "Pass --date-order dmy or --date-order mdy, or write it as '2027-04-05'."
@@ -90,7 +99,7 @@ def read_stamp(value: object, order: DateOrder | None) -> Stamp:
     except AmbiguousDate:
         raise InvalidValue(f"{text!r} could be day-first or month-first. {ask_order}") from None
     if not stamp.finite:
-        raise InvalidValue(f"{text!r} is outside the years 1900 to 9998. Correct it, or leave it out.")
+        raise InvalidValue(f"{text!r} is not between 1900-01-02 and 9998-12-31. Correct it, or leave it out.")
     return stamp
 
 
@@ -138,7 +147,8 @@ def _conf(text: str) -> str | None:
         raise InvalidValue("The conf holds a NUL character, which Postgres cannot store. Take it out.")
     if size > _CONF_BYTES and (size := len(_COMPACT.encode(value).encode())) > _CONF_BYTES:
         raise InvalidValue(
-            f"The conf is {size:,} bytes, and the limit is {_CONF_BYTES:,}. Store the data elsewhere and name it."
+            f"The conf is {size:,} bytes, and the limit is {_CONF_BYTES:,}. "
+            "Store the data elsewhere and name it."
         )
     return normal
 
@@ -159,7 +169,7 @@ _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 READERS: Mapping[str, Callable[[str], Any]] = {
     "enabled": _enabled,
-    "working": lambda text: not is_unset(text) and parse_flag(text),
+    "working": is_true,
     "label": lambda text: read_text("label", text, _LABEL_BYTES),
     "conf": _conf,
 }

@@ -25,7 +25,10 @@ class ReversedRange(InvalidValue):
 def rows_at(table: EditableTable, times: Iterable[str], fields: Mapping[str, str]) -> list[TableRow]:
     """Rows for `merge` from typed values. A time may be "now"."""
     now = datetime.now(timezone.utc).isoformat(timespec="seconds")
-    inputs = [InputRow(None, {"when": now if time.lower() == "now" else time, **fields}) for time in times]
+    inputs = [
+        InputRow(None, {table.when_column: now if time.lower() == "now" else time, **fields})
+        for time in times
+    ]
     return table.parse(inputs, Problems())
 
 
@@ -58,7 +61,10 @@ def merge(
 def removals_at(table: EditableTable, times: Sequence[str]) -> list[Change]:
     """What `remove` would do to the owner's rows at these times, each of which must have one."""
     present, problems = removals_between(table, None, None), Problems()
-    wanted = [row.when for row in table.parse([InputRow(None, {"when": time}) for time in times], problems)]
+    wanted = [
+        row.when
+        for row in table.parse([InputRow(None, {table.when_column: time}) for time in times], problems)
+    ]
     stored = {change.row.when for change in present}
     whose = f"of {table.owner!r}" if table.owner else "without a calendar"
     for time, when in zip(times, wanted, strict=True):

@@ -1,66 +1,53 @@
-"""CSV as spreadsheets and people save it."""
+"""CSV and Excel files, as spreadsheets and people save them."""
 
 from __future__ import annotations
 
 import csv
 import io
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import Any, NamedTuple, TextIO
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime, time
+from typing import Any, TextIO
+from zipfile import ZipFile
 
-from ..errors import InvalidValue
-from .inputs import Feedback, InputRow, Problems
+from ..core.time.english import listing
+from ..errors import InvalidValue, TimetablesError
+from .grids import LINES_BEFORE_HEADER, Grid, Header, find_header
+from .inputs import Problems, check_count, check_size
+from .options import FileOptions
 from .tables import EditableTable
 
-_SEPARATORS = ",;\t|"
-_LINES_BEFORE_HEADER = 50
-# Files use these words for other things too, so each gives way to a more exact heading.
-_VAGUE = frozenset({"day", "name", "holiday", "summary", "title", "subject", "description"})
+# The last one is in no file, and so leaves a line such as "April 5, 2027" whole.
+_SEPARATORS = ",;\t|\x1f"
+MOST_UNPACKED_BYTES = 100_000_000
+
+NumberedCells = tuple[int, list[str]]
 
 
-class _Header(NamedTuple):
-    line: int
-    separator: str
-    cells: list[str]
-    names: list[str]
-    known: int
+def read_csv(text: str, table: EditableTable, options: FileOptions, problems: Problems) -> Grid:
+    lines, first_lines = io.StringIO(text, newline="").readlines(), []
+    for number, line in enumerate(lines[:LINES_BEFORE_HEADER], 1):
+        for separator in _SEPARATORS:
+            with suppress(csv.Error):
+                first_lines.append(Header(number, next(_reader([line], separator), []), separator))
+    header = find_header(first_lines, table, options)
+    return Grid(header.cells, _body(_csv_rows(lines, header, problems), header, problems), _unguard)
 
 
-def read_csv(text: str, table: EditableTable, problems: Problems, feedback: Feedback) -> Iterator[InputRow]:
-    lines = io.StringIO(text, newline="").readlines()
-    headings = {field: [_plain(name) for name in names.split()] for field, names in table.headings.items()}
-    header = _find_header(lines, headings, table)
-    places = {field: at for field, names in headings.items() if (at := _place(header, names)) is not None}
-    if ignored := [
-        cell.strip() for at, cell in enumerate(header.cells) if at not in places.values() and cell.strip()
-    ]:
-        feedback.note(f"Columns that are not imported: {', '.join(ignored)}.")
-    width = max(at for at, name in enumerate(header.names) if name) + 1
-    reader = _reader(
-        feedback.progress(lines[header.line :], "Reading", len(lines) - header.line), header.separator
-    )
-    while True:
-        line = header.line + reader.line_num + 1
-        try:
-            cells = next(reader, None)
-        except csv.Error as error:
-            problems.add(line, f"The row is not valid CSV ({error}). Check its quotation marks.")
-            return
-        if cells is None:
-            return
-        is_comment = len(cells) == 1 and cells[0].startswith("#")
-        if is_comment or cells == header.cells or not "".join(cells).strip():
-            continue
-        if "".join(cells[max(width, len(header.cells)) :]).strip():
-            problems.add(
-                line,
-                f"The row has {len(cells)} cells and the header has {width}. "
-                f"Put quotation marks around text that holds {header.separator!r}.",
-            )
-            continue
-        cells += [""] * (width - len(cells))
-        yield InputRow(line, {field: _unguard(cells[at]) for field, at in places.items()})
+def read_xlsx(content: bytes, table: EditableTable, options: FileOptions, problems: Problems) -> Grid:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            rows = _xlsx_rows(content, options.sheet)
+    except TimetablesError:
+        raise
+    except Exception as error:
+        raise InvalidValue(
+            f"This is no Excel workbook that can be read ({type(error).__name__}). Save it as .xlsx or CSV."
+        ) from None
+    header = find_header([Header(*row) for row in rows[:LINES_BEFORE_HEADER]], table, options)
+    return Grid(header.cells, _body((row for row in rows if row[0] > header.line), header, problems))
 
 
 def write_csv(stream: TextIO, table: EditableTable, rows: Iterable[Mapping[str, Any]]) -> None:
@@ -91,38 +78,62 @@ def _reader(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
 
-def _plain(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.lower())
+def _csv_rows(lines: list[str], header: Header, problems: Problems) -> Iterator[NumberedCells]:
+    reader, line = _reader(lines[header.line :], header.separator), header.line + 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = header.line + reader.line_num + 1
+    except csv.Error as error:
+        problems.add(line, f"The row is not valid CSV ({error}). Check its quotation marks.")
 
 
-def _find_header(lines: Sequence[str], headings: Mapping[str, list[str]], table: EditableTable) -> _Header:
-    """The line and the separator that give the most known headings, a date's among them."""
-    known = {name for names in headings.values() for name in names}
-    found = []
-    for number, line in enumerate(islice(lines, _LINES_BEFORE_HEADER), 1):
-        for separator in _SEPARATORS:
-            try:
-                cells: list[str] = next(_reader([line], separator), [])
-            except csv.Error:
-                continue
-            names = [_plain(cell) for cell in cells]
-            if any(name in headings["when"] for name in names):
-                found.append(_Header(number, separator, cells, names, len(known.intersection(names))))
-    if not found:
-        start = next((line.strip() for line in lines if line.strip()), "")
+def _body(rows: Iterable[NumberedCells], header: Header, problems: Problems) -> list[NumberedCells]:
+    """Without empty rows, comments and repeats of the header."""
+    width, body = len(header.cells), []
+    for line, cells in rows:
+        if (
+            not "".join(cells).strip()
+            or cells == header.cells
+            or (cells[0].startswith("#") and not any(cells[1:]))
+        ):
+            continue
+        if len(cells) > width and header.separator and "".join(cells[width:]).strip():
+            problems.add(
+                line,
+                f"The row has {len(cells)} cells and the header has {width}. "
+                f"Put quotation marks around text that holds {header.separator!r}.",
+            )
+        else:
+            body.append((line, cells + [""] * (width - len(cells))))
+            check_count(len(body))
+    return body
+
+
+def _xlsx_rows(content: bytes, name: str | None) -> list[NumberedCells]:
+    from openpyxl import load_workbook
+
+    unpacked = sum(part.file_size for part in ZipFile(io.BytesIO(content)).infolist())
+    check_size("The workbook, once unpacked,", unpacked, MOST_UNPACKED_BYTES)
+    sheets = load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
+    for sheet in sheets:
+        # Some programs state a size that is too small.
+        sheet.reset_dimensions()
+    filled = [sheet for sheet in sheets if any(map(any, sheet.values))] or sheets[:1]
+    chosen = [one for one in filled if (one.title == name if name else one.sheet_state == "visible")]
+    if len(chosen) != 1:
         raise InvalidValue(
-            f"No line names a column {table.when_column!r} or 'date'; the file begins {start[:60]!r}. "
-            f"Put a header above the rows, such as '{table.owner_column},{table.when_column},label'."
+            f"The workbook has {listing([repr(one.title) for one in filled], 30)}. Choose one with --sheet."
         )
-    return max(found, key=lambda header: header.known)
+    rows = (
+        (line, [_xlsx_text(cell) for cell in cells]) for line, cells in enumerate(chosen[0].iter_rows(), 1)
+    )
+    return [row for row in rows if any(row[1])]
 
 
-def _place(header: _Header, names: Sequence[str]) -> int | None:
-    places = sorted((names.index(name), at) for at, name in enumerate(header.names) if name in names)
-    exact = [at for _, at in places if header.names[at] not in _VAGUE]
-    if len(exact) > 1:
-        raise InvalidValue(
-            f"In line {header.line}, the columns {header.cells[exact[0]]!r} and {header.cells[exact[1]]!r} "
-            "would hold the same thing. Rename or delete one."
-        )
-    return next(iter(exact or [at for _, at in places]), None)
+def _xlsx_text(cell: Any) -> str:
+    value = cell.value
+    # Excel has no plain dates. Only the format tells one from a moment at midnight.
+    if isinstance(value, datetime) and value.time() == time() and "h" not in cell.number_format.lower():
+        value = value.date()
+    return "" if value is None else str(value)

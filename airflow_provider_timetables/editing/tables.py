@@ -8,16 +8,31 @@ from dataclasses import dataclass, field
 from datetime import timezone, tzinfo
 from typing import Any, ClassVar, NamedTuple
 
-from ..core.time.instants import DAY, SECOND, Instant, to_date, to_datetime
+from ..core.time.instants import DAY, MINUTE, SECOND, Instant, to_date, to_datetime
 from ..core.time.stamps import DateOrder, Stamp, as_text, parse_day, parse_stamp, parse_time
 from ..core.time.zones import get_zone, to_local, zone_name
 from ..errors import InvalidValue
+from ..sources import columns
 from ..sql import schema
 from ..sql.dialects import Dialect
-from .inputs import READERS, InputRow, Problems, check_count, read_dag_id, read_day, read_stamp, read_text
+from .inputs import (
+    READERS,
+    InputRow,
+    Problems,
+    check_count,
+    is_true,
+    read_dag_id,
+    read_day,
+    read_stamp,
+    read_text,
+)
 from .known_dags import DagClock, clock_of
 
 LONGEST_HOLIDAY_DAYS = 366
+_NOT_WHOLE_DAYS = (
+    "The row does not last for whole days, as a holiday does. Give only the date, delete the row, "
+    "or pass --where all_day=true if the file marks its all-day rows."
+)
 
 
 class TableRow(NamedTuple):
@@ -40,7 +55,7 @@ class EditableTable(ABC):
     when_column: ClassVar[str]
     defaults: ClassVar[Mapping[str, Any]]
     headings: ClassVar[Mapping[str, str]]
-    """For each field, the headings that a file may give it."""
+    """For each standard column, the headings that a file may give it."""
 
     conn_id: str
     engine: Any
@@ -58,13 +73,13 @@ class EditableTable(ABC):
         rows: list[TableRow] = []
         for line, fields in inputs:
             with problems.at(line):
-                owner = self.read_owner(fields.get("owner") or self.owner or "")
+                owner = self.read_owner(fields.get(self.owner_column) or self.owner or "")
                 if self.owner and self.identity(owner) != self.identity(self.owner):
                     raise InvalidValue(
                         f"Its {self.owner_column} is {owner!r}, and the command names {self.owner!r}. "
                         "Leave out one of the two."
                     )
-                if not fields["when"]:
+                if not fields[self.when_column]:
                     raise InvalidValue("The date is missing. Fill it in, or delete the row.")
                 details = {name: READERS[name](fields[name]) for name in self.defaults if name in fields}
                 rows += (TableRow(owner, when, details) for when in self._times(owner, fields))
@@ -107,31 +122,26 @@ class EventsTable(EditableTable):
     owner_column = "dag_id"
     when_column = "run_at"
     defaults: ClassVar = {"enabled": True, "label": None, "conf": None}
-    headings: ClassVar = {
-        "owner": "dag_id dag",
-        "when": "run_at when datetime timestamp run_date date day start_date start",
-        "time": "time run_time start_time",
-        "zone": "timezone zone tz",
-        "enabled": "enabled active",
-        "label": "label name summary title subject description",
-        "conf": "conf",
-    }
+    headings = columns.EVENTS
 
     def read_owner(self, text: str) -> str:
         return read_dag_id(text)
 
     def _times(self, owner: str, fields: Mapping[str, Any]) -> Iterator[int]:
-        stamp = read_stamp(fields["when"], self.order)
-        zone = get_zone(zone_name(fields["zone"])) if fields.get("zone") else None
-        if fields.get("time"):
+        stamp = read_stamp(fields["run_at"], self.order)
+        zone = get_zone(zone_name(fields["timezone"])) if fields.get("timezone") else None
+        if fields.get("all_day") and is_true(fields["all_day"]):
+            # Calendar programs write midnight there, which nobody chose.
+            stamp = Stamp("day", read_day(fields["run_at"], self.order) * DAY)
+        elif fields.get("time"):
             time = parse_time(fields["time"])
-            stamp = Stamp("wall", read_day(fields["when"], self.order) * DAY + time.since_midnight)
+            stamp = Stamp("wall", read_day(fields["run_at"], self.order) * DAY + time.since_midnight)
             zone = get_zone(time.zone) if time.zone else zone
-        instant = self._instant(repr(fields["when"]), stamp, owner, zone)
+        instant = self._instant(repr(fields["run_at"]), stamp, owner, zone)
         first, last = self.dialect.storable
         if not first <= instant <= last:
             raise InvalidValue(
-                f"{fields['when']!r} does not fit this database's table, which holds moments from "
+                f"{fields['run_at']!r} does not fit this database's table, which holds moments from "
                 f"{to_datetime(first).date()} to {to_datetime(last).date()}. Correct it, or leave it out."
             )
         yield instant
@@ -203,13 +213,7 @@ class HolidaysTable(EditableTable):
     owner_column = "calendar"
     when_column = "day"
     defaults: ClassVar = {"label": None, "working": False}
-    headings: ClassVar = {
-        "owner": "calendar",
-        "when": "date holiday_date start_date start first_day from day",
-        "until": "until end end_date last_day to",
-        "label": "label name holiday holiday_name summary title subject description",
-        "working": "working",
-    }
+    headings = columns.HOLIDAYS
 
     def identity(self, owner: str | None) -> str:
         return as_text(owner or "").casefold()
@@ -218,14 +222,45 @@ class HolidaysTable(EditableTable):
         return read_text("calendar", text, 250)
 
     def _times(self, owner: str | None, fields: Mapping[str, Any]) -> Iterable[int]:
-        first = read_day(fields["when"], self.order)
-        last = read_day(fields["until"], self.order) if fields.get("until") else first
+        first = self._whole_day(fields["day"], fields.get("time"), is_end=False)[0]
+        if fields.get("all_day") and not is_true(fields["all_day"]) and not fields.get("end_time"):
+            raise InvalidValue(_NOT_WHOLE_DAYS)
+        last = self._last_day(first, fields)
         if not first <= last < first + LONGEST_HOLIDAY_DAYS:
             raise InvalidValue(
                 f"A holiday from {to_date(first)} to {to_date(last)} is not 1 to {LONGEST_HOLIDAY_DAYS} "
                 "days long. Correct its last day."
             )
         return range(first, last + 1)
+
+    def _last_day(self, first: int, fields: Mapping[str, Any]) -> int:
+        if fields.get("reopens"):
+            return read_day(fields["reopens"], self.order) - 1
+        if fields.get("until"):
+            return self._whole_day(fields["until"], fields.get("end_time"), is_end=True)[0]
+        text, time = fields.get("end") or fields["day"], fields.get("end_time")
+        day, clock = self._whole_day(text, time, is_end=True)
+        if day <= first or clock or (clock is None and "all_day" not in fields):
+            return day
+        if time:
+            return day - 1
+        # Calendar programs end a day off with the next day's midnight, and databases write any date so.
+        raise InvalidValue(
+            f"The end {text!r} could be the last day off or the first day back. "
+            "Pass --column until=HEADING for the first, or --column reopens=HEADING for the second."
+        )
+
+    def _whole_day(self, text: str, time: str | None, *, is_end: bool) -> tuple[int, int | None]:
+        """The day, and its time where one is written: midnight, or for an end also 23:59."""
+        stamp = read_stamp(text, self.order)
+        if stamp.kind == "exact":
+            raise InvalidValue(f"{text!r} is a moment and not a whole day. Give only the date.")
+        clock = (
+            parse_time(time).since_midnight if time else stamp.value % DAY if stamp.kind == "wall" else None
+        )
+        if clock and not (is_end and clock >= DAY - MINUTE):
+            raise InvalidValue(f"{f'{text} {time}' if time else text!r} has a time of day. {_NOT_WHOLE_DAYS}")
+        return stamp.value // DAY, clock
 
     def bound(self, text: str, *, last: bool) -> int:
         return read_day(text, self.order)

@@ -62,7 +62,7 @@ COMMANDS = (
     ),
     Command(
         "import",
-        "Add events or holidays from a CSV or iCalendar file",
+        "Add events or holidays from a CSV, Excel, JSON or iCalendar file",
         "editing:import_file",
         [
             Option("file", metavar="FILE", help="The file, or - for standard input"),
@@ -70,6 +70,20 @@ COMMANDS = (
             Option("--dag-id", help="The DAG of events that name none"),
             *_READING,
             Option("--until", metavar="DATE", help="The last date to take from an iCalendar file"),
+            Option(
+                "--column",
+                action="append",
+                metavar="NAME=HEADING",
+                help="The file's heading for a standard column, as in day=Datum; may be repeated",
+            ),
+            Option(
+                "--where",
+                action="append",
+                metavar="HEADING=VALUE",
+                help="Take only rows with this value, or with != those without it; may be repeated",
+            ),
+            Option("--ignore-column", action="append", metavar="HEADING", help="Do not read this column"),
+            Option("--sheet", metavar="NAME", help="The sheet of an Excel workbook that has several"),
             Option("--encoding", default="utf-8-sig", help="The file's encoding (default: UTF-8)"),
             _REPLACE_CONF,
             DRY_RUN,

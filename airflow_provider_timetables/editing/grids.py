@@ -1,0 +1,222 @@
+"""Cells under headings, from any format. What changes a row's meaning is understood, or it is refused."""
+
+from __future__ import annotations
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import takewhile
+from typing import NamedTuple
+
+from ..core.time.english import counted, listing
+from ..core.time.instants import DAY, to_date
+from ..core.time.values import parse_flag
+from ..errors import InvalidValue
+from ..sources.columns import effect, find, plain
+from .inputs import Feedback, InputRow, Problems, is_true, read_stamp
+from .options import FileOptions, undecided
+from .tables import EditableTable, HolidaysTable
+
+LINES_BEFORE_HEADER = 50
+# Flags that calendar programs and public lists write, and that say nothing about work.
+_HARMLESS = frozenset({"reminderonoff", "private", "bunting", "fixed", "showtimeas"})
+_SAY_IF_OFF = ("working", "day_off", "holiday")
+# No list of holidays has this many single days in so short a time, but a list of all weekdays has.
+_DENSE_ROWS, _DENSE_DAYS = 60, 100
+
+
+class Grid(NamedTuple):
+    headings: list[str]
+    rows: list[tuple[int, list[str]]]
+    """Each with its line, and with a cell for every heading."""
+    text_of: Callable[[str], str] = str.strip
+
+
+class Header(NamedTuple):
+    line: int
+    """0 for a file that has none."""
+    cells: list[str]
+    separator: str = ""
+
+
+def find_header(lines: Sequence[Header], table: EditableTable, options: FileOptions) -> Header:
+    """Of the first lines, split in every way, the one with the most known headings, a date's among them."""
+    when, chosen = table.when_column, options.columns
+    known = {plain(name) for name in (*" ".join(table.headings.values()).split(), *chosen.values())}
+    dates = set(map(plain, [chosen[when]] if when in chosen else table.headings[when].split()))
+    if found := [line for line in lines if dates.intersection(map(plain, line.cells))]:
+        return max(found, key=lambda line: len(known.intersection(map(plain, line.cells))))
+    filled = [line for line in lines if _filled(line.cells) and not line.cells[0].startswith("#")]
+    if not filled:
+        raise InvalidValue(f"The file has no rows. Put a header such as '{when},label' above them.")
+    widest = max(filled, key=lambda line: len(_filled(line.cells)))
+    if chosen.get(when, "").isdecimal():
+        return widest._replace(line=0, cells=[str(at + 1) for at in range(len(widest.cells))])
+    for line in takewhile(lambda line: line.line == filled[0].line and not chosen, filled):
+        if len(cells := _filled(line.cells)) == 1 and _is_date(cells[0]):
+            return line._replace(line=0, cells=[when if cell.strip() else "" for cell in line.cells])
+    # What follows a brace may be a conf, which may hold a secret.
+    shown = [cell[:40] for cell in takewhile(lambda cell: "{" not in cell, _filled(widest.cells))]
+    dated = [at for at, cell in enumerate(widest.cells, 1) if _is_date(cell)]
+    if dated or not shown:
+        remedy = f"Put a header above the rows, or name columns by number, as in --column {when}={min(dated, default=1)}"
+    else:
+        remedy = f"Say which one holds the dates, as in --column {shlex.quote(f'{when}={shown[0]}')}"
+    raise InvalidValue(
+        f"No column is named {chosen.get(when) or when!r}{'' if when in chosen else ' or ' + repr('date')}. "
+        f"The file has {listing([*map(repr, shown)], 30) if shown else 'no header'}. {remedy}."
+    )
+
+
+def read_grid(
+    grid: Grid, table: EditableTable, options: FileOptions, problems: Problems, feedback: Feedback
+) -> Iterator[InputRow]:
+    places = _places(grid, table, options)
+    by_heading = places | {plain(heading): at for at, heading in enumerate(grid.headings)}
+    rows = _kept(grid, {plain(name): at for name, at in by_heading.items()}, options)
+    has_flags = places.keys() & {"disabled", *_SAY_IF_OFF} or (
+        "enabled" in places and "enabled" not in table.defaults
+    )
+    taken, listed, text_of = [], defaultdict(list), grid.text_of
+    for line, cells in feedback.progress(rows, "Reading", len(rows)):
+        fields = {name: text_of(cells[at]) for name, at in places.items()}
+        try:
+            if isinstance(table, HolidaysTable) and not any(
+                map(fields.get, (*_SAY_IF_OFF, "until", "end", "reopens"))
+            ):
+                listed[fields.get("calendar")].append(fields["day"])
+            if has_flags and not _apply_flags(fields, table):
+                continue
+        except InvalidValue as error:
+            problems.add(line, str(error))
+            continue
+        taken.append(cells)
+        yield InputRow(line, fields)
+    _check_unread(grid.headings, taken, places, table, options, problems, feedback)
+    for days in listed.values() if "holiday" not in places and "day_off" not in places else ():
+        _check_not_every_day(days, table, problems)
+    if left_out := len(grid.rows) - len(taken):
+        feedback.note(f"Left out by --where or by their own flags: {counted(left_out, 'row')}.")
+
+
+def _places(grid: Grid, table: EditableTable, options: FileOptions) -> dict[str, int]:
+    ignored, names = set(map(plain, options.ignored)), [plain(heading) for heading in grid.headings]
+    for column in options.columns.keys() - table.headings.keys():
+        raise InvalidValue(
+            f"--column names {column!r}, which {table.noun}s do not have. "
+            f"Use one of {', '.join(table.headings)}."
+        )
+    _require((*options.columns.values(), *options.ignored), names, grid)
+    chosen = dict(options.columns)
+    # "Holiday" stands above names in some files and above flags in others.
+    if "holiday" in table.headings and "holiday" in {*names} - ignored - set(map(plain, chosen.values())):
+        at = names.index("holiday")
+        if _flags({cells[at] for _, cells in grid.rows}):
+            chosen.setdefault("holiday", "holiday")
+    headings = ["" if plain(heading) in ignored else heading.strip() for heading in grid.headings]
+    try:
+        places = find(headings, table.headings, chosen)
+    except InvalidValue as error:
+        raise InvalidValue(f"{error} Choose with --column, or pass --ignore-column for one.") from None
+    if table.when_column not in places:
+        raise InvalidValue(
+            f"No column is left for the dates. Name one with --column {table.when_column}=HEADING."
+        )
+    return places
+
+
+def _require(wanted: Iterable[str], names: Iterable[str], grid: Grid) -> None:
+    for heading in wanted:
+        if plain(heading) not in names:
+            has = listing([repr(cell[:40]) for cell in _filled(grid.headings)], 30)
+            raise InvalidValue(f"No column is named {heading!r}. Choose from {has}.")
+
+
+def _kept(grid: Grid, places: Mapping[str, int], options: FileOptions) -> list[tuple[int, list[str]]]:
+    _require([heading for heading, _, _ in options.where], places, grid)
+
+    def keeps(cells: list[str]) -> bool:
+        return options.keeps(lambda heading: grid.text_of(cells[places[heading]]))
+
+    return [row for row in grid.rows if keeps(row[1])] if options.where else grid.rows
+
+
+def _apply_flags(fields: dict[str, str], table: EditableTable) -> bool:
+    """Turns other flags into those that the table has. False for a row that is not to be stored."""
+    if "disabled" in fields and (is_true(fields["disabled"]) or "enabled" not in fields):
+        fields["enabled"] = str(not is_true(fields["disabled"]))
+    if not isinstance(table, HolidaysTable):
+        return True
+    if fields.get("enabled") and not is_true(fields["enabled"]):
+        return False
+    if fields.get("day_off"):
+        working = not is_true(fields["day_off"])
+        if fields.get("working") and is_true(fields["working"]) != working:
+            raise InvalidValue("The row is marked both as a day off and as a working day. Correct one.")
+        fields["working"] = str(working)
+    return bool(fields.get("working")) or is_true(fields.get("holiday", str("day_off" not in fields)))
+
+
+def _check_unread(
+    headings: Sequence[str],
+    rows: Sequence[list[str]],
+    places: Mapping[str, int],
+    table: EditableTable,
+    options: FileOptions,
+    problems: Problems,
+    feedback: Feedback,
+) -> None:
+    # A table of all dates has many more columns, and its own flag has already said which days are off.
+    has_flag = not places.keys().isdisjoint(_SAY_IF_OFF)
+    harmless = []
+    for at, heading in enumerate(map(str.strip, headings)):
+        if not heading or at in places.values() or plain(heading) in options.decided:
+            continue
+        values = {cells[at].strip() for cells in rows}
+        how = effect(heading, table.headings)
+        selects = len(values) > 1 and (
+            how or (not has_flag and _flags(values) and plain(heading) not in _HARMLESS)
+        )
+        if selects or (how == "alters" and any(values)):
+            problems.add(None, undecided(heading, values))
+        else:
+            harmless.append(heading)
+    if harmless:
+        feedback.note(f"Columns that are not imported: {', '.join(harmless)}.")
+
+
+def _check_not_every_day(texts: Sequence[str], table: EditableTable, problems: Problems) -> None:
+    found = set()
+    for text in texts:
+        with suppress(InvalidValue):
+            found.add(read_stamp(text, table.order).value // DAY)
+    days = sorted(found)
+    for first, last in zip(days, days[_DENSE_ROWS - 1 :], strict=False):
+        if last - first < _DENSE_DAYS:
+            problems.add(
+                None,
+                f"The file lists most days from {to_date(first)} to {to_date(last)}, and does not say "
+                "which are off. Name its flag with --column holiday=HEADING, or choose rows with --where. "
+                "If all are days off, add a column 'working' that holds false.",
+            )
+            return
+
+
+def _flags(values: set[str]) -> bool:
+    """Whether a column holds nothing but flags."""
+    try:
+        return bool([parse_flag(value) for value in values if value.strip()])
+    except InvalidValue:
+        return False
+
+
+def _filled(cells: Iterable[str]) -> list[str]:
+    return [cell.strip() for cell in cells if cell.strip()]
+
+
+def _is_date(text: str) -> bool:
+    for order in ("dmy", "mdy"):
+        with suppress(InvalidValue):
+            return bool(read_stamp(text, order))
+    return False
