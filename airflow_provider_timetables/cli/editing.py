@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import json
 import re
@@ -53,7 +54,7 @@ def import_file(args: Namespace, terminal: Terminal) -> None:
     }
     where = _pairs(args.where, "--where", "type=public")
     options = FileOptions(args.encoding, args.until, args.sheet, columns, where, args.ignore_column or ())
-    with _table(args, args.calendar or args.dag_id, "import") as table:
+    with _rare_garbage_collection(), _table(args, args.calendar or args.dag_id, "import") as table:
         _merge(table, read_file(table, args.file, options, terminal), args, terminal)
 
 
@@ -94,6 +95,17 @@ def export(args: Namespace, terminal: Terminal) -> None:
             terminal.stream.write(("\ufeff" if args.bom else "") + text.getvalue())
     if not rows:
         terminal.note(f"There are no {table.noun}s{f' for {table.owner!r}' if table.owner else ''}.")
+
+
+@contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """Rows pile up and none is garbage, so at its usual pace the collector slows a large import."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _pairs(texts: Sequence[str] | None, option: str, example: str) -> list[tuple[str, str, str]]:

@@ -53,7 +53,7 @@ def read_content(
         inputs = read_icalendar(text, table, options, until, problems, feedback)
         return table.parse(feedback.progress(inputs, "Reading", len(inputs)), problems)
     if is_workbook:
-        grid = read_xlsx(content, table, options, problems)
+        grid = read_xlsx(content, table, options, problems, feedback)
     else:
         grid = read_json(text, table, options) if is_json(text) else read_csv(text, table, options, problems)
     return table.parse(read_grid(grid, table, options, problems, feedback), problems)

@@ -60,12 +60,14 @@ def find_header(lines: Sequence[Header], table: EditableTable, options: FileOpti
     shown = [cell[:40] for cell in takewhile(lambda cell: "{" not in cell, _filled(widest.cells))]
     dated = [at for at, cell in enumerate(widest.cells, 1) if _is_date(cell)]
     if dated or not shown:
-        remedy = f"Put a header above the rows, or name columns by number, as in --column {when}={min(dated, default=1)}"
+        number = min(dated, default=1)
+        remedy = f"Put a header above the rows, or name columns by number, as in --column {when}={number}"
     else:
         remedy = f"Say which one holds the dates, as in --column {shlex.quote(f'{when}={shown[0]}')}"
     raise InvalidValue(
         f"No column is named {chosen.get(when) or when!r}{'' if when in chosen else ' or ' + repr('date')}. "
-        f"The file has {listing([*map(repr, shown)], 30) if shown else 'no header'}. {remedy}."
+        f"The file has {listing([*map(repr, shown)], 30) if shown else 'no header'}. "
+        f"{remedy}."
     )
 
 

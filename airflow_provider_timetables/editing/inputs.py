@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..core.time.english import counted
@@ -25,6 +26,9 @@ _LABEL_BYTES = 65_535
 _CONF_BYTES = 65_536
 # Spreadsheets save dates the way they show them, which is often 4/5/27 or 05-Apr-27.
 _SHORT_YEAR = re.compile(r"(\d\d?[-/. ](?:\d\d?|[a-z]{3})[-/. ])(\d\d)(?= |$)", re.I)
+_ISO_MOMENT = re.compile(
+    r"(?:19[1-9]|2\d\d)\d-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d(?::\d\d)?(?:Z|[+-]\d\d(?::[0-5]\d)?)?", re.A
+)
 _SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
 
 
@@ -85,7 +89,17 @@ def is_true(text: str) -> bool:
     return not is_unset(text) and parse_flag(text)
 
 
-def read_stamp(value: object, order: DateOrder | None) -> Stamp:
+def iso_or_text(text: str) -> datetime | str:
+    """A moment as programs write it, read several times quicker than `parse_stamp` reads text."""
+    if _ISO_MOMENT.fullmatch(text):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text.replace("Z", "+00:00"))
+    return text
+
+
+def read_stamp(value: str, order: DateOrder | None) -> Stamp:
+    if isinstance(moment := iso_or_text(value), datetime):
+        return parse_stamp(moment)
     text = as_text(value)
     ask_order = "Pass --date-order dmy or --date-order mdy, or write it as '2027-04-05'."
     if _SERIAL.fullmatch(text):
@@ -103,7 +117,7 @@ def read_stamp(value: object, order: DateOrder | None) -> Stamp:
     return stamp
 
 
-def read_day(value: object, order: DateOrder | None) -> Day:
+def read_day(value: str, order: DateOrder | None) -> Day:
     stamp = read_stamp(value, order)
     if stamp.kind == "exact" or stamp.value % DAY:
         raise InvalidValue(f"{as_text(value)!r} is a moment and not a whole day. Give only the date.")

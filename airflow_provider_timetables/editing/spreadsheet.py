@@ -6,7 +6,7 @@ import csv
 import io
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import datetime, time
 from typing import Any, TextIO
 from zipfile import ZipFile
@@ -14,7 +14,7 @@ from zipfile import ZipFile
 from ..core.time.english import listing
 from ..errors import InvalidValue, TimetablesError
 from .grids import LINES_BEFORE_HEADER, Grid, Header, find_header
-from .inputs import Problems, check_count, check_size
+from .inputs import Feedback, Problems, check_count, check_size
 from .options import FileOptions
 from .tables import EditableTable
 
@@ -35,19 +35,29 @@ def read_csv(text: str, table: EditableTable, options: FileOptions, problems: Pr
     return Grid(header.cells, _body(_csv_rows(lines, header, problems), header, problems), _unguard)
 
 
-def read_xlsx(content: bytes, table: EditableTable, options: FileOptions, problems: Problems) -> Grid:
+def read_xlsx(
+    content: bytes, table: EditableTable, options: FileOptions, problems: Problems, feedback: Feedback
+) -> Grid:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            rows = _xlsx_rows(content, options.sheet)
+            sheets = _xlsx_sheets(content, options.sheet)
     except TimetablesError:
         raise
     except Exception as error:
         raise InvalidValue(
             f"This is no Excel workbook that can be read ({type(error).__name__}). Save it as .xlsx or CSV."
         ) from None
-    header = find_header([Header(*row) for row in rows[:LINES_BEFORE_HEADER]], table, options)
-    return Grid(header.cells, _body((row for row in rows if row[0] > header.line), header, problems))
+    headers = {}
+    for title, rows in sheets.items():
+        with suppress(InvalidValue) if len(sheets) > 1 else nullcontext():
+            headers[title] = find_header([Header(*row) for row in rows[:LINES_BEFORE_HEADER]], table, options)
+    if len(headers) != 1:
+        raise InvalidValue(f"The workbook has {listing([*map(repr, sheets)], 30)}. Choose one with --sheet.")
+    title, header = headers.popitem()
+    if others := [repr(other) for other in sheets if other != title]:
+        feedback.note(f"Sheets that are not imported, since no column of dates was found: {listing(others)}.")
+    return Grid(header.cells, _body((row for row in sheets[title] if row[0] > header.line), header, problems))
 
 
 def write_csv(stream: TextIO, table: EditableTable, rows: Iterable[Mapping[str, Any]]) -> None:
@@ -110,25 +120,23 @@ def _body(rows: Iterable[NumberedCells], header: Header, problems: Problems) -> 
     return body
 
 
-def _xlsx_rows(content: bytes, name: str | None) -> list[NumberedCells]:
+def _xlsx_sheets(content: bytes, name: str | None) -> dict[str, list[NumberedCells]]:
+    """The one that is named, or all that are visible and not empty."""
     from openpyxl import load_workbook
 
     unpacked = sum(part.file_size for part in ZipFile(io.BytesIO(content)).infolist())
     check_size("The workbook, once unpacked,", unpacked, MOST_UNPACKED_BYTES)
-    sheets = load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
-    for sheet in sheets:
+    book, sheets = load_workbook(io.BytesIO(content), read_only=True, data_only=True), {}
+    if name and name not in book.sheetnames:
+        raise InvalidValue(
+            f"No sheet is named {name!r}. Choose from {listing([*map(repr, book.sheetnames)], 30)}."
+        )
+    for sheet in [book[name]] if name else [one for one in book.worksheets if one.sheet_state == "visible"]:
         # Some programs state a size that is too small.
         sheet.reset_dimensions()
-    filled = [sheet for sheet in sheets if any(map(any, sheet.values))] or sheets[:1]
-    chosen = [one for one in filled if (one.title == name if name else one.sheet_state == "visible")]
-    if len(chosen) != 1:
-        raise InvalidValue(
-            f"The workbook has {listing([repr(one.title) for one in filled], 30)}. Choose one with --sheet."
-        )
-    rows = (
-        (line, [_xlsx_text(cell) for cell in cells]) for line, cells in enumerate(chosen[0].iter_rows(), 1)
-    )
-    return [row for row in rows if any(row[1])]
+        rows = ((line, [*map(_xlsx_text, cells)]) for line, cells in enumerate(sheet.iter_rows(), 1))
+        sheets[sheet.title] = [row for row in rows if any(row[1])]
+    return {title: rows for title, rows in sheets.items() if rows} or {"": []}
 
 
 def _xlsx_text(cell: Any) -> str:

@@ -82,6 +82,10 @@ def write(connection: Any, table: EditableTable, changes: Sequence[Change], feed
         while rows := [change.row for change in islice(group, _BATCH_ROWS)]:
             if action == "remove":
                 connection.execute(target.delete().where(target.c.id.in_([row.id for row in rows])))
+            elif action == "add" and table.dialect.insert_json:
+                values = [_values(table, row, columns) for row in rows]
+                statement = table.dialect.insert_json.format(table=target.name, columns=", ".join(values[0]))
+                connection.execute(sa.text(statement), {"rows": json.dumps(values, ensure_ascii=False)})
             else:
                 connection.execute(statements[action], [_values(table, row, columns) for row in rows])
 

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import timezone, tzinfo
+from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
 from ..core.time.instants import DAY, MINUTE, SECOND, Instant, to_date, to_datetime
@@ -21,6 +22,7 @@ from .inputs import (
     Problems,
     check_count,
     is_true,
+    iso_or_text,
     read_dag_id,
     read_day,
     read_stamp,
@@ -71,21 +73,29 @@ class EditableTable(ABC):
     def parse(self, inputs: Iterable[InputRow], problems: Problems) -> list[TableRow]:
         """Raises for all the problems together."""
         rows: list[TableRow] = []
+        owner_of = cache(self._owner)
         for line, fields in inputs:
-            with problems.at(line):
-                owner = self.read_owner(fields.get(self.owner_column) or self.owner or "")
-                if self.owner and self.identity(owner) != self.identity(self.owner):
-                    raise InvalidValue(
-                        f"Its {self.owner_column} is {owner!r}, and the command names {self.owner!r}. "
-                        "Leave out one of the two."
-                    )
+            try:
+                owner = owner_of(fields.get(self.owner_column))
                 if not fields[self.when_column]:
                     raise InvalidValue("The date is missing. Fill it in, or delete the row.")
                 details = {name: READERS[name](fields[name]) for name in self.defaults if name in fields}
-                rows += (TableRow(owner, when, details) for when in self._times(owner, fields))
+                for when in self._times(owner, fields):
+                    rows.append(TableRow(owner, when, details))
+            except InvalidValue as error:
+                problems.add(line, str(error))
             check_count(len(rows))
         problems.raise_any()
         return rows
+
+    def _owner(self, text: str | None) -> Any:
+        owner = self.read_owner(text or self.owner or "")
+        if self.owner and self.identity(owner) != self.identity(self.owner):
+            raise InvalidValue(
+                f"Its {self.owner_column} is {owner!r}, and the command names {self.owner!r}. "
+                "Leave out one of the two."
+            )
+        return owner
 
     def identity(self, owner: str | None) -> str:
         """The same for all spellings that the scheduler takes as one."""
@@ -179,7 +189,7 @@ class EventsTable(EditableTable):
 
     def _stored_stamp(self, text: str) -> Stamp | None:
         try:
-            stamp = parse_stamp(text)
+            stamp = parse_stamp(iso_or_text(text))
         except InvalidValue:
             return None
         stamp = stamp._replace(kind="exact") if self.dialect.omits_utc_offset else stamp

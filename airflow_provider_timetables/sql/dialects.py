@@ -35,6 +35,8 @@ class Dialect:
     """Whether a timestamp column compares with text that has an offset from UTC."""
     data_version: str | None = None
     """A query for a number that stays the same until anything is written."""
+    insert_json = ""
+    """An INSERT of `:rows`, a JSON array of objects, where that is quicker than binding each value."""
     _kinds: ClassVar[Mapping[Any, ColumnKind]] = {}
 
     def connect(self, hook: Any, timeout: float, *, write: bool) -> Any:
@@ -125,6 +127,10 @@ class Postgres(Dialect):
     name = "postgresql"
     first_class = True
     takes_offsets = True
+    insert_json = (
+        "INSERT INTO {table} ({columns}) "
+        "SELECT {columns} FROM json_populate_recordset(NULL::{table}, CAST(:rows AS json))"
+    )
     _kinds: ClassVar[Mapping[Any, ColumnKind]] = {1184: "exact", 1114: "wall", 1082: "day", 16: "flag"}
 
     def connect(self, hook: Any, timeout: float, *, write: bool) -> Any:

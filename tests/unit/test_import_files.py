@@ -3,7 +3,9 @@
 import pytest
 
 from airflow_provider_timetables.cli import terminal
+from airflow_provider_timetables.core.time.stamps import parse_stamp
 from airflow_provider_timetables.editing import files, inputs
+from airflow_provider_timetables.errors import InvalidValue
 from tests.support.commands import command
 
 
@@ -194,3 +196,17 @@ def test_holidays_from_a_sheet(load):
         ("2027-12-25", "Winter"),
     ]
     assert "last day" in load("date,end\n2027-12-24,2027-12-23\n", "--holidays").err
+
+
+@pytest.mark.parametrize("day", ["1910-01-01", "2027-02-29", "2028-02-29", "2999-12-31"])
+@pytest.mark.parametrize(
+    "clock", [" 08:07", "T23:59:59Z", " 00:00-05", " 08:07+05:45", " 08:60", " 08:07+24"]
+)
+def test_the_quick_way_to_read_a_moment_agrees_with_the_general_one(day, clock):
+    def outcome(read):
+        try:
+            return read(day + clock, None)
+        except InvalidValue as error:
+            return str(error)
+
+    assert outcome(inputs.read_stamp) == outcome(parse_stamp)

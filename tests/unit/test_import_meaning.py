@@ -103,7 +103,10 @@ def test_samples(load, sample):
             ),
             "07-01 off",
         ),
-        (workbook(Plan=[["Start", "End"], [date(2027, 7, 1), date(2027, 7, 2)]]), "07-01 off, 07-02 off"),
+        (
+            workbook(Notes=[["Ask HR first"]], Plan=[["Start", "End"], [date(2027, 7, 1), date(2027, 7, 2)]]),
+            "07-01 off, 07-02 off",
+        ),
         (
             calendar(on("0701", "X-APPLE-SPECIAL-DAY:WORK-HOLIDAY"), on("0702", "SUMMARY:Solstice")),
             "07-01 off",
@@ -283,9 +286,11 @@ def test_a_series_may_start_before_the_first_day_that_can_be_stored(load, year):
         ("date\n2027-07-01", f"{HOLIDAYS} --where type", "needs a name, '=' and a value"),
         ("date\n2027-07-01", f"{HOLIDAYS} --sheet a", "--sheet is for Excel"),
         ('[{"date": "2027-07-01"}, {"date": "soon"}]', HOLIDAYS, "item 2: 'soon'"),
+        (TWO_SHEETS, f"{HOLIDAYS} --sheet East", "No sheet is named 'East'"),
         ('[{"date": "2027-07-01"', HOLIDAYS, "not valid JSON"),
         (b"\xd0\xcf\x11\xe0 an old workbook", HOLIDAYS, "Save it as .xlsx"),
     ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "workbook",
 )
 def test_refusals_name_the_cause(load, content, options, refusal):
     message = load(content, options)
