@@ -10,7 +10,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ..core.time.english import counted, listing
-from ..core.time.instants import DAY, to_date
+from ..core.time.instants import DAY, Day, to_date
 from ..core.time.values import parse_flag
 from ..errors import InvalidValue
 from ..sources.columns import effect, find, plain
@@ -192,7 +192,7 @@ def _check_not_every_day(texts: Sequence[str], table: EditableTable, problems: P
     found = set()
     for text in texts:
         with suppress(InvalidValue):
-            found.add(read_stamp(text, table.order).value // DAY)
+            found.add(Day(read_stamp(text, table.order).value // DAY))
     days = sorted(found)
     for first, last in zip(days, days[_DENSE_ROWS - 1 :], strict=False):
         if last - first < _DENSE_DAYS:

@@ -158,6 +158,8 @@ def _moment(event: FileEvent, start: datetime) -> dict[str, str]:
 
 
 def _days(event: FileEvent, start: datetime) -> dict[str, str]:
+    if any(isinstance(one.dt, tuple) for line in lines_of(event.properties, "RDATE") for one in line.dts):
+        raise InvalidValue("An RDATE with a length of its own is not supported. Make it an event by itself.")
     written = first_start(event.properties)
     first = as_datetime(written)
     lengths = [as_datetime(end, first) - first for end in values_of(event.properties, "DTEND")]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import glob
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 from ..core.time.english import listing
@@ -20,7 +22,7 @@ class FileOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
     """The file's heading for a standard column."""
     where: Sequence[tuple[str, str, str]] = ()
-    """Each a heading, "=" or "!=", and a value."""
+    """Each a heading, "=" or "!=", and a value in which * stands for any text."""
     ignored: Collection[str] = ()
 
     @cached_property
@@ -29,26 +31,24 @@ class FileOptions:
         return {plain(heading) for heading in (*self.ignored, *(heading for heading, _, _ in self.where))}
 
     @cached_property
-    def _conditions(self) -> dict[tuple[str, bool], set[str]]:
-        values: dict[tuple[str, bool], set[str]] = {}
+    def _conditions(self) -> dict[tuple[str, bool], list[str]]:
+        patterns: dict[tuple[str, bool], list[str]] = {}
         for heading, operator, value in self.where:
-            values.setdefault((plain(heading), operator == "="), set()).add(value.strip().casefold())
-        return values
+            pattern = "*".join(map(glob.escape, value.strip().casefold().split("*")))
+            patterns.setdefault((plain(heading), operator == "="), []).append(pattern)
+        return patterns
 
     def keeps(self, value_of: Callable[[str], str]) -> bool:
         """Several values for one heading are alternatives. `value_of` takes a plain heading."""
         return all(
-            (value_of(heading).strip().casefold() in values) == wanted
-            for (heading, wanted), values in self._conditions.items()
+            any(fnmatchcase(value_of(heading).strip().casefold(), one) for one in patterns) == wanted
+            for (heading, wanted), patterns in self._conditions.items()
         )
 
 
 def undecided(heading: str, values: Collection[str], *, is_column: bool = True) -> str:
     """Asks how to read something that may change what rows mean."""
-    # Braces may be a conf under another heading, and a conf may hold a secret.
-    shown = sorted(
-        {"{...}" if "{" in value else value[:60] for value in values}, key=lambda one: (not one, one)
-    )
+    shown = sorted(set(map(_shortened, values)), key=lambda one: (not one, one))
     as_column = "--column to name the standard column that it is, " * is_column
     return (
         f"{heading!r} may change what a row means, and it is not understood. "
@@ -56,3 +56,9 @@ def undecided(heading: str, values: Collection[str], *, is_column: bool = True) 
         f"Pass --where {shlex.quote(f'{heading}={shown[0]}')} to take only such rows, {as_column}"
         f"or --ignore-column {shlex.quote(heading)} if it does not matter."
     )
+
+
+def _shortened(value: str) -> str:
+    # What follows a brace may be a conf under another heading, and a conf may hold a secret.
+    start = value.partition("{")[0][:60]
+    return start if start == value else f"{start}*"

@@ -10,7 +10,7 @@ import recurring_ical_events
 from dateutil.rrule import rrulestr
 from icalendar import Calendar, Event, vRecur
 
-from ..core.time.instants import EARLIEST, to_naive
+from ..core.time.instants import EARLIEST, Wall, to_naive
 from ..core.time.values import one_or_many
 from ..errors import InvalidValue
 from .inputs import check_count
@@ -61,7 +61,7 @@ def _expand(events: Sequence[FileEvent], until: date | None) -> Iterator[tuple[F
     for place, event in enumerate(newest_first):
         calendar.add_component(_for_library(event, place, first, until))
     for one in recurring_ical_events.of(calendar).occurrences_between(
-        to_naive(EARLIEST), datetime(9999, 1, 1)
+        to_naive(Wall(EARLIEST)), datetime(9999, 1, 1)
     ):
         if one.recurrence_ids:
             event = newest_first[int(str(one.as_component(False)["X-PLACE"]))]

@@ -9,7 +9,7 @@ from datetime import timezone, tzinfo
 from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
-from ..core.time.instants import DAY, MINUTE, SECOND, Instant, to_date, to_datetime
+from ..core.time.instants import DAY, MINUTE, SECOND, Day, Instant, to_date, to_datetime
 from ..core.time.stamps import DateOrder, Stamp, as_text, parse_day, parse_stamp, parse_time
 from ..core.time.zones import get_zone, to_local, zone_name
 from ..errors import InvalidValue
@@ -243,9 +243,9 @@ class HolidaysTable(EditableTable):
             )
         return range(first, last + 1)
 
-    def _last_day(self, first: int, fields: Mapping[str, Any]) -> int:
+    def _last_day(self, first: Day, fields: Mapping[str, Any]) -> Day:
         if fields.get("reopens"):
-            return read_day(fields["reopens"], self.order) - 1
+            return Day(read_day(fields["reopens"], self.order) - 1)
         if fields.get("until"):
             return self._whole_day(fields["until"], fields.get("end_time"), is_end=True)[0]
         text, time = fields.get("end") or fields["day"], fields.get("end_time")
@@ -253,14 +253,14 @@ class HolidaysTable(EditableTable):
         if day <= first or clock or (clock is None and "all_day" not in fields):
             return day
         if time:
-            return day - 1
+            return Day(day - 1)
         # Calendar programs end a day off with the next day's midnight, and databases write any date so.
         raise InvalidValue(
             f"The end {text!r} could be the last day off or the first day back. "
             "Pass --column until=HEADING for the first, or --column reopens=HEADING for the second."
         )
 
-    def _whole_day(self, text: str, time: str | None, *, is_end: bool) -> tuple[int, int | None]:
+    def _whole_day(self, text: str, time: str | None, *, is_end: bool) -> tuple[Day, int | None]:
         """The day, and its time where one is written: midnight, or for an end also 23:59."""
         stamp = read_stamp(text, self.order)
         if stamp.kind == "exact":
@@ -270,7 +270,7 @@ class HolidaysTable(EditableTable):
         )
         if clock and not (is_end and clock >= DAY - MINUTE):
             raise InvalidValue(f"{f'{text} {time}' if time else text!r} has a time of day. {_NOT_WHOLE_DAYS}")
-        return stamp.value // DAY, clock
+        return Day(stamp.value // DAY), clock
 
     def bound(self, text: str, *, last: bool) -> int:
         return read_day(text, self.order)

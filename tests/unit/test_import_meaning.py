@@ -191,7 +191,7 @@ ALL_DAYS = "date,name\n" + "".join(f"{day},{'Summer' * (day == date(2027, 7, 1))
         (
             calendar(on("0701", "SUMMARY:Summer"), on("1031", "SUMMARY:Halloween"), head="X-APPLE-REGION:US"),
             "'SUMMARY' may change",
-            "--where SUMMARY!=Halloween",
+            "--where SUMMARY!=*ween",
         ),
         (
             calendar(on("0701", "X-APPLE-SPECIAL-DAY:HALF")),
@@ -286,6 +286,7 @@ def test_a_series_may_start_before_the_first_day_that_can_be_stored(load, year):
         ("date\n2027-07-01", f"{HOLIDAYS} --where type", "needs a name, '=' and a value"),
         ("date\n2027-07-01", f"{HOLIDAYS} --sheet a", "--sheet is for Excel"),
         ('[{"date": "2027-07-01"}, {"date": "soon"}]', HOLIDAYS, "item 2: 'soon'"),
+        (calendar(on("0701", "RDATE;VALUE=PERIOD:20270801T000000Z/P3D")), HOLIDAYS, "length of its own"),
         (TWO_SHEETS, f"{HOLIDAYS} --sheet East", "No sheet is named 'East'"),
         ('[{"date": "2027-07-01"', HOLIDAYS, "not valid JSON"),
         (b"\xd0\xcf\x11\xe0 an old workbook", HOLIDAYS, "Save it as .xlsx"),

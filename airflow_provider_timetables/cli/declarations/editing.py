@@ -80,7 +80,7 @@ COMMANDS = (
                 "--where",
                 action="append",
                 metavar="HEADING=VALUE",
-                help="Take only rows with this value, or with != those without it; may be repeated",
+                help="Take only such rows, or with != the others; * is any text; may be repeated",
             ),
             Option("--ignore-column", action="append", metavar="HEADING", help="Do not read this column"),
             Option("--sheet", metavar="NAME", help="The sheet of an Excel workbook that has several"),
