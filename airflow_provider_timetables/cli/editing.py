@@ -25,8 +25,8 @@ from ..editing.options import FileOptions
 from ..editing.spreadsheet import write_csv
 from ..editing.storage import Change
 from ..editing.tables import EditableTable, EventsTable, HolidaysTable, TableRow
-from ..sql.client import writing
 from ..errors import TimetablesError
+from ..sql.client import writing
 from .terminal import Terminal, UsageError, printable
 
 _ONLY_EVENTS = ("dag_id", "conf", "replace_conf", "disabled", "timezone", "at")

@@ -10,6 +10,7 @@ from ..core.calendars.specs import AmendedSpec, PublishedSpec
 from ..core.rules.business import MarketRule
 from ..core.time import english
 from ..core.time.values import parse_choice, parse_offset
+from ..errors import InvalidValue
 from .base import BaseTimetable
 from .definition import ZONE, MarketOptions, define
 
