@@ -1,83 +1,234 @@
-"""Airflow's metadata kept in dictionaries, for tests of the reports that need no scheduler."""
+"""An Airflow without processes: its real tables and ours in SQLite, the real turn, and a clock to move.
 
-import time
+Only two things are stood in for. Stored DAGs are kept in memory, and a run is a plain row of `dag_run`.
+"""
+
+import json
+import sqlite3
+from contextlib import closing, contextmanager
+from datetime import timedelta
+from functools import cache
 from types import SimpleNamespace
+from uuid import uuid4
 
-from airflow_provider_timetables.compat import metadata, new_runs
-from airflow_provider_timetables.compat.metadata import DagState, Plan, StoredDag
-from airflow_provider_timetables.core.planning.history import PastRun
+import sqlalchemy as sa
+import time_machine
+from airflow import settings
+from airflow.models import import_all_models
+from airflow.models.base import Base
+from airflow.models.dag import DagModel
+from airflow.models.dagrun import DagRun
+from airflow.models.errors import ParseImportError
+
+from airflow_provider_timetables.compat import AIRFLOW, metadata, new_runs
+from airflow_provider_timetables.compat.metadata import StoredDag
 from airflow_provider_timetables.core.planning.schedule import Bounds
-from airflow_provider_timetables.core.time.instants import Span, to_datetime
-from tests.support.planning import instant, parsed
+from airflow_provider_timetables.core.time.instants import to_datetime
+from airflow_provider_timetables.hooks import parsing
+from airflow_provider_timetables.policy import dag_policy
+from airflow_provider_timetables.record import SKIPPED_XCOM, dags, outcomes, tables
+from airflow_provider_timetables.scheduler.turn import DagTurn
+from airflow_provider_timetables.timetables.boundary import now
+from tests.support.planning import decode_timetable, encode_timetable, instant, make_dag, short, utc
 
-_REPLACED = [
-    "parse_times",
-    "dag_states",
-    "load_dag",
-    "runs_of",
-    "touched_runs",
-    "import_errors",
-    "last_beat",
-    "origin",
-]
+_AIRFLOWS_TABLES = ("dag", "dag_run", "xcom", "log", "log_template", "job", "import_error")
+_DATE = "logical_date" if AIRFLOW >= (3, 0) else "execution_date"
+
+
+class Clock:
+    """It stands still until a test moves it. It can also stand in for a module's `time`."""
+
+    def __init__(self, traveller):
+        self._traveller, self._start = traveller, now()
+
+    def monotonic(self):
+        return (now() - self._start) / 1e6
+
+    def advance(self, seconds):
+        self._traveller.shift(timedelta(seconds=seconds))
+
+    def move_to(self, at):
+        self._traveller.move_to(utc(at).timestamp())
+
+
+@contextmanager
+def clock_at(at):
+    with time_machine.travel(utc(at).timestamp(), tick=False) as traveller:
+        yield Clock(traveller)
+
+
+@cache
+def _airflows_ddl():
+    import_all_models()
+    engine = sa.create_engine("sqlite://")
+    Base.metadata.create_all(engine, [Base.metadata.tables[name] for name in _AIRFLOWS_TABLES])
+    with engine.connect() as connection:
+        return ";".join(filter(None, connection.scalars(sa.text("SELECT sql FROM sqlite_master"))))
+
+
+def _engine_with_airflows_tables(path):
+    def connect():
+        connection = sqlite3.connect(path, check_same_thread=False)
+        connection.execute("PRAGMA synchronous = OFF")
+        return connection
+
+    with closing(connect()) as connection:
+        connection.executescript(_airflows_ddl())
+    return sa.create_engine(f"sqlite:///{path}", creator=connect, poolclass=sa.pool.NullPool, future=True)
 
 
 class PaperAirflow:
-    def __init__(self, monkeypatch):
-        self.stored, self.states, self.runs, self.errors = {}, {}, {}, {}
-        self.beat = None
-        self._monkeypatch = monkeypatch
+    def __init__(self, folder, monkeypatch, clock):
+        self.clock, self._monkeypatch = clock, monkeypatch
+        self.engine = _engine_with_airflows_tables(folder / f"airflow-{uuid4().hex}.db")
+        self.stored, self._written, self._texts, self._turns = {}, {}, {}, {}
+        self.notes = {}
+        """By run id."""
         self.take_over()
+        tables.create()
 
     def take_over(self):
-        self._monkeypatch.setattr(new_runs, "create_run", self.create_run)
-        for name in _REPLACED:
-            self._monkeypatch.setattr(metadata, name, getattr(self, name))
+        """Makes this the Airflow that the package sees, where a test has several."""
+        self._monkeypatch.setattr(settings, "engine", self.engine)
+        self._monkeypatch.setattr(metadata, "load_dag_in", lambda _, dag_id: self.stored.get(dag_id))
+        self._monkeypatch.setattr(metadata, "stored_hashes", self._hashes)
+        self._monkeypatch.setattr(new_runs, "create_run", self._create_run)
 
-    def deploy(self, dag_id, timetable, zone="UTC", *, start="2020-01-01", end=None, catchup=False):
-        """With no timetable, a DAG that has one of Airflow's own."""
-        self.states[dag_id] = DagState(Plan(), False, True, 16, to_datetime(time.time_ns() // 1000), "", "")
-        bounds = Bounds(instant(start), instant(end), catchup)
-        copy = timetable and parsed(timetable, dag_id, zone)
-        self.stored[dag_id] = copy and StoredDag(dag_id, "", SimpleNamespace(), copy, bounds, None)
+    def deploy(
+        self, dag_id, timetable, zone="UTC", *, start="2020-01-01", end=None, catchup=False, **options
+    ):
+        """Parses the DAG for the first time, or after an edit. With no timetable, it has one of Airflow's."""
+        if dag_id not in self._written:
+            columns = {"max_active_runs": 16, "max_active_tasks": 16, "max_consecutive_failed_dag_runs": 0}
+            columns |= {"has_task_concurrency_limits": False, "is_paused": False, "fileloc": ""}
+            columns |= {"bundle_name": "dags", "timetable_type": "", "timetable_description": "At 03:00"}
+            self._insert(DagModel.__table__, [{"dag_id": dag_id, **columns}])
+        self._written[dag_id] = timetable, zone, Bounds(instant(start), instant(end), catchup), options
+        return self.parse(dag_id)
+
+    def parse(self, dag_id):
+        """Reads the DAG's tables as the DAG processor does, which is through the cache, and stores it."""
+        timetable, zone, bounds, options = self._written[dag_id]
+        encoded = None
+        if timetable is not None:
+            dag = make_dag(timetable, dag_id, zone, **options)
+            dag.validate()
+            dag_policy(dag)
+            encoded = json.loads(json.dumps(encode_timetable(dag.timetable)))
+
+        def store(dag, min_update_interval=None, session=None):
+            if self._texts.get(dag_id) == (encoded, bounds):
+                return False
+            self._texts[dag_id] = encoded, bounds
+            self.stored[dag_id] = encoded and StoredDag(
+                dag_id, uuid4().hex, None, decode_timetable(encoded), bounds, None, now()
+            )
+            return True
+
+        parsed = SimpleNamespace(dag_id=dag_id, fileloc="", data={"dag": {"timetable": encoded}})
+        with metadata.transaction() as session:
+            parsing.write_dag(store, parsed, session=session)
+        self.change(dag_id, active=True, last_parsed_time=to_datetime(now()))
         return self.stored[dag_id]
 
-    def change(self, dag_id, **facts):
-        self.states[dag_id] = self.states[dag_id]._replace(**facts)
+    def change(self, dag_id, *, paused=None, active=None, **columns):
+        if paused is not None:
+            columns["is_paused"] = paused
+        if active is not None:
+            columns |= {"is_stale": not active} if AIRFLOW >= (3, 0) else {"is_active": active}
+        metadata.change(DagModel.__table__.update().where(DagModel.dag_id == dag_id).values(columns))
 
-    def add_run(self, dag_id, at, state="success", *, start=None, automated=True):
-        span = Span(instant(start or at), instant(at))
-        self.runs[dag_id, span.start] = PastRun(f"run {at}", span.start, span, automated, state)
+    def delete(self, dag_id):
+        self.delete_runs(dag_id)
+        metadata.change(DagModel.__table__.delete().where(DagModel.dag_id == dag_id))
+        for known in (self.stored, self._written, self._texts):
+            del known[dag_id]
 
-    def parse_times(self):
-        return {dag_id: state.parsed_at for dag_id, state in self.states.items() if state.active}
+    def turn(self):
+        """Takes the turns of the DAGs that ask for one, until none does."""
+        for _ in range(100):
+            entries = dags.entries()
+            due = [name for name, one in entries.items() if one.wake_at <= now() and self.stored.get(name)]
+            for dag_id in {*due, *(name for name, one in entries.items() if one.blocked)}:
+                if dag_id not in self._turns or self._turns[dag_id].stored is not self.stored[dag_id]:
+                    self._turns[dag_id] = DagTurn(self.stored[dag_id], job_id=1)
+                assert self._turns[dag_id].take()
+            if not due:
+                break
+        else:
+            raise AssertionError(f"{due} ask for turns without end")
+        with metadata.transaction() as session:
+            outcomes.keep_run_states(session)
 
-    def dag_states(self, dag_ids):
-        return {dag_id: self.states[dag_id] for dag_id in dag_ids if dag_id in self.states}
+    def run_until(self, at, ending="success"):
+        """The scheduler is up until then, and each run ends at once. `clock.move_to` has it down instead."""
+        while True:
+            self.turn()
+            while ending and self.end_runs(ending):
+                self.turn()
+            if now() >= instant(at):
+                return
+            wakes = [one.wake_at for one in dags.entries().values() if one.wake_at > now()]
+            self.clock.move_to(to_datetime(min([instant(at), *wakes])))
 
-    def load_dag(self, dag_id):
-        return self.stored.get(dag_id)
+    def end_runs(self, state="success", among=("queued", "running"), *, skipped=None):
+        """`skipped` is the reason for which `ConfirmEventOperator` stopped them."""
+        chosen = DagRun.state.in_(among)
+        if skipped:
+            value = json.dumps(skipped) if AIRFLOW >= (3, 0) else json.dumps(skipped).encode()
+            found = metadata.fetch(
+                sa.select(DagRun.id.label("dag_run_id"), DagRun.dag_id, DagRun.run_id).where(chosen)
+            )
+            xcom = {"task_id": "confirm", "map_index": -1, "key": SKIPPED_XCOM, "value": value}
+            self._insert(Base.metadata.tables["xcom"], [{**row._mapping, **xcom} for row in found])
+        return metadata.change(DagRun.__table__.update().where(chosen).values(state=state))
 
-    def runs_of(self, dag_id, first, last):
-        runs = [run for (owner, _), run in sorted(self.runs.items()) if owner == dag_id]
-        before = [run for run in runs if run.automated and run.logical_date < first]
-        after = [run for run in runs if run.automated and run.logical_date > last]
-        return before[-1:] + [run for run in runs if first <= run.logical_date <= last] + after[:1]
+    def add_runs(self, dag_id, moments, state="success", *, start=None, run_type="scheduled"):
+        """Runs that are not on record: manual ones, or those of a release that kept none."""
+        rows = [_run(dag_id, f"run {short(utc(at))}", utc(start or at), utc(at), utc(at)) for at in moments]
+        self._insert(DagRun.__table__, [row | {"state": state, "run_type": run_type} for row in rows])
 
-    def touched_runs(self, dag_ids, since):
-        return {(owner, *run.span, run.state) for (owner, _), run in self.runs.items() if owner in dag_ids}
+    def add_run(self, dag_id, at, state="success", **options):
+        self.add_runs(dag_id, [at], state, **options)
 
-    def create_run(self, stored, run):
-        if (key := (stored.dag_id, run.span.start)) in self.runs:
-            return None
-        self.runs[key] = PastRun(f"made {run.due}", run.span.start, run.span, True, "queued")
-        return self.runs[key].run_id
+    def runs(self, dag_id):
+        """The end of each run's interval, as text such as "2027-04-05 08:07", and its conf."""
+        query = sa.select(DagRun.data_interval_end, DagRun.conf).where(DagRun.dag_id == dag_id)
+        rows = metadata.fetch(query.order_by(metadata.LOGICAL_DATE))
+        return [(short(end.replace(microsecond=0)), conf or {}) for end, conf in rows]
 
-    def import_errors(self, *words):
-        return {file: text for file, text in self.errors.items() if any(word in text for word in words)}
+    def delete_runs(self, dag_id):
+        """As `airflow db clean` does."""
+        for table in (DagRun.__table__, Base.metadata.tables["xcom"]):
+            metadata.change(table.delete().where(table.c.dag_id == dag_id))
 
-    def last_beat(self):
-        return self.beat
+    def beat(self, at=None):
+        metadata.beat("here", instant(at) or now())
 
-    def origin(self):
-        return "paper"
+    def add_import_error(self, file, text):
+        self._insert(ParseImportError.__table__, [{"filename": file, "stacktrace": text}])
+
+    def _insert(self, table, rows):
+        """Leaves out the columns that this version of Airflow has not."""
+        with self.engine.begin() as connection:
+            connection.execute(table.insert(), [_fitted(table, row) for row in rows])
+
+    def _hashes(self, dag_ids, read=None):
+        return {dag_id: stored.dag_hash for dag_id in dag_ids if (stored := self.stored.get(dag_id))}
+
+    def _create_run(self, session, stored, run, conf, note, job_id):
+        start, end, due = map(to_datetime, (*run.span, run.due))
+        row = _run(stored.dag_id, f"scheduled {short(end)}", start, end, due) | {"conf": conf}
+        session.execute(DagRun.__table__.insert().values(_fitted(DagRun.__table__, row)))
+        self.notes[row["run_id"]] = note
+        return row["run_id"]
+
+
+def _run(dag_id, run_id, start, end, due):
+    dates = {_DATE: start, "data_interval_start": start, "data_interval_end": end, "run_after": due}
+    kind = {"run_type": "scheduled", "state": "queued", "log_template_id": 1}
+    return {"dag_id": dag_id, "run_id": run_id, **dates, **kind}
+
+
+def _fitted(table, row):
+    return {name: value for name, value in row.items() if name in table.c}

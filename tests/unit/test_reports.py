@@ -3,7 +3,6 @@
 import json
 
 import pytest
-import time_machine
 from sqlalchemy.exc import OperationalError
 
 from airflow_provider_timetables import (
@@ -17,18 +16,18 @@ from airflow_provider_timetables import (
 from airflow_provider_timetables.compat import metadata
 from tests.support import dag_source
 from tests.support.commands import command
-from tests.support.paper_airflow import PaperAirflow
-from tests.support.planning import instant, utc
+from tests.support.paper_airflow import PaperAirflow, clock_at
+from tests.support.planning import utc
 
 NOW = "2027-04-05 12:00"  # A Monday.
 FAILED_READ = "AirflowClusterPolicyError: Cannot read table 'gone'"
 
 
 @pytest.fixture
-def airflow(monkeypatch):
-    with time_machine.travel(utc(NOW).timestamp(), tick=False):
-        paper = PaperAirflow(monkeypatch)
-        paper.beat = instant(NOW)
+def airflow(tmp_path, monkeypatch):
+    with clock_at(NOW) as clock:
+        paper = PaperAirflow(tmp_path, monkeypatch, clock)
+        paper.beat()
         yield paper
 
 
@@ -134,9 +133,9 @@ def test_a_table_that_is_down_leaves_the_last_parse_to_answer_and_starts_nothing
 
     result = command("why", "erp", "yesterday", "-o", "json")
     assert result.rows[0]["state"] == "missed"
-    assert "rows of the last parse" in result.err
+    assert "rows that Airflow last read" in result.err
     assert command("run-missed", "erp", "--yes").code == 1
-    assert airflow.runs == {}
+    assert airflow.runs("erp") == []
 
 
 def test_status_lists_every_kind_of_row_as_plain_text(airflow, tables):
@@ -185,7 +184,7 @@ def test_run_missed_asks_first_and_starts_each_run_once(airflow):
 
     assert command("run-missed", "erp").code == 3
     assert times(rows("run-missed", "erp", "--dry-run")) == ["04-02 08:00", "04-04 08:00"]
-    assert len(airflow.runs) == 1
+    assert len(airflow.runs("erp")) == 1
     assert times(rows("run-missed", "erp", "--yes")) == ["04-02 08:00", "04-04 08:00"]
     assert rows("run-missed", "erp", "--yes") == []
     assert times(rows("run-missed", "erp", "--yes", "--since", "2027-01-01")) == ["03-01 08:00"]
@@ -252,14 +251,17 @@ def test_check_passes_when_all_is_well_and_warns_of_a_schedule_that_ends(airflow
         (lambda _, db: db.execute("DROP TABLE timetable_events"), "no such table"),
         (lambda _, db: db.point(host="/nowhere/at/all.db"), "cannot connect"),
         (lambda _, db: db.insert("timetable_events", dag_id="erp", run_at="soon"), "1 row of table"),
-        (lambda airflow, _: setattr(airflow, "beat", instant("2027-04-05 11:55")), "reported for 5 min"),
-        (lambda airflow, _: airflow.change("erp", parsed_at=utc("2027-04-05 13:00")), "The rows cached here"),
-        (lambda airflow, _: airflow.errors.update({"a.py": FAILED_READ}), "Import error"),
+        (lambda airflow, _: airflow.beat("2027-04-05 11:55"), "reported for 5 min"),
+        (
+            lambda airflow, _: airflow.change("erp", last_parsed_time=utc("2027-04-05 13:00")),
+            "The rows that Airflow has",
+        ),
+        (lambda airflow, _: airflow.add_import_error("a.py", FAILED_READ), "Import error"),
     ],
 )
 def test_check_fails_on_each_kind_of_problem(airflow, tables, harm, words):
     airflow.deploy("erp", events())
-    airflow.errors["not_ours.py"] = "ZeroDivisionError"
+    airflow.add_import_error("not_ours.py", "ZeroDivisionError")
     assert findings()[0] == 0
     harm(airflow, tables)
     code, text = findings()

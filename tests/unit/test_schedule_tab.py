@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 import pytest
-import time_machine
 
 from airflow_provider_timetables import (
     Blackout,
@@ -23,12 +22,12 @@ from airflow_provider_timetables.compat import AIRFLOW
 if AIRFLOW < (3, 1):
     pytest.skip("the tab needs Airflow 3.1", allow_module_level=True)
 
-from airflow_provider_timetables.reports.states import Judge
-
+from airflow_provider_timetables.core.outcomes.history import History
 from airflow_provider_timetables.sql import dialects
 from airflow_provider_timetables.web import app, day_counts
 from airflow_provider_timetables.web.page import _calls
-from tests.support.planning import run_times, utc
+from tests.support.paper_airflow import PaperAirflow, clock_at
+from tests.support.planning import run_times
 from tests.support.schedule_tab import ScheduleTab
 
 HOSTILE = '<img src=x onerror="alert(1)"></script>'
@@ -39,8 +38,10 @@ BERLIN = "Europe/Berlin"
 def tab(tmp_path, monkeypatch):
     # A slow machine must not change an answer.
     monkeypatch.setattr(day_counts, "CPU_SECONDS", 600)
-    with time_machine.travel(utc("2027-04-14 10:00").timestamp()):
-        yield ScheduleTab(tmp_path, monkeypatch)
+    with clock_at("2027-04-14 10:00") as clock:
+        airflow = PaperAirflow(tmp_path, monkeypatch, clock)
+        airflow.beat()
+        yield ScheduleTab(airflow, monkeypatch)
 
 
 @pytest.fixture
@@ -97,7 +98,7 @@ def test_holidays_rolls_and_blackouts_are_named(tab, events):
 def test_a_rolled_fiscal_run_counts_on_the_day_that_it_ran(tab):
     calendar = BusinessCalendar(holidays=["2027-04-01"])
     tab.deploy(FiscalTimetable(FiscalCalendar(start_month=4), calendar=calendar, roll="following"))
-    tab.add_runs(["2027-04-01"], since="2027-01-01")
+    tab.add_runs(["2027-04-01"], start="2027-01-01")
 
     page = tab.page("2027-04-02")
 
@@ -152,8 +153,8 @@ def test_a_run_each_minute_takes_a_bounded_number_of_verdicts_and_shows_its_one_
     tab.deploy(CronTimetable("* * * * *"))
     minutes = [datetime(2027, 4, 1) + timedelta(minutes=minute) for minute in range(8 * 1440)]
     tab.add_runs([minute for minute in minutes if minute != datetime(2027, 4, 5, 17, 30)])
-    judged, of_nominal = [], Judge.of_nominal
-    monkeypatch.setattr(Judge, "of_nominal", lambda *arguments: judged.append(1) or of_nominal(*arguments))
+    judged, finding = [], History._finding
+    monkeypatch.setattr(History, "_finding", lambda *arguments: judged.append(1) or finding(*arguments))
 
     page = tab.page("2027-04-05")
 

@@ -2,64 +2,57 @@
 
 import time
 from contextlib import closing
-from datetime import timedelta
 
 import pytest
-import time_machine
 
 from airflow_provider_timetables import BusinessCalendar, EventsFromTableTimetable
+from airflow_provider_timetables.record import dags
 from airflow_provider_timetables.sql.database import Database
 from airflow_provider_timetables.status import writer
 from airflow_provider_timetables.status.dags import LoadedDags
 from airflow_provider_timetables.status.store import StatusStore
 from airflow_provider_timetables.status.writer import StatusWriter
 from tests.support.commands import command
-from tests.support.paper_airflow import PaperAirflow
-from tests.support.planning import utc
+from tests.support.paper_airflow import PaperAirflow, clock_at
 from tests.support.waiting import wait_until
 
 NOW = "2027-04-05 12:00"
 
 
-class Clock:
-    def __init__(self, traveller):
-        self._traveller, self._seconds = traveller, 0
-
-    def monotonic(self):
-        return self._seconds
-
-    def advance(self, seconds):
-        self._seconds += seconds
-        self._traveller.shift(timedelta(seconds=seconds))
-
-
 @pytest.fixture
 def clock(monkeypatch):
-    with time_machine.travel(utc(NOW).timestamp(), tick=False) as traveller:
-        clock = Clock(traveller)
+    with clock_at(NOW) as clock:
         monkeypatch.setattr(writer, "time", clock)
         yield clock
 
 
 class Deployment(PaperAirflow):
-    def __init__(self, name, clock, monkeypatch):
-        super().__init__(monkeypatch)
-        self.name, self.clock, self.writers = name, clock, []
+    def __init__(self, name, *arguments):
+        super().__init__(*arguments)
+        self.name, self.writers = name, []
         self.restart()
 
     def restart(self):
+        self.take_over()
         self.loaded = LoadedDags()
-        for dag_id in self.parse_times():
+        for dag_id in dags.entries():
             self.loaded.add(dag_id, self.stored[dag_id])
         self.writers.append(StatusWriter("schedules", None, self.loaded))
 
     def deploy(self, dag_id, timetable=..., *arguments, **options):
-        timetable = EventsFromTableTimetable("schedules") if timetable is ... else timetable
-        self.loaded.add(dag_id, super().deploy(dag_id, timetable, *arguments, **options))
+        timetable = EventsFromTableTimetable("schedules", cache_ttl=0) if timetable is ... else timetable
+        super().deploy(dag_id, timetable, *arguments, **options)
+
+    def parse(self, dag_id):
+        self.take_over()
+        before = self.stored.get(dag_id, ...)
+        if (stored := super().parse(dag_id)) is not before:
+            self.loaded.add(dag_id, stored)
 
     def run_once(self, times=1, seconds=2, which=-1):
         self.take_over()
         self._monkeypatch.setenv("AIRFLOW__TIMETABLES__DEPLOYMENT", self.name)
+        self.loaded.rules = {dag_id: entry.rules for dag_id, entry in dags.entries().items()}
         for _ in range(times):
             self.clock.advance(seconds)
             self.writers[which].run_once()
@@ -69,11 +62,11 @@ class Deployment(PaperAirflow):
 
 
 @pytest.fixture
-def deployment(clock, monkeypatch, caplog):
+def deployment(clock, tmp_path, monkeypatch, caplog):
     made = []
 
     def make(name):
-        made.append(Deployment(name, clock, monkeypatch))
+        made.append(Deployment(name, tmp_path, monkeypatch, clock))
         return made[-1]
 
     yield make
@@ -130,10 +123,12 @@ def test_a_row_is_followed_from_its_insert_to_its_deletion(db, airflow):
     )
 
     airflow.run_once(seconds=60)
+    airflow.parse("erp")
+    airflow.turn()
     for state in ("queued", "running", "failed", "success"):
-        airflow.add_run("erp", "2027-04-05 12:01", state)
+        airflow.end_runs(state, among=("queued", "running", "failed"))
         airflow.run_once()
-        assert column(db, "state, run_id") == [(state, "run 2027-04-05 12:01"), ("planned", None)]
+        assert column(db, "state, run_id") == [(state, "scheduled 2027-04-05 12:01"), ("planned", None)]
 
     for edit, states in [
         ("UPDATE timetable_events SET enabled = false", ["success", "disabled"]),
@@ -228,9 +223,9 @@ def test_a_row_that_ran_stays_so_when_history_is_cleaned(db, airflow):
         db.add_event("erp", at)
     airflow.deploy("erp")
     airflow.add_run("erp", "2027-04-02 08:00", "failed")
-    airflow.add_run("erp", "2027-04-03 08:00", automated=False)
+    airflow.add_run("erp", "2027-04-03 08:00", run_type="manual")
     airflow.run_once()
-    airflow.runs.clear()
+    airflow.delete_runs("erp")
     airflow.restart()
     airflow.run_once()
 
@@ -276,7 +271,7 @@ def test_a_dag_that_breaks_or_is_deleted_keeps_its_past(sqlite, airflow):
     assert column(sqlite) == ["success", "paused"]
     assert "import error" in column(sqlite, "reason")[1]
 
-    del airflow.states["erp"]
+    airflow.delete("erp")
     airflow.settle()
     assert column(sqlite) == ["success", "unknown_dag"]
 
