@@ -15,7 +15,7 @@ from ..sources.source import Fetched, Source, source_options
 from ..sources.table import MAX_ROWS, Record, too_many_rows
 from .holidays_objects import days_of_given, is_holidays_object
 from .library import year_end
-from .tables import condense_days, day_of_row
+from .tables import condense_days, days_of_row
 
 
 class HolidayCallable(Source, tag="callable"):
@@ -116,8 +116,7 @@ def _condense(records: Iterable[Record]) -> dict[str, Any]:
         for record in records:
             if "day" not in record:
                 raise InvalidValue(f"It has the keys {sorted(record)}. Give its date under 'day'.")
-            if found := day_of_row(record):
-                days.append((*found, record))
+            days += days_of_row(record)
     except InvalidValue as error:
         raise SourceError(
             f"a holiday is unreadable, and going on without it could start a forbidden run. {error}"

@@ -16,10 +16,11 @@ from ..core.calendars.windows import ALWAYS, BlackoutRows, pack_windows
 from ..core.time.english import counted
 from ..core.time.instants import DAY, FIRST_DAY, LAST_DAY, Day, Span, from_date, wall_on
 from ..core.time.stamps import Stamp, as_text, is_unset, parse_day, parse_stamp
-from ..core.time.values import parse_flag
 from ..errors import InvalidValue
+from ..sources.columns import HOLIDAYS
+from ..sources.meaning import AmbiguousEnd, NotWholeDays, days_from, flag, is_enabled, is_in_force, is_worked
 from ..sources.source import Fetched
-from ..sources.table import Record, TableSource, is_enabled, label_of
+from ..sources.table import Record, TableSource, label_of
 
 if TYPE_CHECKING:
     from ..sources.client import Table
@@ -27,10 +28,6 @@ if TYPE_CHECKING:
 # Labels travel with every DAG that reads the table, so only those of the latest blackouts do.
 MOST_BLACKOUT_LABELS = 1000
 LABEL_CHARACTERS = 200
-
-
-def is_in_force(record: Record) -> bool:
-    return is_unset(record.get("enabled")) or is_enabled(record)
 
 
 def _could_mean(value: object) -> tuple[Stamp, Stamp]:
@@ -52,20 +49,50 @@ def _cause(noun: str, source: TableSource, error: InvalidValue) -> str:
     return f"a {noun} in {source.name} cannot be read, and might forbid it. {error}"
 
 
-def day_of_row(record: Record) -> tuple[Day, bool] | None:
-    """The row's day and whether it is worked, or None while it does not count. Raises `InvalidValue`."""
-    if is_unset(record["day"]) or not is_in_force(record):
-        return None
-    working = not is_unset(record.get("working")) and parse_flag(record["working"])
-    day = parse_day(record["day"])
-    return (day, working) if FIRST_DAY < day < LAST_DAY and (not working or is_enabled(record)) else None
+def days_of_row(record: Record) -> list[tuple[Day, bool, Record]]:
+    """The row's days, each with whether it is worked. Raises `InvalidValue`."""
+    with suppress(InvalidValue):
+        if (is_holiday := flag(record, "holiday_or_name")) is not None:
+            record = {"holiday": is_holiday, **record}
+    if is_unset(record["day"]) or not is_in_force(record) or (working := is_worked(record)) is None:
+        return []
+    first = parse_day(record["day"])
+    if not FIRST_DAY < first < LAST_DAY or (working and not is_enabled(record)):
+        return []
+    try:
+        days = days_from(first, record, parse_stamp)
+    except AmbiguousEnd as error:
+        raise InvalidValue(
+            f"{error} Call the column until for the first, or reopens for the second."
+        ) from None
+    except NotWholeDays as error:
+        raise InvalidValue(f"{error} Give only the date, or use a blackout.") from None
+    return [(Day(day), working, record) for day in days if day < LAST_DAY]
+
+
+def _could_be_off(record: Record) -> tuple[Stamp, Stamp]:
+    first, last = _could_mean(record["day"])
+    for name in ("until", "reopens", "end"):
+        if not is_unset(record.get(name)):
+            start, end = _could_mean(record[name])
+            if end.finite and end.kind == "wall":
+                end = Stamp("day", (end.value // DAY + 1) * DAY)
+            # The two may have been swapped.
+            first = start if start.finite and start.value < first.value else first
+            last = max(last, end, key=lambda one: one.value)
+    # An instant falls on one of two days, by the zone.
+    if first.finite and first.kind != "day":
+        first = first._replace(value=first.value - DAY)
+    if last.finite and last.kind != "day":
+        last = last._replace(value=last.value + 2 * DAY)
+    return first, last
 
 
 def condense_days(rows: Iterable[tuple[Day, bool, Record]]) -> dict[str, Any]:
     off: dict[Day, str] = {}
     working = []
-    for day, is_worked, record in rows:
-        if is_worked:
+    for day, worked, record in rows:
+        if worked:
             working.append(day)
         else:
             off[day] = max((label_of(record) or "")[:LABEL_CHARACTERS], off.get(day, ""))
@@ -75,7 +102,11 @@ def condense_days(rows: Iterable[tuple[Day, bool, Record]]) -> dict[str, Any]:
 class HolidayTable(TableSource, tag="holidays"):
     rows_type = Days
     required = ("day",)
-    optional = ("dag_id", "enabled", "calendar", "working", "label")
+    optional = (
+        *TableSource.optional,
+        *("calendar", "label", "working", "day_off", "holiday", "until", "reopens", "end"),
+    )
+    headings = HOLIDAYS
     unowned_rows_apply = True
 
     calendar: str | None = None
@@ -91,17 +122,9 @@ class HolidayTable(TableSource, tag="holidays"):
         for record in records:
             if is_unset(name := record.get("calendar")) or as_text(name).casefold() == self.calendar:
                 try:
-                    if found := day_of_row(record):
-                        days.append((*found, record))
+                    days += days_of_row(record)
                 except InvalidValue as error:
-                    first, last = _could_mean(record["day"])
-                    if first.finite and first.kind != "day":
-                        # An instant falls on one of two days, by the zone.
-                        first, last = (
-                            Stamp(first.kind, first.value - DAY),
-                            Stamp(last.kind, last.value + 2 * DAY),
-                        )
-                    doubts.append(Doubt(first, last, _cause("holiday", self, error)))
+                    doubts.append(Doubt(*_could_be_off(record), _cause("holiday", self, error)))
         return Days(**condense_days(days), doubts=tuple(sorted(set(doubts))), unreadable=len(doubts))
 
     def note(self, rows: Days) -> str | None:
@@ -123,7 +146,7 @@ def parse_window(start: object, end: object) -> tuple[Stamp, Stamp]:
 class BlackoutTable(TableSource, tag="blackouts"):
     rows_type = BlackoutRows
     required = ("starts_at", "ends_at")
-    optional = ("dag_id", "enabled", "label")
+    optional = (*TableSource.optional, "label")
     unowned_rows_apply = True
 
     def condense(self, records: Iterable[Record]) -> BlackoutRows:

@@ -68,6 +68,7 @@ def _of_dag(dag: DagReport, days: int) -> list[Finding]:
     if not dag.state.paused:
         problems += (calendars := health.calendars_running_out(dag, days))
         warnings = [] if calendars else health.schedule_running_out(dag, days)
+    warnings += health.unread_columns(dag)
     found = [Finding("problem", dag.dag_id, text) for text in problems]
     found += [Finding("warning", dag.dag_id, text) for text in warnings]
     return found or [Finding("ok", dag.dag_id, dag.stored.timetable.description)]

@@ -14,7 +14,8 @@ from ..core.time.instants import DAY, Day, to_date
 from ..core.time.values import parse_flag
 from ..errors import InvalidValue
 from ..sources.columns import effect, find, plain
-from .inputs import Feedback, InputRow, Problems, is_true, read_stamp
+from ..sources.meaning import flag, is_enabled, is_in_force, is_worked
+from .inputs import Feedback, InputRow, Problems, read_stamp
 from .options import FileOptions, undecided
 from .tables import EditableTable, HolidaysTable
 
@@ -146,18 +147,16 @@ def _kept(grid: Grid, places: Mapping[str, int], options: FileOptions) -> list[t
 
 def _apply_flags(fields: dict[str, str], table: EditableTable) -> bool:
     """Turns other flags into those that the table has. False for a row that is not to be stored."""
-    if "disabled" in fields and (is_true(fields["disabled"]) or "enabled" not in fields):
-        fields["enabled"] = str(not is_true(fields["disabled"]))
     if not isinstance(table, HolidaysTable):
+        # An empty `enabled` stays empty, to be refused.
+        if flag(fields, "disabled") or ("disabled" in fields and "enabled" not in fields):
+            fields["enabled"] = str(is_enabled(fields))
         return True
-    if fields.get("enabled") and not is_true(fields["enabled"]):
+    if not is_in_force(fields) or (working := is_worked(fields)) is None:
         return False
     if fields.get("day_off"):
-        working = not is_true(fields["day_off"])
-        if fields.get("working") and is_true(fields["working"]) != working:
-            raise InvalidValue("The row is marked both as a day off and as a working day. Correct one.")
         fields["working"] = str(working)
-    return bool(fields.get("working")) or is_true(fields.get("holiday", str("day_off" not in fields)))
+    return True
 
 
 def _check_unread(

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from ..core.rules.conf import parse_conf
 from ..core.time.english import counted
 from ..core.time.instants import DAY, Day
 from ..core.time.stamps import AmbiguousDate, DateOrder, Stamp, as_text, is_unset, parse_stamp
@@ -23,7 +24,6 @@ _DAG_ID = re.compile(r"[\w.-]{1,250}")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # What TEXT holds on MySQL. The same limit everywhere lets an export go into any database.
 _LABEL_BYTES = 65_535
-_CONF_BYTES = 65_536
 # Spreadsheets save dates the way they show them, which is often 4/5/27 or 05-Apr-27.
 _SHORT_YEAR = re.compile(r"(\d\d?[-/. ](?:\d\d?|[a-z]{3})[-/. ])(\d\d)(?= |$)", re.I)
 _ISO_MOMENT = re.compile(
@@ -144,31 +144,9 @@ def read_text(name: str, text: str, most_bytes: int) -> str | None:
 
 def _conf(text: str) -> str | None:
     """The same text for the same value, however a database has spaced, ordered or respelled it."""
-    # The value stays out of every message, since a conf may hold a secret.
-    try:
-        value = None if is_unset(text) else _DECODER.decode(text)
-        if value is None:
-            return None
-        normal = _ENCODER.encode(value)
-        size = len(normal.encode())
-    except UnicodeError:
-        raise InvalidValue("The conf holds half of a Unicode character. Correct it.") from None
-    except (ValueError, RecursionError) as error:
-        raise InvalidValue(f'The conf is not JSON ({error}). Write it as {{"region": "EU"}}.') from None
-    if not isinstance(value, dict):
-        raise InvalidValue('The conf is not a JSON object. Give its values names, as in {"region": "EU"}.')
-    if "\\u0000" in normal.replace("\\\\", ""):
-        raise InvalidValue("The conf holds a NUL character, which Postgres cannot store. Take it out.")
-    if size > _CONF_BYTES and (size := len(_COMPACT.encode(value).encode())) > _CONF_BYTES:
-        raise InvalidValue(
-            f"The conf is {size:,} bytes, and the limit is {_CONF_BYTES:,}. "
-            "Store the data elsewhere and name it."
-        )
-    return normal
-
-
-def _number(digits: str) -> float:
-    return int(number) if (number := float(digits)).is_integer() else number
+    if conf := parse_conf(text):
+        return _ENCODER.encode(json.loads(conf))
+    return None if as_text(text) in ("", "null") else "{}"
 
 
 def _enabled(text: str) -> bool:
@@ -177,9 +155,7 @@ def _enabled(text: str) -> bool:
     return parse_flag(text)
 
 
-_DECODER = json.JSONDecoder(parse_float=_number)
-_ENCODER = json.JSONEncoder(ensure_ascii=False, sort_keys=True, allow_nan=False)
-_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 READERS: Mapping[str, Callable[[str], Any]] = {
     "enabled": _enabled,

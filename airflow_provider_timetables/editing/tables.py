@@ -6,14 +6,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import timezone, tzinfo
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar, NamedTuple
 
-from ..core.time.instants import DAY, MINUTE, SECOND, Day, Instant, to_date, to_datetime
+from ..core.time.instants import DAY, SECOND, Instant, to_date, to_datetime
 from ..core.time.stamps import DateOrder, Stamp, as_text, parse_day, parse_stamp, parse_time
 from ..core.time.zones import get_zone, to_local, zone_name
 from ..errors import InvalidValue
 from ..sources import columns
+from ..sources.meaning import AmbiguousEnd, NotWholeDays, days_from, whole_day
 from ..sql import schema
 from ..sql.dialects import Dialect
 from .inputs import (
@@ -30,7 +31,6 @@ from .inputs import (
 )
 from .known_dags import DagClock, clock_of
 
-LONGEST_HOLIDAY_DAYS = 366
 _NOT_WHOLE_DAYS = (
     "The row does not last for whole days, as a holiday does. Give only the date, delete the row, "
     "or pass --where all_day=true if the file marks its all-day rows."
@@ -232,45 +232,19 @@ class HolidaysTable(EditableTable):
         return read_text("calendar", text, 250)
 
     def _times(self, owner: str | None, fields: Mapping[str, Any]) -> Iterable[int]:
-        first = self._whole_day(fields["day"], fields.get("time"), is_end=False)[0]
-        if fields.get("all_day") and not is_true(fields["all_day"]) and not fields.get("end_time"):
-            raise InvalidValue(_NOT_WHOLE_DAYS)
-        last = self._last_day(first, fields)
-        if not first <= last < first + LONGEST_HOLIDAY_DAYS:
+        read = partial(read_stamp, order=self.order)
+        try:
+            first = whole_day(fields["day"], fields.get("time"), read, is_end=False)[0]
+            if fields.get("all_day") and not is_true(fields["all_day"]) and not fields.get("end_time"):
+                raise InvalidValue(_NOT_WHOLE_DAYS)
+            return days_from(first, fields, read)
+        except NotWholeDays as error:
+            raise InvalidValue(f"{error} {_NOT_WHOLE_DAYS}") from None
+        except AmbiguousEnd as error:
             raise InvalidValue(
-                f"A holiday from {to_date(first)} to {to_date(last)} is not 1 to {LONGEST_HOLIDAY_DAYS} "
-                "days long. Correct its last day."
-            )
-        return range(first, last + 1)
-
-    def _last_day(self, first: Day, fields: Mapping[str, Any]) -> Day:
-        if fields.get("reopens"):
-            return Day(read_day(fields["reopens"], self.order) - 1)
-        if fields.get("until"):
-            return self._whole_day(fields["until"], fields.get("end_time"), is_end=True)[0]
-        text, time = fields.get("end") or fields["day"], fields.get("end_time")
-        day, clock = self._whole_day(text, time, is_end=True)
-        if day <= first or clock or (clock is None and "all_day" not in fields):
-            return day
-        if time:
-            return Day(day - 1)
-        # Calendar programs end a day off with the next day's midnight, and databases write any date so.
-        raise InvalidValue(
-            f"The end {text!r} could be the last day off or the first day back. "
-            "Pass --column until=HEADING for the first, or --column reopens=HEADING for the second."
-        )
-
-    def _whole_day(self, text: str, time: str | None, *, is_end: bool) -> tuple[Day, int | None]:
-        """The day, and its time where one is written: midnight, or for an end also 23:59."""
-        stamp = read_stamp(text, self.order)
-        if stamp.kind == "exact":
-            raise InvalidValue(f"{text!r} is a moment and not a whole day. Give only the date.")
-        clock = (
-            parse_time(time).since_midnight if time else stamp.value % DAY if stamp.kind == "wall" else None
-        )
-        if clock and not (is_end and clock >= DAY - MINUTE):
-            raise InvalidValue(f"{f'{text} {time}' if time else text!r} has a time of day. {_NOT_WHOLE_DAYS}")
-        return Day(stamp.value // DAY), clock
+                f"{error} Pass --column until=HEADING for the first, "
+                "or --column reopens=HEADING for the second."
+            ) from None
 
     def bound(self, text: str, *, last: bool) -> int:
         return read_day(text, self.order)

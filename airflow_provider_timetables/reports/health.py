@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -11,7 +12,9 @@ from ..core.rules.listed import EventRows
 from ..core.time.english import counted, local_time, short_duration
 from ..core.time.instants import DAY, LATEST, SECOND, Instant, from_datetime, to_date
 from ..core.time.moments import BACKWARD, merge
+from ..sources.client import TableClient
 from ..sources.source import Source
+from ..sources.table import TableSource
 from ..sql.database import Database
 from .dag import DagReport
 from .status_table import StatusRow, StatusTable, is_readable
@@ -66,6 +69,21 @@ def _in_step(dag: DagReport, key: str) -> bool:
         rows.moments(part.zone, part.at).between(dag.now - part.grace, LATEST) for rows in (read, known)
     )
     return list(islice(ours, _COMPARED_ROWS)) == list(islice(theirs, _COMPARED_ROWS))
+
+
+def unread_columns(dag: DagReport) -> list[str]:
+    """Columns of the DAG's tables that look as if they changed what a row means, and are not read."""
+
+    def ask(source: TableSource, client: TableClient) -> list[str]:
+        return client.ask(source, lambda table: table.unread([source.owner(dag.dag_id)]))
+
+    return [
+        f"The column {name!r} of {source.label} is not read, so it has no effect on runs. "
+        "If it should have, filter with where=, or give it a standard name with sql=. "
+        "If not, leave it out with sql=."
+        for source in dag.snapshot.sources_of(TableSource).values()
+        for name in dag.tables.ask(source, partial(ask, source)) or ()
+    ]
 
 
 def running_out(dag: DagReport, days: int = RUNNING_OUT_DAYS) -> list[str]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,10 +17,9 @@ from ..sql.client import Client, Result
 from ..sql.database import Database
 from ..sql.relation import Checksums, Column, Relation
 from . import table as limits
+from .columns import FLAGS, effect_in_table, in_table
 from .source import Access, Fetched
 from .table import Record, TableSource, too_many_rows
-
-_FLAGS = ("enabled", "working")
 
 
 class TableClient(Client):
@@ -99,7 +99,7 @@ class Table(Relation):
         """The rows as they are, disabled ones too. `extra` names more columns to give where present."""
         source, dialect = self.source, self.dialect
         columns = {name: self.column(name) for name in source.required}
-        columns |= {name: found for name in (*source.optional, *extra) if (found := self.find(name))}
+        columns |= self.optional | {name: found for name in extra if (found := self.find(name))}
         values, converters = [], dict[str, Callable[[Any], Any]]()
         for name, column in columns.items():
             if name == "dag_id":
@@ -111,7 +111,7 @@ class Table(Relation):
             elif column.kind == "exact":
                 values.append(dialect.microseconds(column.sql, column.kind))
                 converters[name] = to_datetime
-            elif column.kind == "flag" and name in _FLAGS:
+            elif column.kind == "flag" and name in FLAGS:
                 values.append(dialect.is_true(column.sql))
                 converters[name] = bool
             else:
@@ -134,6 +134,44 @@ class Table(Relation):
             return next(iter(self.columns.values()))
         return self.require(name)
 
+    @cached_property
+    def optional(self) -> dict[str, Column]:
+        """The optional columns that it has, by their standard names."""
+        source, found = self.source, {}
+        free = self._other_than(map(self.column, source.required))
+        # A flag that `where` filters on has values of the user's own, which need not be true or false.
+        undecided = self._other_than(map(self.require, source.where))
+        for name in source.optional:
+            if (column := self.find(name)) and column.sql.name not in free:
+                continue
+            if name == "holiday" and column and column.kind != "flag":
+                # It holds names in some tables and flags in others, so each value must say which.
+                found["holiday_or_name"], column = column, None
+            if column is None and name in source.headings and name not in ("dag_id", "label"):
+                names = [one for one in free if name not in FLAGS or one in undecided]
+                column = self.columns.get(in_table(names, source.headings[name]) or "")
+            if column:
+                found[name] = column
+        return found
+
+    def unread(self, owners: Collection[str]) -> list[str]:
+        """The columns that are not read, although their names and values suggest that they matter."""
+        source = self.source
+        read = [*map(self.column, source.required), *self.optional.values()]
+        names = self._other_than([*read, *map(self.find, (*source.details, *source.where))])
+        effects = {name: how for name in names if (how := effect_in_table(name, source.headings))}
+        found = []
+        for name, how in effects.items():
+            text = self.dialect.as_text(self.columns[name].sql)
+            [[(least, most)]] = self.batches([sa.func.min(text), sa.func.max(text)], self.conditions(owners))
+            if least != most or (how == "alters" and most):
+                found.append(name)
+        return found
+
+    def _other_than(self, columns: Iterable[Column | None]) -> list[str]:
+        taken = {column.sql.name for column in columns if column}
+        return [name for name in self.columns if name not in taken]
+
     def conditions(self, owners: Collection[str] | None, window: Span | None = None) -> list[Any]:
         conditions = []
         if (owner := self.owner_column) and owners is not None:
@@ -147,7 +185,11 @@ class Table(Relation):
     def checksum(self, owners: Collection[str], window: Span) -> Checksums:
         """Changes when the rows of these DAGs in that window do."""
         source = self.source
-        columns = [*map(self.column, source.required), *map(self.find, (*source.optional, *source.details))]
+        columns = [
+            *map(self.column, source.required),
+            *self.optional.values(),
+            *map(self.find, source.details),
+        ]
         return self.checksums(columns, self.conditions(owners, window))
 
     def marked(self, name: Any | None, conf: Column | None) -> Any:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache, lru_cache
 from typing import Literal
 
 from ..errors import InvalidValue
@@ -14,11 +15,12 @@ def _flag(names: str) -> str:
 
 
 _LABEL = "label name summary title subject description"
-_SHARED = {
-    "all_day": _flag("all_day all_day_event"),
+SWITCHES: Mapping[str, str] = {
     "enabled": _flag("enabled active"),
     "disabled": _flag("disabled inactive cancelled canceled deleted"),
 }
+_SHARED = {"all_day": _flag("all_day all_day_event"), **SWITCHES}
+FLAGS = frozenset({*SWITCHES, "working", "day_off", "holiday"})
 
 # For each standard column its headings, the best first.
 EVENTS: Mapping[str, str] = {
@@ -49,6 +51,8 @@ HOLIDAYS: Mapping[str, str] = {
 
 # These are used for other things too, so each gives way to a more exact heading.
 _VAGUE = frozenset({"day", "name", "holiday", "summary", "title", "subject", "description"})
+# Whoever imports a file sees what it gave. Nobody sees that of a table, so there these are only pointed out.
+_DOUBTFUL = frozenset({"zone", "to", "through", "dag", "allday", "isallday", "alldayevent", "endtime"})
 _SELECTS = re.compile(
     r"\b(status|types?|kind|category|categories|observances?|optional|tentative|approved|confirmed|skip"
     r"|country|region|state|province|division|subdivision|county|counties|canton|group|global|env|environment)\b"
@@ -62,6 +66,7 @@ _ALTERS_EVENT = re.compile(r"\b(time ?zone|tz|utc|offset|hour|minute|params|para
 _ALTERS_HOLIDAY = re.compile(r"^((no|num|number) (of )?)?days$|^ends?\b(?! of)|\b(duration|until|observed)\b")
 
 
+@lru_cache(maxsize=4096)
 def plain(heading: str) -> str:
     """Letter case, spaces and punctuation do not matter in a heading."""
     return re.sub(r"[\W_]", "", heading.casefold()) or heading.strip()
@@ -83,6 +88,25 @@ def find(headings: Sequence[str], standard: Mapping[str, str], chosen: Mapping[s
         if found:
             places[column] = (exact or found)[0]
     return places
+
+
+def in_table(names: Collection[str], spellings: str) -> str | None:
+    """Which of a table's columns is the standard one that has these headings."""
+    by_plain = {plain(name): name for name in names if plain(name) not in _DOUBTFUL}
+    return next((by_plain[one] for one in _plain_names(spellings) if one in by_plain), None)
+
+
+@cache
+def _plain_names(spellings: str) -> list[str]:
+    return [plain(name) for name in spellings.split()]
+
+
+def effect_in_table(name: str, standard: Mapping[str, str]) -> Literal["alters", "selects"] | None:
+    """As `effect`, for a column that may also be a second or a doubtful spelling of a standard one."""
+    spellings = (text for column, text in standard.items() if column in (*FLAGS, "until", "end"))
+    if plain(name) in _DOUBTFUL or any(plain(name) in _plain_names(text) for text in spellings):
+        return "alters"
+    return effect(name, standard)
 
 
 def effect(heading: str, standard: Mapping[str, str]) -> Literal["alters", "selects"] | None:

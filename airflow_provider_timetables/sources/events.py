@@ -12,13 +12,19 @@ from ..core.rules.conf import EMPTY_CONFS, NO_CONF
 from ..core.rules.listed import Event, EventRows, Stamps
 from ..core.time.instants import EARLIEST, LATEST, Span
 from ..core.time.packed import pack
-from ..core.time.stamps import Stamp, as_text, is_unset, parse_stamp
+from ..core.time.stamps import Stamp, as_text, is_unset, parse_stamp, parse_time
+from ..core.time.zones import get_zone, zone_name
 from ..errors import InvalidValue
+from .columns import EVENTS
+from .meaning import is_enabled
 from .source import Fetched
-from .table import Record, TableSource, detail_of, is_enabled
+from .table import Record, TableSource, detail_of
 
 if TYPE_CHECKING:
     from .client import Table
+
+
+_RANGE = "1900-01-02 to 9998-12-31, the days that can be scheduled"
 
 
 def stamp_of(record: Record) -> Stamp | None:
@@ -26,7 +32,19 @@ def stamp_of(record: Record) -> Stamp | None:
     if is_unset(record["run_at"]):
         return None
     stamp = parse_stamp(record["run_at"])
-    return stamp if stamp.finite else None
+    if stamp.value < EARLIEST:
+        raise InvalidValue(f"The row's run time is outside {_RANGE}. Correct its year.")
+    if not stamp.finite or stamp.kind == "exact":
+        return stamp if stamp.finite else None
+    zone = None
+    if stamp.kind == "day" and not is_unset(record.get("time")):
+        since_midnight, zone = parse_time(record["time"])
+        stamp = Stamp("wall", stamp.value + since_midnight)
+    if zone is None and not is_unset(record.get("timezone")):
+        zone = zone_name(as_text(record["timezone"]))
+    if zone and stamp.kind == "wall":
+        return Stamp("exact", stamp.instant(get_zone(zone)))
+    return stamp._replace(zone=zone) if zone else stamp
 
 
 def row_status(record: Record) -> tuple[Stamp | None, Status | None]:
@@ -38,6 +56,9 @@ def row_status(record: Record) -> tuple[Stamp | None, Status | None]:
             return stamp, Status("disabled", "the row is not enabled")
     except InvalidValue as error:
         return stamp, Status("invalid", str(error))
+    if stamp is None and not is_unset(record["run_at"]):
+        # Infinity and the year 9999 are how people write "never", so they are no mistake.
+        return None, Status("disabled", f"the row's run time is outside {_RANGE}")
     return stamp, None if stamp else Status("disabled", "the row has no run time yet")
 
 
@@ -48,6 +69,8 @@ MOST_PLAIN_DETAILS = 5000
 class EventTable(TableSource, tag="events"):
     rows_type = EventRows
     required = ("run_at",)
+    optional = (*TableSource.optional, "time", "timezone")
+    headings = EVENTS
     details = ("id", "label", "conf")
 
     def time_columns(self) -> Sequence[str]:
@@ -61,10 +84,15 @@ class EventTable(TableSource, tag="events"):
 
     def select_whole(self, table: Table, owners: Collection[str] | None, near: Span | None) -> Fetched:
         by_owner: dict[str | None, _Events] = defaultdict(lambda: _Events(near))
-        run_at, enabled, dialect = table.column("run_at"), table.find("enabled"), table.dialect
+        run_at, enabled, dialect = table.column("run_at"), table.optional.get("enabled"), table.dialect
         instant = dialect.microseconds(run_at.sql, run_at.kind)
         one_by_one = []
-        if instant is not None and (not enabled or enabled.kind == "flag"):
+        judged = {"disabled"} if run_at.kind == "exact" else {"disabled", "timezone"}
+        if (
+            instant is not None
+            and (not enabled or enabled.kind == "flag")
+            and judged.isdisjoint(table.optional)
+        ):
             # Typed columns need no judging row by row, so the server filters and converts them.
             usable = [dialect.is_set(run_at.sql), *([dialect.is_true(enabled.sql)] if enabled else [])]
             in_full = self._in_full(table, owners, near)
@@ -107,9 +135,10 @@ class EventTable(TableSource, tag="events"):
             if marked is not None:
                 events = by_owner[marked[1:] if owner else None]
                 # MySQL can hold a date that does not exist.
-                events.unreadable += values.count(None)  # type: ignore[arg-type]
-                kept = (value for value in values if value is not None and EARLIEST <= value <= LATEST)
-                events.times[marked[0] == "+", "exact" if exact else "wall"] += kept
+                kept = [value for value in values if value is not None and value >= EARLIEST]
+                events.unreadable += len(values) - len(kept)
+                kind = "exact" if exact else "wall"
+                events.times[marked[0] == "+", kind, None] += [value for value in kept if value <= LATEST]
 
 
 class _Events:
@@ -117,8 +146,8 @@ class _Events:
 
     def __init__(self, near: Span | None) -> None:
         self.near, self.unreadable = near, 0
-        self.times: dict[tuple[bool, str], list[int]] = defaultdict(list)
-        """By whether the rows have a conf, and by the kind of their stamps."""
+        self.times: dict[tuple[bool, str, str | None], list[int]] = defaultdict(list)
+        """By whether the rows have a conf, and by the kind and the zone of their stamps."""
         self.details: list[Event] = []
 
     def add(self, record: Record) -> None:
@@ -133,13 +162,15 @@ class _Events:
             has_conf = self.details[-1].row.conf != NO_CONF
         else:
             has_conf = not is_unset(conf := record.get("conf")) and as_text(conf) not in EMPTY_CONFS
-        self.times[has_conf, stamp.kind].append(stamp.value)
+        self.times[has_conf, stamp.kind, stamp.zone].append(stamp.value)
+
+    def _stamps(self, *, with_conf: bool) -> Stamps:
+        packed = {key[1:]: pack(values) for key, values in self.times.items() if key[0] == with_conf}
+        zoned = dict(sorted((zone, days) for (_, zone), days in packed.items() if zone))
+        return Stamps(**{kind: found for (kind, zone), found in packed.items() if not zone}, zoned_days=zoned)
 
     def rows(self, *, thin: bool = False) -> EventRows:
-        plain, with_conf = (
-            Stamps(**{kind: pack(values) for (conf, kind), values in self.times.items() if conf == wanted})
-            for wanted in (False, True)
-        )
+        plain, with_conf = self._stamps(with_conf=False), self._stamps(with_conf=True)
         details = self.details
         if thin and len(details) > MOST_PLAIN_DETAILS:
             details = [event for event in details if event.row.conf or event.row.label]

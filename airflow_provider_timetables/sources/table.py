@@ -15,8 +15,8 @@ from ..core.frozen import Rows
 from ..core.rules.conf import UNUSABLE_CONF, RowDetail, parse_conf
 from ..core.time.instants import Span
 from ..core.time.stamps import as_text, is_unset
-from ..core.time.values import parse_flag
 from ..errors import InvalidValue, SourceError
+from .columns import SWITCHES
 from .source import Access, Fetched, Source, source_options
 
 if TYPE_CHECKING:
@@ -36,7 +36,9 @@ Self = TypeVar("Self", bound="TableSource")
 
 class TableSource(Source):
     required: ClassVar[Sequence[str]]
-    optional: ClassVar[Sequence[str]] = ("dag_id", "enabled")
+    optional: ClassVar[Sequence[str]] = ("dag_id", "enabled", "disabled")
+    headings: ClassVar[Mapping[str, str]] = SWITCHES
+    """The other names under which an optional column is found, as `import` finds it in a file."""
     details: ClassVar[Sequence[str]] = ()
     """The columns that a run takes from its row, if rows make runs."""
     unowned_rows_apply: ClassVar[bool] = False
@@ -101,11 +103,6 @@ class TableSource(Source):
         from .client import TableClient
 
         return TableClient(self.conn_id, team).access(self)
-
-
-def is_enabled(record: Record) -> bool:
-    flag = record.get("enabled", True)
-    return flag is True or (not is_unset(flag) and parse_flag(flag))
 
 
 def label_of(record: Record) -> str | None:

@@ -9,7 +9,9 @@ from ..core.time.stamps import is_unset, parse_stamp, parse_time
 from ..core.time.values import EVERY_DAY, parse_weekdays
 from ..core.time.zones import zone_name
 from ..errors import InvalidValue
-from .table import Record, TableSource, detail_of, is_enabled
+from .columns import EVENTS
+from .meaning import is_enabled
+from .table import Record, TableSource, detail_of
 
 
 def daily_time_of(record: Record) -> DailyTimes | None:
@@ -33,7 +35,8 @@ def daily_time_of(record: Record) -> DailyTimes | None:
 class DailyTimeTable(TableSource, tag="times"):
     rows_type = TimeRows
     required = ("run_time",)
-    optional = ("dag_id", "enabled", "days", "valid_from", "valid_until", "timezone")
+    optional = ("dag_id", "enabled", "disabled", "days", "valid_from", "valid_until", "timezone")
+    headings = EVENTS
     details = ("id", "label", "conf")
 
     def condense(self, records: Iterable[Record]) -> TimeRows:

@@ -38,8 +38,8 @@ def insert_for(relation: Table, dag_id: str, day: Day, zone: tzinfo) -> str:
     if calendar := getattr(source, "calendar", None):
         put(relation.find("calendar"), calendar)
     # Left out, it could be NULL, which is not enabled. Flags, numbers and text all take '1'.
-    if enabled := relation.find("enabled"):
-        put(enabled, True if enabled.kind == "flag" else "1")
+    for flag in filter(None, map(relation.optional.get, ("enabled", "holiday", "day_off"))):
+        put(flag, True if flag.kind == "flag" else "1")
     for name, wanted in source.where.items():
         put(relation.require(name), wanted[0] if isinstance(wanted, list) else wanted)
     table, columns = _names(source, relation, list(values))

@@ -1,10 +1,13 @@
 """The cache spares the database and carries a schedule through an outage."""
 
+import errno
 import logging
 import multiprocessing
 import os
 import signal
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 import time_machine
@@ -51,16 +54,16 @@ def test_one_read_serves_every_dag_until_cache_ttl(db):
         assert run_times(events()) == [SECOND]
 
 
-def test_a_cached_row_is_read_again_before_it_is_planned_as_due(db):
+def test_a_row_that_falls_due_does_not_shorten_cache_ttl(db):
+    """The scheduler waits for the watcher's word on it, so parses need not ask."""
     due = utc(FIRST).timestamp()
     db.add_event("demo", FIRST)
     with time_machine.travel(due - 20):
-        assert run_times(events())
+        assert run_times(events()) == [FIRST]
     db.execute("DELETE FROM timetable_events")
-    with time_machine.travel(due - 10):
-        assert run_times(events())
     with time_machine.travel(due + 1):
-        assert run_times(events(watch=False)) == [FIRST]
+        assert run_times(events()) == [FIRST]
+    with time_machine.travel(due + 11):
         assert run_times(events()) == []
 
 
@@ -169,6 +172,24 @@ def test_a_cache_that_cannot_be_written_only_warns(rows, cache_dir, caplog):
     cache_dir.write_text("not a folder")
     assert run_times(events()) == [FIRST]
     assert "cache_dir" in caplog.text
+
+
+@pytest.mark.parametrize("read_only", [False, True], ids=["disk full", "folder read-only"])
+def test_a_cache_that_cannot_be_written_never_revives_withdrawn_rows(sqlite, monkeypatch, read_only):
+    def refuse(*args, **kwargs):
+        raise OSError(errno.EROFS if read_only else errno.ENOSPC, "refused")
+
+    sqlite.init().add_event("demo", FIRST)
+    assert run_times(events(cache_ttl=0)) == [FIRST]
+    sqlite.execute("DELETE FROM timetable_events")
+    with monkeypatch.context() as broken:
+        broken.setattr(tempfile, "NamedTemporaryFile", refuse)
+        if read_only:
+            broken.setattr(Path, "unlink", refuse)
+        assert run_times(events(cache_ttl=0)) == []
+    sqlite.path.unlink()
+    with pytest.raises(SourceUnavailable, match="no earlier rows"):
+        stored(events(cache_ttl=0))
 
 
 def write_for_ever(cache, letter):

@@ -262,8 +262,8 @@ def test_a_variable_switches_the_schedule(switched, monkeypatch, value, runs):
     timetable = parsed(switched)
     assert len(run_times(switched, 1)) == runs
     assert timetable.description.endswith("off now: the Variable 'exports' is false") == (not runs)
-    assert timetable.schedule.parts[0].place(0)[:2] == (
-        (0, "") if runs else (None, "the Variable 'exports' is not true")
+    assert (timetable.schedule.parts[0].halted or None) == (
+        None if runs else "the Variable 'exports' is not true"
     )
     interval = timetable.infer_manual_data_interval(run_after=utc("2027-01-05 10:00"))
     assert list(map(short, interval)) == ["2027-01-04 00:00", "2027-01-05 00:00"]

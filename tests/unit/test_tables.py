@@ -1,11 +1,17 @@
 """Users' tables as they are, on every kind of database."""
 
+import logging
+from datetime import timezone
+
+import pendulum
 import pytest
+import time_machine
 
 from airflow_provider_timetables import EventsFromTableTimetable, MultiTimeTimetable
+from airflow_provider_timetables.core.rules.conf import params_problem
 from airflow_provider_timetables.errors import SourceError, SourceUnavailable
 from airflow_provider_timetables.sources import table
-from tests.support.planning import parsed, run_times, stored
+from tests.support.planning import parsed, run_times, stored, utc
 
 
 def events(*arguments, **options):
@@ -29,15 +35,57 @@ def test_only_this_dags_enabled_rows_count_and_each_moment_once(db, either_read)
 
 
 def test_the_same_rows_give_the_same_bytes(db, either_read):
-    db.add_event("demo", "2027-01-01 08:00", label="private label", conf='{"token": "private conf"}')
-    db.add_event("demo", "2027-01-02 08:00")
-    before = stored(events())
-    db.execute("DELETE FROM timetable_events")
-    for dag_id, day in [("demo", 2), ("other", 3), ("demo", 1), ("demo", 2)]:
-        db.add_event(dag_id, f"2027-01-0{day} 08:00")
-    assert stored(events()) == before
-    assert "private" not in before
+    def fill(*rows):
+        db.execute("DELETE FROM timetable_events")
+        for number, dag_id, day in rows:
+            more = {"label": "Wave 1", "conf": '{"plant": "Lyon"}'} if number == 1 else {}
+            db.add_event(dag_id, f"2037-01-0{day} 08:00", id=number, **more)
+        with time_machine.travel(utc("2037-01-01").timestamp()):
+            return stored(events())
+
+    before = fill((1, "demo", 1), (2, "demo", 2))
+    assert fill((2, "demo", 2), (3, "other", 3), (1, "demo", 1)) == before
+    assert ("Wave 1" in before, "Lyon" in before) == (True, True)
     assert db.fields.get("password", "private") not in before
+
+
+def test_a_year_of_rows_with_conf_stores_small_and_changes_once_a_day(postgres):
+    postgres.init().execute(
+        "INSERT INTO timetable_events (dag_id, run_at, conf) "
+        "SELECT 'demo', '2037-01-01 00:00Z'::timestamptz + n * interval '315.36 s', "
+        "json_build_object('a', left(repeat(md5(n::text), 7), 192)) FROM generate_series(1, 100000) n"
+    )
+
+    def at(moment):
+        with time_machine.travel(utc(moment).timestamp()):
+            return stored(events(timeout=120))
+
+    morning = at("2037-07-01 00:01")
+    assert len(morning.encode()) < 1_000_000
+    [(conf,)] = postgres.execute("SELECT conf->>'a' FROM timetable_events WHERE id = 50000")
+    assert conf in morning
+    assert at("2037-07-01 13:00") == at("2037-07-01 23:59") == morning
+    assert at("2037-07-02 00:01") != morning
+
+
+@pytest.mark.parametrize(
+    "conf", ['{"a": hunter2}', '["hunter2"]', '{"a": "hunter2\\u0000"}', '{"n": "hunter2"}']
+)
+def test_no_conf_or_label_reaches_a_log_or_an_error(sqlite, caplog, conf):
+    caplog.set_level(logging.DEBUG)
+    sqlite.execute("CREATE TABLE plan (run_at text, label text, conf text)")
+    for run_at in (pendulum.now("UTC").isoformat(), "soon"):
+        sqlite.insert("plan", run_at=run_at, label="hunter2", conf=conf)
+    timetable = parsed(events("plan"))
+    [rows] = timetable.snapshot.rows.values()
+    [[row]] = rows.near(timezone.utc, 0).rows.values()
+    shown = [timetable.description, row.problem or params_problem(row.conf, {"n": '{"type": "integer"}'})]
+    sqlite.path.unlink()
+    stored(events("plan"))
+    with pytest.raises(SourceUnavailable) as error:
+        stored(events("plan", max_stale=0))
+    assert "Scheduling goes on" in caplog.text
+    assert "hunter2" not in " ".join([*shown, caplog.text, str(error.getrepr(chain=True, style="line"))])
 
 
 def test_text_in_any_spelling_and_bad_rows_counted(db):
@@ -70,7 +118,8 @@ def test_postgres_types_with_infinity(postgres, kind, expected, flag):
         postgres.insert("plan", run_at=value)
     timetable = events("plan", at="06:00", timezone="Europe/Paris")
     assert run_times(timetable, start="1000-01-01") == [expected]
-    assert "unreadable" not in parsed(timetable).description
+    # A year that is too early is a mistake, and one that is too late means "never".
+    assert parsed(timetable).description.endswith("2 unreadable rows left out")
 
 
 def test_postgres_schemas_views_and_odd_names(postgres):

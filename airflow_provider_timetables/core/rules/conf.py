@@ -45,11 +45,13 @@ def parse_conf(value: object) -> Conf:
         )
         conf = json.dumps(found, sort_keys=True, separators=(",", ":"), allow_nan=False, ensure_ascii=False)
         size = len(conf.encode())
+    except UnicodeError:
+        raise InvalidValue("The conf holds half of a Unicode character. Correct it.") from None
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         cause = error.msg if isinstance(error, json.JSONDecodeError) else "it holds a value that JSON has not"
         raise InvalidValue(f'The conf is not JSON ({cause}). Write it as {{"region": "EU"}}.') from None
     if not isinstance(found, dict | None):
-        raise InvalidValue('The conf is JSON, but no object. Write it as {"region": "EU"}.')
+        raise InvalidValue('The conf is not a JSON object. Write it as {"region": "EU"}.')
     if size > MOST_CONF_BYTES:
         raise InvalidValue(
             f"The conf has {size:,} bytes, and the limit is {MOST_CONF_BYTES:,}. Name a file in it instead."

@@ -14,7 +14,7 @@ from ..time.instants import EARLIEST, LATEST, Instant, Span
 from ..time.moments import Clipped, Moments, Shifted, Sorted, merge
 from ..time.packed import Blocks, Packed, pack
 from ..time.stamps import Stamp
-from ..time.zones import localize
+from ..time.zones import get_zone, localize
 from .conf import NO_CONF, UNKNOWN_CONF, Conf, RowDetail
 from .rule import Identity, Rule, Series
 
@@ -25,6 +25,8 @@ class Stamps(Frozen):
     exact: Blocks = field(default_factory=list)
     wall: Blocks = field(default_factory=list)
     day: Blocks = field(default_factory=list)
+    zoned_days: dict[str, Blocks] = field(default_factory=dict)
+    """Days whose rows name a zone, by that zone."""
 
     @classmethod
     def of(cls, stamps: Iterable[Stamp]) -> Stamps:
@@ -32,10 +34,10 @@ class Stamps(Frozen):
         for stamp in stamps:
             if stamp.finite:
                 values.setdefault(stamp.kind, []).append(stamp.value)
-        return cls(**{kind: pack(found) for kind, found in values.items()})
+        return cls(**{kind: pack(found) for kind, found in values.items()}, zoned_days={})
 
     def __bool__(self) -> bool:
-        return bool(self.exact or self.wall or self.day)
+        return bool(self.exact or self.wall or self.day or self.zoned_days)
 
     def moments(self, zone: tzinfo, at: int) -> Moments[Instant]:
         members: list[Moments[Instant]] = [Packed(self.exact)] if self.exact else []
@@ -43,6 +45,8 @@ class Stamps(Frozen):
             members.append(localize(Packed(self.wall), zone))
         if self.day:
             members.append(localize(Shifted(Packed(self.day), at), zone))
+        for name, days in self.zoned_days.items():
+            members.append(localize(Shifted(Packed(days), at), get_zone(name)))
         return merge(members)
 
 

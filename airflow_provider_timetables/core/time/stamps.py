@@ -35,6 +35,8 @@ class Stamp(NamedTuple):
 
     kind: Literal["exact", "wall", "day"]
     value: int
+    zone: str | None = None
+    """A day's own zone, where its row names one."""
 
     @property
     def finite(self) -> bool:
@@ -44,7 +46,8 @@ class Stamp(NamedTuple):
         """`at` is the time of day for a stamp that is only a date."""
         if self.kind == "exact" or not self.finite:
             return Instant(self.value)
-        return to_instant(Wall(self.value + (at if self.kind == "day" else 0)), zone)
+        wall = Wall(self.value + (at if self.kind == "day" else 0))
+        return to_instant(wall, get_zone(self.zone) if self.zone else zone)
 
 
 class TimeOfDay(NamedTuple):
