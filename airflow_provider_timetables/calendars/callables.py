@@ -80,7 +80,7 @@ class HolidayCallable(Source, tag="callable"):
                 f"it raised {type(error).__name__}. Call it yourself to see why."
             ) from None
         if sum(map(len, records)) > MAX_ROWS:
-            raise too_many_rows()
+            raise too_many_rows(MAX_ROWS)
         fields = _condense(record for answer in records for record in answer)
         if years:
             fields |= {"first": year_end(years[0] - 1) + 1, "last": year_end(years[1])}

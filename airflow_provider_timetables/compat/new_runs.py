@@ -13,6 +13,7 @@ from airflow.timetables.base import DataInterval
 from airflow.utils import types
 from airflow.utils.state import DagRunState
 
+from ..core.outcomes.history import NewRun
 from ..core.planning.schedule import Run
 from ..core.time.instants import to_datetime
 from . import AIRFLOW
@@ -23,18 +24,19 @@ _LAST_PLAN_ON_MYSQL = 2**31 * 1_000_000 - 1_000_000
 
 
 def create_run(
-    session: Any, stored: StoredDag, run: Run, conf: dict[str, Any], note: str | None, job_id: int | None
+    session: Any, stored: StoredDag, run: NewRun, conf: dict[str, Any], note: str | None, job_id: int | None
 ) -> str:
     """Queues the run and gives its id. Without `job_id`, a command asked for it."""
     start, end = (pendulum.instance(to_datetime(at)) for at in run.span)
+    date = pendulum.instance(to_datetime(run.logical_date))
     kind = {"run_type": types.DagRunType.SCHEDULED, "data_interval": DataInterval(start, end)}
-    dates: dict[str, Any] = {"execution_date": start, "external_trigger": False, "dag_hash": stored.dag_hash}
+    dates: dict[str, Any] = {"execution_date": date, "external_trigger": False, "dag_hash": stored.dag_hash}
     if AIRFLOW >= (3, 0):
         due = pendulum.instance(to_datetime(run.due))
         by = types.DagRunTriggeredByType.CLI if job_id is None else types.DagRunTriggeredByType.TIMETABLE
-        dates = {"logical_date": start, "run_after": due, "triggered_by": by}
+        dates = {"logical_date": date, "run_after": due, "triggered_by": by}
         # Runs that share a due time need ids of their own, and a clash would end the transaction.
-        named_for = max(due, end) if AIRFLOW >= (3, 2) else start
+        named_for = max(due, end) if AIRFLOW >= (3, 2) else date
         names = (
             stored.dag.timetable.generate_run_id(run_after=named_for.add(microseconds=step), **kind)
             for step in count()

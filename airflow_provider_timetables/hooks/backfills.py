@@ -39,7 +39,7 @@ def iter_dagrun_infos_between(
     ):
         return original(dag, *args, **kwargs)
     planned = _plan(dag, from_datetime(given["earliest"]), from_datetime(given["latest"]))
-    vars(dag)[_PLANNED] = {run.span.start: run for run in planned}
+    vars(dag)[_PLANNED] = {run.logical_date: run for run in planned}
     # Airflow 3 names a backfill's run after its `run_after`, so runs at one time need different ones.
     times = set[Instant]()
     infos = []
@@ -48,7 +48,7 @@ def iter_dagrun_infos_between(
         while due in times:
             due += 1
         times.add(due)
-        infos.append(to_run_info(due, run.span))
+        infos.append(to_run_info(due, Span(run.logical_date, run.span.end)))
     return iter(infos)
 
 
@@ -62,7 +62,7 @@ def create_dagrun(original: Callable[..., Any], dag: Any, *args: Any, **kwargs: 
         return original(dag, *args, **kwargs)
     at = from_datetime(date)
     run = vars(dag).get(_PLANNED, {}).get(at) or next(iter(_plan(dag, at, at)), None)
-    if run is None or run.span.start != at:
+    if run is None or run.logical_date != at:
         return original(dag, *args, **kwargs)
     # The backfill's own conf comes last, as a manual trigger's does over the DAG's params.
     kwargs["conf"] = {**runs.conf_of(run), **(kwargs.get("conf") or {})} or kwargs.get("conf")

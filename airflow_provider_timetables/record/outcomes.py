@@ -29,7 +29,12 @@ _skipped = (
 )
 _ITS_RUN = (outcomes.c.dag_id == DagRun.dag_id) & (outcomes.c.run_id == DagRun.run_id)
 _HAS_A_RUN = outcomes.c.interval_start.is_not(None)
-_WITH_RUN = sa.select(outcomes, DagRun.state.label("run_state"), _skipped.scalar_subquery().label("skipped"))
+_WITH_RUN = sa.select(
+    outcomes,
+    DagRun.state.label("run_state"),
+    LOGICAL_DATE.label("logical_date"),
+    _skipped.scalar_subquery().label("skipped"),
+)
 
 
 class StoredOutcomes:
@@ -139,6 +144,7 @@ def _outcome(row: Any) -> Outcome:
         row.run_id,
         span,
         span is not None and row.run_state is None,
+        row.logical_date and from_datetime(row.logical_date),
     )
 
 

@@ -15,7 +15,7 @@ from . import outcomes, tables
 
 def create(session: Any, stored: StoredDag, run: NewRun, job_id: int | None = None) -> list[Outcome]:
     """Gives the outcomes, which must be saved in the same transaction."""
-    run_id = new_runs.create_run(session, stored, run.dates, conf_of(run), run.note, job_id)
+    run_id = new_runs.create_run(session, stored, run, conf_of(run), run.note, job_id)
     return outcomes_of(run, run_id)
 
 
@@ -27,7 +27,7 @@ def make_up(stored: StoredDag, run: NewRun) -> str | None:
         past = outcomes.StoredOutcomes(stored.dag_id, metadata.fetch_in(session))
         keys = [one.key for one in run.occurrences]
         if any(one.state != "missed" for one in past.outcomes(keys)) or past.logical_dates(
-            *[run.span.start] * 2
+            *[run.logical_date] * 2
         ):
             return None
         created = create(session, stored, run)

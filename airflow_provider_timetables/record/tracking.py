@@ -11,7 +11,10 @@ from ..compat.metadata import StoredDag
 from ..core.frozen import Frozen, Rows, digest
 from ..core.outcomes.edits import Edits
 from ..core.outcomes.record import Progress
+from ..core.planning.replacements import NAMED, Named
 from ..core.rules.business import BusinessRule
+from ..core.rules.cron_rows import RuleRows
+from ..core.rules.daily import TimeRows
 from ..core.rules.listed import EventRows
 from ..core.time.instants import DAY, EARLIEST, MINUTE, Instant
 from ..snapshots.snapshot import AnyRows, Snapshot
@@ -32,7 +35,9 @@ class Fresh(Frozen):
 class Tracking(Frozen):
     dag_hash: str = ""
     rules: str = ""
-    """A digest of all but the events."""
+    """A digest of all but the plain events."""
+    calendars: str = ""
+    """Likewise, but without the rows of times and rules."""
     fresh: dict[str, Fresh] = field(default_factory=dict)
     """By source key: what the watcher has read, where that differs from what is stored with the DAG."""
     edits: Edits = Edits()
@@ -70,20 +75,40 @@ def follow(
     """Takes in what was seen at that time, and goes back as far as it could bear on the past."""
     before = tracking.rows_read(stored.snapshot)
     after = read or replace(tracking, fresh=fresh).rows_read(stored.snapshot)
-    others = {key: rows for key, rows in after.rows.items() if not isinstance(rows, EventRows)}
-    rules = digest([after.parts, after.interval, stored.bounds, others])
+    calendars = digest(
+        [
+            after.parts,
+            after.interval,
+            stored.bounds,
+            {key: _without_runs(rows) for key, rows in after.rows.items()},
+        ]
+    )
+    rules = digest(
+        [calendars, {key: rows for key, rows in after.rows.items() if isinstance(rows, TimeRows | RuleRows)}]
+    )
     back, edits = [progress.decided_until], tracking.edits
     if rules != tracking.rules:
         edits = edits.with_versions(after.schedule.versions(), at, progress.next_recurring_at)
         edits = edits.with_restrictions(after.rows, after.restrictions(), at, progress.decided_until)
-        back.append(at - look_back(after))
+        named = after.with_rows({NAMED: Named(edits.named)}) if edits.named else after
+        edits = replace(edits, named=named.schedule.replacements.named(at - LOOK_BACK_FOR_CALENDARS))
+        # New rows of times and rules count from now on, so thousands of them need no second look.
+        back += [at - look_back(after)] if calendars != tracking.calendars else [at - MINUTE]
     if rules != tracking.rules or stored.dag_hash != tracking.dag_hash or read:
         back += [at - part.grace - LOOK_BACK for part in after.schedule.parts if not part.recurs]
         if stored.bounds.catchup:
             back.append((progress.last_run_due or stored.bounds.earliest or at) - 1)
     else:
         back += [moment - 1 for moment in _changed_events(before, after)]
-    return Tracking(stored.dag_hash, rules, fresh, edits), replace(progress, decided_until=min(back))
+    return Tracking(stored.dag_hash, rules, calendars, fresh, edits), replace(
+        progress, decided_until=min(back)
+    )
+
+
+def _without_runs(rows: Rows) -> object:
+    if isinstance(rows, EventRows):
+        return rows.latest_replacements
+    return None if isinstance(rows, TimeRows | RuleRows) else rows
 
 
 def look_back(snapshot: Snapshot) -> int:

@@ -77,7 +77,7 @@ class DagTurn:
     def _snapshot(self, record: DagRecord, clock: Instant) -> Snapshot:
         """Kept from turn to turn, since a table of rules takes long to turn into a schedule."""
         tracking = record.tracking
-        basis = tracking.fresh, tracking.edits.removals, tracking.edits.loosening(clock)
+        basis = tracking.fresh, tracking.edits.named, tracking.edits.removals, tracking.edits.loosening(clock)
         if self._in_force is None or self._in_force[0] != basis:
             self._in_force = basis, tracking.in_force(self.stored.snapshot, clock)
         return self._in_force[1]
@@ -112,4 +112,6 @@ def _about(missed: Sequence[Outcome]) -> str:
     when = (
         f"the run at {first}" if len(missed) == 1 else f"{counted(len(missed), 'run')} from {first} to {last}"
     )
-    return f"Missed {when}: {missed[0].reason}. `airflow-timetables run-missed` starts missed runs."
+    # What comes before the last part of a reason may hold a row's label.
+    cause = missed[0].reason.rpartition("; ")[2]
+    return f"Missed {when}: {cause}. `airflow-timetables run-missed` starts missed runs."

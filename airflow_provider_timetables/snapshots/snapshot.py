@@ -18,9 +18,11 @@ from ..core.calendars.windows import BlackoutRows
 from ..core.frozen import Frozen, Rows, SourceRows
 from ..core.planning.schedule import Schedule
 from ..core.planning.spec import Interval, PartSpec, SwitchRows, build_schedule
+from ..core.rules.cron_rows import RuleRows
 from ..core.rules.daily import TimeRows
 from ..core.rules.listed import EventRows
 from ..core.time.zones import get_zone
+from ..rules.table import RuleTable
 from ..sources.events import EventTable
 from ..sources.source import Source
 from ..sources.table import TableSource
@@ -35,10 +37,10 @@ if TYPE_CHECKING:
 else:
     # The codec needs each kind by name.
     AnySource = (
-        EventTable | DailyTimeTable | HolidayTable | BlackoutTable
+        EventTable | DailyTimeTable | RuleTable | HolidayTable | BlackoutTable
         | HolidayCallable | CountryDays | TargetDays | MarketSessions | VariableSwitch
     )  # fmt: skip
-    AnyRows = EventRows | TimeRows | Days | LibraryDays | MarketDays | BlackoutRows | SwitchRows
+    AnyRows = EventRows | TimeRows | RuleRows | Days | LibraryDays | MarketDays | BlackoutRows | SwitchRows
 
 
 class Snapshot(Frozen, dict=True):
@@ -73,8 +75,7 @@ class Snapshot(Frozen, dict=True):
         """The keys of the sources of holidays and blackouts, each with the zone that it is read in."""
         zones: dict[str, str] = {}
         for part in self.parts:
-            calendars = filter(None, (part.rule.calendar, part.calendar))
-            zones |= {key: part.zone for calendar in calendars for key in calendar.own_sources()}
+            zones |= {key: part.zone for calendar in part.calendars() for key in calendar.own_sources()}
             zones |= {one.source: one.zone or part.zone for one in part.blackouts if one.source}
         return {key: get_zone(name) for key, name in zones.items()}
 

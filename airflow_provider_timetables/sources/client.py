@@ -65,17 +65,16 @@ class Table(Relation):
                 "its rows have a dag_id, and it is not known which DAG is asking. "
                 "Pass dag_id=, or make the timetable a DAG's schedule."
             )
-        if self.dialect.first_class and self.count([], limits.SHARED_ROWS + 1) <= limits.SHARED_ROWS:
+        most = min(limits.SHARED_ROWS, self.source.most_shared_rows)
+        if self.dialect.first_class and self.count([], most + 1) <= most:
             return self.source.select_whole(self, None, near)
         return self.whole([owner], near)
 
     def whole(self, owners: Collection[str] | None, near: Span | None) -> Fetched:
         """Refuses too many rows before it loads them."""
-        if (
-            self.dialect.first_class
-            and self.count(self.conditions(owners), limits.MAX_ROWS + 1) > limits.MAX_ROWS
-        ):
-            raise too_many_rows()
+        most = min(limits.MAX_ROWS, self.source.most_rows)
+        if self.dialect.first_class and self.count(self.conditions(owners), most + 1) > most:
+            raise too_many_rows(most)
         return self.source.select_whole(self, owners, near)
 
     def fetched(self, by_owner: Mapping[str | None, Rows], owners: Collection[str] | None) -> Fetched:
@@ -179,8 +178,13 @@ class Table(Relation):
             if self.source.unowned_rows_apply:
                 conditions[0] |= owner.sql.is_(None) | self.one_of(owner, [""])
         if window and (names := self.source.time_columns()):
-            conditions.append(sa.or_(*(self.around(self.column(name), *window) for name in names)))
+            inside = sa.or_(*(self.around(self.column(name), *window) for name in names))
+            conditions.append(self.or_always_read(inside))
         return conditions
+
+    def or_always_read(self, *conditions: Any) -> Any:
+        column = self.optional.get(self.source.read_wherever_set)
+        return sa.or_(sa.and_(*conditions), *([column.sql.is_not(None)] if column else []))
 
     def checksum(self, owners: Collection[str], window: Span) -> Checksums:
         """Changes when the rows of these DAGs in that window do."""
@@ -207,7 +211,7 @@ class Table(Relation):
         for batch in self.batches(values, conditions):
             seen += len(batch)
             if seen > limits.MAX_ROWS:
-                raise too_many_rows()
+                raise too_many_rows(limits.MAX_ROWS)
             yield batch
 
 

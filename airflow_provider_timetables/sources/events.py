@@ -6,10 +6,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from ..core.calendars.windows import ALWAYS
 from ..core.outcomes.record import Status
 from ..core.rules.conf import EMPTY_CONFS, NO_CONF
-from ..core.rules.listed import Event, EventRows, Stamps
+from ..core.rules.listed import Event, EventRows, Replacement, Stamps
 from ..core.time.instants import EARLIEST, LATEST, Span
 from ..core.time.packed import pack
 from ..core.time.stamps import Stamp, as_text, is_unset, parse_stamp, parse_time
@@ -47,11 +49,25 @@ def stamp_of(record: Record) -> Stamp | None:
     return stamp._replace(zone=zone) if zone else stamp
 
 
+def replacement_of(record: Record) -> Replacement | None:
+    """None for a row that replaces nothing. Raises `InvalidValue` if it cannot be read."""
+    if is_unset(record.get("replaces")):
+        return None
+    if (replaces := stamp_of(record | {"run_at": record["replaces"], "time": None})) is None:
+        raise InvalidValue(f"The row's `replaces` is outside {_RANGE}. Correct its year.")
+    if (row := detail_of(record)).problem:
+        raise InvalidValue(row.problem)
+    rule_id = None if is_unset(record.get("rule_id")) else as_text(record["rule_id"])
+    return Replacement(replaces, row, stamp_of(record), rule_id)
+
+
 def row_status(record: Record) -> tuple[Stamp | None, Status | None]:
-    """The row's time if it has one, and its status if it asks for no run."""
+    """The row's time if it has one, and its status if it asks for nothing."""
     stamp = None
     try:
         stamp = stamp_of(record)
+        if replacement := replacement_of(record):
+            stamp = replacement.replaces
         if not is_enabled(record):
             return stamp, Status("disabled", "the row is not enabled")
     except InvalidValue as error:
@@ -69,7 +85,8 @@ MOST_PLAIN_DETAILS = 5000
 class EventTable(TableSource, tag="events"):
     rows_type = EventRows
     required = ("run_at",)
-    optional = (*TableSource.optional, "time", "timezone")
+    optional = (*TableSource.optional, "time", "timezone", "replaces", "rule_id")
+    read_wherever_set = "replaces"
     headings = EVENTS
     details = ("id", "label", "conf")
 
@@ -96,8 +113,9 @@ class EventTable(TableSource, tag="events"):
             # Typed columns need no judging row by row, so the server filters and converts them.
             usable = [dialect.is_set(run_at.sql), *([dialect.is_true(enabled.sql)] if enabled else [])]
             in_full = self._in_full(table, owners, near)
-            one_by_one = [*usable, in_full]
-            self._read_times(table, instant, [*table.conditions(owners), *usable, ~in_full], by_owner)
+            one_by_one = [table.or_always_read(*usable, in_full)]
+            others = [*table.conditions(owners), *usable, ~table.or_always_read(in_full)]
+            self._read_times(table, instant, others, by_owner)
         for record in table.records(owners, None, self.details, one_by_one):
             by_owner[record.get("dag_id")].add(record)
         return table.fetched({name: events.rows(thin=True) for name, events in by_owner.items()}, owners)
@@ -149,10 +167,15 @@ class _Events:
         self.times: dict[tuple[bool, str, str | None], list[int]] = defaultdict(list)
         """By whether the rows have a conf, and by the kind and the zone of their stamps."""
         self.details: list[Event] = []
+        self.replacements: list[Replacement] = []
 
     def add(self, record: Record) -> None:
         try:
-            if not is_enabled(record) or not (stamp := stamp_of(record)):
+            if not is_enabled(record):
+                return
+            if replacement := replacement_of(record):
+                self.replacements.append(replacement)
+            if replacement or not (stamp := stamp_of(record)):
                 return
         except InvalidValue:
             self.unreadable += 1
@@ -174,4 +197,7 @@ class _Events:
         details = self.details
         if thin and len(details) > MOST_PLAIN_DETAILS:
             details = [event for event in details if event.row.conf or event.row.label]
-        return EventRows.of(plain, with_conf, details, self.unreadable)
+        oldest_first = sorted(self.replacements, key=lambda one: (*one.row.order, repr(one)))
+        return replace(
+            EventRows.of(plain, with_conf, details, self.unreadable), replacements=tuple(oldest_first)
+        )

@@ -41,6 +41,10 @@ class TableSource(Source):
     """The other names under which an optional column is found, as `import` finds it in a file."""
     details: ClassVar[Sequence[str]] = ()
     """The columns that a run takes from its row, if rows make runs."""
+    read_wherever_set: ClassVar[str] = ""
+    """A column that has its row read whatever the row's time."""
+    most_rows: ClassVar[int] = MAX_ROWS
+    most_shared_rows: ClassVar[int] = SHARED_ROWS
     unowned_rows_apply: ClassVar[bool] = False
     """Whether a row whose dag_id is NULL counts for every DAG."""
 
@@ -121,9 +125,9 @@ def detail_of(record: Record) -> RowDetail:
         return replace(row, conf=UNUSABLE_CONF, problem=str(error))
 
 
-def too_many_rows() -> SourceError:
+def too_many_rows(most: int) -> SourceError:
     return SourceError(
-        f"it has more than {MAX_ROWS:,} rows for one timetable. "
+        f"it has more than {most:,} rows for one timetable. "
         "Delete old rows, or narrow them with where= or sql=."
     )
 

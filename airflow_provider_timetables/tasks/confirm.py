@@ -6,6 +6,7 @@ from typing import Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException, BaseOperator
 
+from ..core.calendars.stages import Placement
 from ..core.outcomes.record import Outcome
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.schedule import Schedule
@@ -36,15 +37,14 @@ class ConfirmEventOperator(BaseOperator):
 
     def execute(self, context: Any) -> list[EventRow]:
         dag, dag_run = context["dag"], context["dag_run"]
-        span = current.span_of(dag_run)
-        if span is None or not current.is_scheduled(dag_run):
-            return current.own_row(dag_run)
         if outcomes := current.recorded_outcomes(dag, dag_run):
             due = outcomes[0].at
             times = [due, *(one.written for one in outcomes)]
             schedule = current.read_schedule(dag, Span(min(times), max(times)))
             found = {one: same for one in outcomes if (same := _as_written_now(schedule, one))}
             occurrences = list(found.values())
+        elif (span := current.span_of(dag_run)) is None or not current.is_scheduled(dag_run):
+            return current.own_row(dag_run)
         else:
             occurrences = current.occurrences_of(dag, span)
             due = min((one.at for one in occurrences if one.at <= now()), default=span.end)
@@ -66,8 +66,16 @@ def _as_written_now(schedule: Schedule, outcome: Outcome) -> Occurrence | None:
                 for series in one.written_in(span):
                     for occurrence in islice(series.written_between(*span), 3000):
                         if keys & {occurrence.key, occurrence.alias}:
-                            return occurrence
+                            return (
+                                _as_moved(schedule, occurrence, outcome) if outcome.is_moved else occurrence
+                            )
     return None
+
+
+def _as_moved(schedule: Schedule, occurrence: Occurrence, outcome: Outcome) -> Occurrence:
+    """A row that has moved a run cannot take it back, but a blackout of its events can still stop it."""
+    moved = schedule.replacements.apply(occurrence)
+    return moved if moved.moved_from else occurrence._replace(at=outcome.at, placement=Placement(outcome.at))
 
 
 def _is_allowed(occurrence: Occurrence) -> bool:

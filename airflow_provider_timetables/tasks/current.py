@@ -10,11 +10,11 @@ from msgspec import json
 
 from ..compat.dags import inner_timetable
 from ..compat.secrets import get_variable
-from ..core.outcomes.history import conf_key
+from ..core.outcomes.history import has_conf
 from ..core.outcomes.record import Outcome
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.schedule import Schedule
-from ..core.rules.conf import NO_CONF, RowDetail
+from ..core.rules.conf import RowDetail
 from ..core.time.instants import Instant, Span, from_datetime, to_datetime
 from ..errors import InvalidValue, SourceError, TimetablesError
 from ..record import RUN_VARIABLE
@@ -72,7 +72,7 @@ def recorded_outcomes(dag: Any, dag_run: Any) -> list[Outcome]:
         return []
     text = get_variable(RUN_VARIABLE + json.encode([dag.dag_id, dag_run.run_id]).hex())
     outcomes = json.decode(text or "[]", type=list[Outcome])
-    return outcomes if dag_run.conf or all(one.conf_key == conf_key(NO_CONF) for one in outcomes) else []
+    return outcomes if dag_run.conf or not any(map(has_conf, outcomes)) else []
 
 
 def recorded_rows(outcomes: list[Outcome], dag_run: Any) -> list[EventRow]:

@@ -127,7 +127,7 @@ def _trimmed(rows: EventRows, key: str, snapshot: Snapshot, *, keep_past: bool) 
         for event in json.decode(rows.details, type=list[Event])
         if event.stamp.value <= last and (first <= event.stamp.value or (keep_past and event.row.conf))
     ]
-    return EventRows.of(rows.stamps, rows.with_conf, kept, rows.unreadable)
+    return replace(rows, details=EventRows.of(rows.stamps, rows.with_conf, kept).details)
 
 
 def _measure(dag_id: str | None, readings: list[Reading]) -> None:

@@ -133,6 +133,8 @@ class WatchedDag:
         stored = self.stored.snapshot.rows.get(key)
         if not (isinstance(rows, EventRows) and isinstance(stored, EventRows)):
             return rows != stored
+        if rows.latest_replacements != stored.replacements:
+            return True
         for part in self.stored.snapshot.schedule.parts:
             for window, fresh in rows.newer if part.source == key else ():
                 old, new = (

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.backend import require_local_postgres
 from tests.support.mariadb import LocalMariaDb, require_mariadb
+from tests.support.paper_airflow import PaperAirflow, clock_at
+from tests.support.paper_schedule import PaperSchedule
 from tests.support.postgres import LocalPostgres
 from tests.support.schedule_db import MariaDbScheduleDb, PostgresScheduleDb, SqliteScheduleDb
 
@@ -56,3 +58,16 @@ def empty_db(request):
 def db(request):
     """Each kind of database in turn, with the standard tables."""
     return request.getfixturevalue(request.param).init()
+
+
+@pytest.fixture
+def paper_schedule(tmp_path, monkeypatch):
+    """Gives a function of a database with the standard tables. It is Monday, 1 March 2027, at midnight."""
+    monkeypatch.setenv("AIRFLOW__TIMETABLES__CACHE_TTL", "0")
+    with clock_at("2027-03-01") as clock:
+        yield lambda db: PaperSchedule(PaperAirflow(tmp_path, monkeypatch, clock), db)
+
+
+@pytest.fixture
+def demo(paper_schedule, sqlite):
+    return paper_schedule(sqlite.init())

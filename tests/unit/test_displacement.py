@@ -165,4 +165,4 @@ def test_runs_intervals_fates_and_origins_match_the_reference(case):
                 assert part.place(nominal).due == due
                 assert bool(part.place(nominal).reason) == (due != nominal)
         for due in expected:
-            assert part.origins(due) == sorted(nominal for nominal, place in fates if place == due)
+            assert sorted(part.trace(due)) == sorted(nominal for nominal, place in fates if place == due)

@@ -37,7 +37,7 @@ def checked_runs(timetable, first=EARLIEST, last=LATEST):
     for nominal in written:
         if (due := part.place(nominal).due) and first <= due <= last:
             fates.setdefault(due, []).append(nominal)
-    assert {due: part.origins(due) for due in found} == fates
+    assert {due: sorted(part.trace(due)) for due in found} == fates
     stage = part.stages[-1]
     for due in found:
         low, high = stage.written_for(due, due)

@@ -63,7 +63,8 @@ def decide(history: History, room: int) -> Decision:
         allowed = 0 if history.halted else max(min(room, most) - len(decision.runs), 0)
         runs = list(islice(history.new_runs(ready), allowed))
         decision.runs += runs
-        if left := [one for one in ready if one.conf not in {run.conf for run in runs}]:
+        started = {one.key for run in runs for one in run.occurrences}
+        if left := [one for one in ready if one.key not in started]:
             waiting += left
             full = not history.halted and len(decision.runs) >= room
             decision.blocked = full or bool(history.halted)
@@ -91,7 +92,7 @@ def decide(history: History, room: int) -> Decision:
     if history.halted and progress.no_room_since is not None:
         wakes.append((progress.halted_since or now) + history.schedule.grace + 1)
     decision.wake_at = min(wakes)
-    if listed := [one for one in waiting if one.version is None]:
+    if listed := [one for one in waiting if one.version is None and not one.replaced]:
         decision.lacks_conf = next((one for one in listed if one.conf == UNKNOWN_CONF), None)
         start = min(one.written for one in listed)
         later = islice(listed[0].series.part.nominal.between(start, now), WANTED_ROWS)
@@ -135,5 +136,5 @@ def _next_recurring(history: History, waiting: list[Occurrence], finished: bool)
         return found
     if not finished:
         return history.progress.next_recurring_at
-    parts = [one.whole for one in history.schedule.series if one.whole.recurs]
+    parts = [part for part in history.schedule.parts if part.recurs]
     return min(filter(None, (part.planned.seek(history.now + 1) for part in parts)), default=None)

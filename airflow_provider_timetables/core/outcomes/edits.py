@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ..calendars.days import Days, pack_days
 from ..calendars.windows import BlackoutRows, Listed, pack_windows
 from ..frozen import Frozen, Rows, SourceRows
+from ..planning.replacements import NAMED, Named
 from ..time.instants import DAY, SECOND, Instant, Span
 from ..time.packed import Packed, pack
 from ..time.stamps import Stamp
@@ -41,6 +42,10 @@ class Removal(Frozen):
 class Edits(Frozen):
     since: dict[str, Instant] = field(default_factory=dict)
     """When each version of a recurring time began to count."""
+    removed_versions: dict[str, tuple[Instant, Instant]] = field(default_factory=dict)
+    """Those that have just gone, each with its `since` and the time. A reload may bring them back."""
+    named: dict[str, list[str]] = field(default_factory=dict)
+    """See `Named`."""
     restrictions: dict[str, Restriction] = field(default_factory=dict)
     """By source key: the holidays and blackouts that were last seen."""
     removals: tuple[Removal, ...] = ()
@@ -50,8 +55,13 @@ class Edits(Frozen):
     def with_versions(self, versions: Collection[str], at: Instant, pending: Instant | None) -> Edits:
         """`pending` is when the first recurring time without an outcome was due."""
         # A rule that takes another's place takes over what that one still owed.
-        start = min(at, pending) if pending is not None and self.since.keys() - set(versions) else at
-        return replace(self, since={version: self.since.get(version, start) for version in sorted(versions)})
+        gone = {version: (self.since[version], at) for version in self.since.keys() - set(versions)}
+        start = min(at, pending) if pending is not None and gone else at
+        removed = {one: times for one, times in self.removed_versions.items() if at < times[1] + LOOSEN_AFTER}
+        known = {version: since for version, (since, _) in removed.items()} | self.since
+        since = {version: known.get(version, start) for version in sorted(versions)}
+        removed = {one: times for one, times in (removed | gone).items() if one not in since}
+        return replace(self, since=since, removed_versions=removed)
 
     def with_restrictions(
         self, rows: SourceRows, zones: Mapping[str, tzinfo], at: Instant, decided: Instant
@@ -74,7 +84,7 @@ class Edits(Frozen):
 
     def in_force(self, rows: SourceRows, now: Instant) -> dict[str, Rows]:
         """The rows of the sources that have lost holidays or blackouts which still count."""
-        found: dict[str, Rows] = {}
+        found: dict[str, Rows] = {NAMED: Named(self.named)} if self.named else {}
         for removal in self.removals:
             current = found.get(removal.source) or rows.get(removal.source)
             extra = removal.held if now < removal.at + LOOSEN_AFTER else removal.past

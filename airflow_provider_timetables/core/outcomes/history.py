@@ -11,13 +11,14 @@ from typing import NamedTuple
 from ..frozen import digest
 from ..planning.intervals import SincePrevious, Trailing
 from ..planning.occurrences import Occurrence
+from ..planning.replacements import PERIOD_REACH, ROW_REACH, SKIPPED_BY, Replacing
 from ..planning.schedule import Bounds, Run, Schedule
 from ..rules.conf import NO_CONF, UNKNOWN_CONF, Conf, params_problem
 from ..time.english import counted, local_time, short_duration
 from ..time.instants import DAY, EARLIEST, HOUR, LATEST, MINUTE, SECOND, Instant, Span
 from ..time.moments import BACKWARD, FORWARD, Sorted
 from .edits import Edits
-from .record import RAN, Outcome, PastRun, Progress, Record, State, Status
+from .record import MOVED, RAN, Outcome, PastRun, Progress, Record, State, Status
 
 PAUSED = "the DAG is paused"
 INACTIVE = "the DAG's file is gone or has an import error"
@@ -45,6 +46,12 @@ class NewRun(NamedTuple):
     span: Span
     conf: Conf
     occurrences: Sequence[Occurrence]
+    early_date: Instant | None = None
+    """For a run that was moved ahead of its interval. Airflow would not start it before its logical date."""
+
+    @property
+    def logical_date(self) -> Instant:
+        return self.span.start if self.early_date is None else self.early_date
 
     @property
     def dates(self) -> Run:
@@ -129,15 +136,42 @@ class History:
     def new_runs(self, occurrences: Iterable[Occurrence]) -> Iterator[NewRun]:
         """Occurrences that are due together share a run if their conf is equal. They must be in order."""
         for due, together in groupby(occurrences, key=lambda occurrence: occurrence.at):
-            by_conf: dict[Conf, list[Occurrence]] = {}
+            by_key: dict[str, list[Occurrence]] = {}
             for occurrence in together:
-                by_conf.setdefault(occurrence.conf, []).append(occurrence)
-            for conf, members in sorted(by_conf.items(), key=lambda item: _row_order(item[1][0])):
-                if run := self._run_at(due, conf):
-                    span = self._free_span(run.span)
-                    planned = PastRun("", span.start, span, True, "queued", due)
-                    self._planned.setdefault(conf_key(conf), []).append(planned)
-                    yield NewRun(due, span, conf, sorted(members, key=_row_order))
+                by_key.setdefault(run_key(occurrence), []).append(occurrence)
+            for key, members in sorted(by_key.items(), key=lambda item: _row_order(item[1][0])):
+                if run := self._run_for(members[0]):
+                    early = self._free_span(Span(due, due)).start if due < run.span.start else None
+                    span = self._free_span(run.span) if early is None else run.span
+                    self._planned.setdefault(key, []).append(
+                        PastRun("", span.start, span, True, "queued", due)
+                    )
+                    yield NewRun(due, span, members[0].conf, sorted(members, key=_row_order), early)
+
+    def status_of_row(self, row: Replacing) -> list[Status]:
+        """What has come of a row that skips or moves: one status for each occurrence that it names."""
+        replacements, statuses = self.schedule.replacements, []
+        named = replacements.occurrences(row).values()
+        for one, status, outcome, _, run in self.findings(map(replacements.apply, named)):
+            assert one.replaced
+            if replacements.of(one) is not row:
+                status = Status("invalid", "A newer row skips or moves the same run. Delete one of them.")
+            elif run or (outcome and not _was_replaced(one, outcome)):
+                what = "run" if status.state in (*RAN, "covered") else f"been {status.state}"
+                advice = "Delete this row, or clear its `replaces` to get one more run."
+                status = Status("invalid", f"What this row replaces has already {what}. {advice}")
+            statuses.append(status)
+        when = local_time(row.written, row.events.zone)
+        narrowed = " with that rule_id or conf" if row.row.rule_id or row.row.row.conf else ""
+        advice = "Set `replaces` to a time as the schedule writes it, before any roll or shift."
+        if not statuses and (recorded := self._outcomes_by(row)):
+            return [outcome.status for outcome in recorded]
+        return statuses or [Status("invalid", f"The schedule has no run{narrowed} for {when}. {advice}")]
+
+    def _outcomes_by(self, row: Replacing) -> list[Outcome]:
+        """For a row whose rule has since been edited or deleted."""
+        found = self.record.outcomes(self.edits.named.get(row.name, ()))
+        return [one for one in found if one.is_moved or one.reason.startswith(SKIPPED_BY)]
 
     def missed_runs(self, first: Instant, last: Instant) -> list[NewRun]:
         """The runs that would make up for what was missed in that stretch, oldest first."""
@@ -169,12 +203,15 @@ class History:
             self._load_runs([due])
             existing, owed = {}, []
             for occurrence, status, outcome, _, run in together:
-                stock = self.schedule.run_at(due, None, self.bounds, occurrence.conf)
+                stock = self.schedule.run_at(occurrence.moved_from or due, None, self.bounds, occurrence.conf)
                 span = outcome.span if outcome else run.span if run else None
                 if span is None and stock and occurrence.conf == NO_CONF and stock.span.start in self._manual:
                     span = stock.span
-                if stock and span and span.start in self._taken_around(span.start):
-                    existing[span.start] = NewRun(status.due or due, span, occurrence.conf, ())
+                early = outcome.logical_date if outcome and outcome.is_moved else None
+                if stock and span and (early or span.start in self._taken_around(span.start)):
+                    existing[early or span.start] = NewRun(
+                        status.due or due, span, occurrence.conf, (), early
+                    )
                 elif stock and not occurrence.part.halted:
                     owed.append(occurrence)
             yield from existing.values()
@@ -223,7 +260,8 @@ class History:
     def _by_existing_run(self, occurrence: Occurrence) -> Finding | None:
         """Runs that are older than the record count for the moments that they ran for."""
         due, written, key = occurrence.placement.due, occurrence.written, conf_key(occurrence.conf)
-        run = self._runs.get((None, occurrence.at)) if due is not None else None
+        usual = occurrence.replaced.due if occurrence.replaced else due
+        run = None if usual is None else self._runs.get((None, usual))
         if run is None and (None, written) in self._runs and written not in self.schedule.moments:
             run = self._runs[None, written]
         if run:
@@ -234,7 +272,9 @@ class History:
                 True,
                 run,
             )
-        if due is None or not (wanted := self.schedule.run_at(due, None, self.bounds, occurrence.conf)):
+        if due is None or occurrence.replaced:
+            return None
+        if not (wanted := self.schedule.run_at(due, None, self.bounds, occurrence.conf)):
             return None
         later = self._neighbour(key, due, FORWARD)
         if run := self._runs.get((key, due)):
@@ -268,9 +308,9 @@ class History:
                 f"it was already past when Airflow first saw this time, at {local_time(since, part.zone)}",
                 False,
             )
-        if at <= progress.cleaned_until:
+        if min(at, occurrence.moved_from or at) <= progress.cleaned_until:
             return "covered", "it is older than the record, which has been cleaned", False
-        if not in_doubt and not self._run_at(at, occurrence.conf):
+        if not in_doubt and not self._run_for(occurrence):
             return "covered", "an earlier run has a later logical date than this one would get", True
         if (behind or not self.bounds.catchup) and self._is_late(occurrence):
             if part.halted:
@@ -301,7 +341,11 @@ class History:
         )
 
     def _outside_the_dags_dates(self, occurrence: Occurrence) -> str | None:
-        at, zone, (earliest, latest, _) = occurrence.at, occurrence.part.zone, self.bounds
+        at, zone, (earliest, latest, _) = (
+            occurrence.moved_from or occurrence.at,
+            occurrence.part.zone,
+            self.bounds,
+        )
         if self.schedule.run_at(at, None, self.bounds, occurrence.conf):
             return None
         if latest is not None and at > latest:
@@ -323,7 +367,7 @@ class History:
             return False
         until = self.now - self.waited
         until = until if latest is None else min(until, self.schedule.intervals.last_due(latest))
-        return (part.planned.seek(until, BACKWARD) or EARLIEST) > occurrence.at
+        return self.schedule.is_overtaken(occurrence, until)
 
     def _why_late(self, occurrence: Occurrence) -> str:
         at, zone, unread = occurrence.at, occurrence.part.zone, self.edits.unread
@@ -344,6 +388,11 @@ class History:
                 f"{grace} ran out while its table was not read, from {ends}, because it or Airflow was down"
             )
         return f"{grace} had already run out when Airflow first saw it"
+
+    def _run_for(self, occurrence: Occurrence) -> Run | None:
+        if occurrence.moved_from is None:
+            return self._run_at(occurrence.at, occurrence.conf)
+        return self.schedule.run_at(occurrence.moved_from, None, self.bounds, occurrence.conf)
 
     def _run_at(self, due: Instant, conf: Conf) -> Run | None:
         """Where its interval begins depends on the run before, unless intervals have a fixed length."""
@@ -402,8 +451,7 @@ class History:
         """Spares most of the queries for a year's calendar."""
         if self._written_span is None:
             return False
-        # An edit can move a row of times within its day, and an nth business day within its year.
-        reach = 0 if occurrence.version is None else 372 * DAY if occurrence.part.workdays else 2 * DAY
+        reach = 0 if occurrence.version is None else PERIOD_REACH if occurrence.series.became else ROW_REACH
         return self._written_span.start - reach <= occurrence.written <= self._written_span.end + reach
 
     def _load(self, batch: Sequence[Occurrence]) -> None:
@@ -420,7 +468,8 @@ class History:
         self._outcomes |= {one.alias: one for one in outcomes if one.alias} | {
             one.key: one for one in outcomes
         }
-        self._load_runs([time for one in batch if not self.outcome_of(one) for time in (one.at, one.written)])
+        open_ones = [one for one in batch if not self.outcome_of(one)]
+        self._load_runs([at for one in open_ones for at in (one.at, one.written, one.moved_from or one.at)])
 
     def _load_runs(self, times: Sequence[Instant]) -> None:
         """Widens the stretch of time whose runs are known to take these in."""
@@ -448,12 +497,28 @@ def conf_key(conf: Conf) -> str:
     return digest(conf)
 
 
+def run_key(occurrence: Occurrence) -> str:
+    """Occurrences that are due together share a run if they have the same one."""
+    key = conf_key(occurrence.conf)
+    return key if occurrence.moved_from is None else f"{MOVED}{key[:12]}{digest(occurrence.moved_from)[:11]}"
+
+
+def has_conf(outcome: Outcome) -> bool:
+    return not outcome.conf_key.removeprefix(MOVED).startswith(conf_key(NO_CONF)[:12])
+
+
+def _was_replaced(occurrence: Occurrence, outcome: Outcome) -> bool:
+    if occurrence.moved_from is None:
+        return outcome.state == "excluded"
+    return outcome.is_moved and outcome.at == occurrence.at
+
+
 def outcome_for(occurrence: Occurrence, status: Status, span: Span | None = None) -> Outcome:
     row, at = occurrence.row, status.due if status.due is not None else occurrence.at
     about_the_row = (True, row.id, row.label) if row else (occurrence.part.source is not None, None, None)
     return Outcome(
         occurrence.key, occurrence.alias, occurrence.written, at, status.state, status.reason,
-        conf_key(occurrence.conf), *about_the_row, status.run_id, span,
+        run_key(occurrence), *about_the_row, status.run_id, span,
     )  # fmt: skip
 
 
@@ -466,6 +531,4 @@ def _keys(occurrence: Occurrence) -> list[str]:
 
 
 def _row_order(occurrence: Occurrence) -> tuple[int, str, Instant]:
-    """As the rows were inserted."""
-    name = str(occurrence.row.id) if occurrence.row else ""
-    return len(name), name, occurrence.written
+    return *(occurrence.row.order if occurrence.row else (0, "")), occurrence.written

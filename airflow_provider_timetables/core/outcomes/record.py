@@ -14,6 +14,8 @@ State = Literal[
 ]  # fmt: skip
 RAN: tuple[State, ...] = ("queued", "running", "success", "failed", "skipped")
 """The states of an occurrence that has a run of its own."""
+MOVED = ">"
+"""Begins the `conf_key` of a run that a row has moved, which thus stands in for no other."""
 
 
 class Status(NamedTuple):
@@ -41,6 +43,12 @@ class Outcome(NamedTuple):
     span: Span | None = None
     cleaned: bool = False
     """Whether its run has been deleted from Airflow."""
+    logical_date: Instant | None = None
+    """That of its run, while Airflow has it."""
+
+    @property
+    def is_moved(self) -> bool:
+        return self.conf_key.startswith(MOVED)
 
     @property
     def status(self) -> Status:

@@ -5,18 +5,27 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from ..calendars.stages import Placement
 from ..frozen import digest
 from ..rules.conf import Conf, RowDetail
+from ..rules.listed import Replacement
 from ..rules.rule import Identity
 from ..time.instants import Instant, Span
+from ..time.moments import Moments, Remembered, merge
 from .part import Part
 
 # A run that a long blackout has gathered is recorded for this many occurrences, the latest ones.
 MOST_MERGED = 5000
+
+
+class Replaced(NamedTuple):
+    by: Replacement
+    due: Instant
+    """When its outcome would have fallen due otherwise."""
 
 
 class Occurrence(NamedTuple):
@@ -29,6 +38,12 @@ class Occurrence(NamedTuple):
     row: RowDetail | None
     version: str | None
     series: PartSeries
+    replaced: Replaced | None = None
+
+    @property
+    def moved_from(self) -> Instant | None:
+        """When it would have run, if a row has moved it. It keeps the interval of that time."""
+        return self.replaced.due if self.replaced and self.replaced.by.run_at else None
 
     @property
     def conf(self) -> Conf:
@@ -50,6 +65,16 @@ class PartSeries:
     """Keeps the occurrences of the two sides of `a | b` apart."""
     version: str
     """What the part adds to the version of its rule."""
+    became: Callable[[Instant], Instant | None] | None = None
+
+    @cached_property
+    def written(self) -> Moments[Instant]:
+        return Remembered(self.part.nominal)
+
+    @cached_property
+    def decided(self) -> Moments[Instant]:
+        """At least the times at which its outcomes fall due."""
+        return Remembered(merge([self.part.nominal, *self.part.stages]))
 
     def falling_due(self, first: Instant, last: Instant) -> Iterator[Occurrence]:
         """In the order of `at`."""
@@ -109,7 +134,15 @@ class AllSeries:
         return self._built[conf]
 
     def written_in(self, span: Span) -> list[PartSeries]:
-        return [series for conf in sorted(self._confs(span)) for series in self.of(conf)]
+        return [one for one in self.near(span) if _reaches(one.written, span)]
 
     def due_in(self, span: Span) -> list[PartSeries]:
-        return self.written_in(self.whole.written_for(*span))
+        return [one for one in self.near(self.whole.written_for(*span)) if _reaches(one.decided, span)]
+
+    def near(self, written: Span) -> list[PartSeries]:
+        return [series for conf in sorted(self._confs(written)) for series in self.of(conf)]
+
+
+def _reaches(moments: Moments[Instant], span: Span) -> bool:
+    found = moments.seek(span.start)
+    return found is not None and found <= span.end

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from ..calendars.stages import Filtered
 from ..rules.conf import Conf
 from ..time.instants import LATEST, MINUTE, Instant, Span
 from ..time.moments import Moments, merge
 from .intervals import Intervals, SincePrevious
-from .occurrences import AllSeries, Occurrence
+from .occurrences import AllSeries, Occurrence, PartSeries
 from .part import Part
+from .replacements import PERIOD_REACH, ROW_REACH, Named, Replacements, Replacing
 
 
 class Bounds(NamedTuple):
@@ -32,15 +34,34 @@ class Run(NamedTuple):
 @dataclass(frozen=True)
 class Schedule:
     parts: Sequence[Part]
-    moments: Moments[Instant]
-    """The moments of all parts."""
-    intervals: Intervals
+    fixed_intervals: Intervals | None
+    """None where each interval begins at the moment before."""
     split: Callable[[], Sequence[AllSeries]]
-    """Gives each part's series. Airflow's own questions are answered without them."""
+    """Gives each part's series. Airflow's own questions are mostly answered without them."""
+    replacing: Sequence[Replacing] = ()
+    named: Named | None = None
 
     @cached_property
     def series(self) -> Sequence[AllSeries]:
         return self.split()
+
+    @cached_property
+    def replacements(self) -> Replacements:
+        return Replacements(self.replacing, lambda: self.series, self.named.keys if self.named else {})
+
+    @cached_property
+    def moments(self) -> Moments[Instant]:
+        """The times at which there are runs."""
+        found = merge([part.moments for part in self._parts_and_moves])
+        return _keeping(found, self._has_a_run) if self.replacing else found
+
+    @cached_property
+    def intervals(self) -> Intervals:
+        return self.fixed_intervals or self._since_previous(self.parts, None)
+
+    @cached_property
+    def _parts_and_moves(self) -> Sequence[Part]:
+        return [*self.parts, *(row.part for row in self.replacing if row.row.run_at)]
 
     @property
     def grace(self) -> int:
@@ -48,15 +69,20 @@ class Schedule:
 
     @property
     def displaces(self) -> bool:
-        return any(part.displaces for part in self.parts)
+        return len(self._parts_and_moves) > len(self.parts) or any(part.displaces for part in self.parts)
 
     def next_run(self, last: Span | None, bounds: Bounds, now: Instant) -> Run | None:
         """For Airflow's calendar and forecasts. Runs are created by `decide`, which knows the record."""
         first = self.intervals.first_due(last, bounds.earliest)
         final = LATEST if bounds.latest is None else self.intervals.last_due(bounds.latest)
         clock = None if bounds.catchup else now
-        dues = [due for part in self.parts if (due := part.next_due(first, final, clock)) is not None]
-        return self.run_at(min(dues), last, bounds) if dues else None
+        while True:
+            dues = (part.next_due(first, final, clock) for part in self._parts_and_moves)
+            if (due := min((due for due in dues if due is not None), default=None)) is None:
+                return None
+            if not self.replacing or self._has_a_run(due):
+                return self.run_at(due, last, bounds)
+            first = due + 1
 
     def run_at(self, due: Instant, last: Span | None, bounds: Bounds, conf: Conf | None = None) -> Run | None:
         """The run for one of the moments, or None where the DAG's dates or the run before rule it out."""
@@ -67,21 +93,63 @@ class Schedule:
         return None if bounds.latest is not None and span.start > bounds.latest else Run(due, span)
 
     def intervals_of(self, conf: Conf) -> Intervals:
-        if not isinstance(self.intervals, SincePrevious):
-            return self.intervals
-        parts = [series.part for one in self.series for series in one.of(conf)]
-        return SincePrevious(merge([part.planned for part in [p for p in parts if not p.halted] or parts]))
+        return self.fixed_intervals or self._since_previous([one.part for one in self.series_of(conf)], conf)
+
+    def series_of(self, conf: Conf) -> list[PartSeries]:
+        return [series for one in self.series for series in one.of(conf)]
+
+    def is_overtaken(self, occurrence: Occurrence, until: Instant) -> bool:
+        """Whether its side of the schedule has a later run with its conf by then."""
+        peers = (one for one in self.series_of(occurrence.conf) if one.scope == occurrence.series.scope)
+        return any(
+            not self.replacing or not all(map(self.replacements.of, series.falling_due(due, due)))
+            for series in peers
+            for due in series.part.planned.backwards(occurrence.at + 1, until)
+        )
 
     def falling_due(self, first: Instant, last: Instant) -> Iterator[Occurrence]:
         """The occurrences whose outcomes fall due in that stretch, in order."""
         for span in self._stretches(first, last):
-            found = [series.falling_due(*span) for one in self.series for series in one.due_in(span)]
+            found: list[Iterable[Occurrence]] = list(self._unreplaced(span))
+            if self.replacing:
+                found = [*map(self.replacements.staying, found), self.replacements.moved_into(span)]
             yield from heapq.merge(*found, key=lambda occurrence: occurrence.at)
 
     def written_between(self, first: Instant, last: Instant) -> Iterator[Occurrence]:
         for span in self._stretches(first, last):
             found = [series.written_between(*span) for one in self.series for series in one.written_in(span)]
-            yield from heapq.merge(*found, key=lambda occurrence: occurrence.written)
+            merged = heapq.merge(*found, key=lambda occurrence: occurrence.written)
+            yield from map(self.replacements.apply, merged) if self.replacing else merged
+
+    def _unreplaced(self, span: Span) -> Iterator[Iterator[Occurrence]]:
+        return (series.falling_due(*span) for one in self.series for series in one.due_in(span))
+
+    def _has_a_run(self, due: Instant) -> bool:
+        if not self._is_near_a_replacement(due) and any(due in part.moments for part in self.parts):
+            return True
+        return any(
+            one.placement.due is not None and not one.part.halted for one in self.falling_due(due, due)
+        )
+
+    def _is_near_a_replacement(self, due: Instant) -> bool:
+        reach = PERIOD_REACH if any(part.workdays and not part.source for part in self.parts) else ROW_REACH
+        return bool(self.replacements.near(self.written_for(due, due), reach))
+
+    def _since_previous(self, parts: Sequence[Part], conf: Conf | None) -> SincePrevious:
+        """A moved run keeps its interval, and that of a skipped one goes to the next."""
+        # While all is halted, a manual run still gets the interval that it would have had.
+        moments = merge([part.planned for part in [part for part in parts if not part.halted] or parts])
+
+        def ends_an_interval(due: Instant) -> bool:
+            if not self._is_near_a_replacement(due):
+                return True
+            found = (
+                one for some in self._unreplaced(Span(due, due)) for one in some if conf in (None, one.conf)
+            )
+            rows = [self.replacements.of(one) for one in found if one.placement.due is not None]
+            return not rows or any(row is None or row.moved for row in rows)
+
+        return SincePrevious(_keeping(moments, ends_an_interval) if self.replacing else moments)
 
     def written_for(self, first: Instant, last: Instant) -> Span:
         spans = [part.written_for(first, last) for part in self.parts]
@@ -98,3 +166,7 @@ class Schedule:
         while first <= last:
             yield Span(first, min(first + length, last))
             first, length = first + length + 1, length * 4
+
+
+def _keeping(moments: Moments[Instant], wanted: Callable[[Instant], bool]) -> Moments[Instant]:
+    return Filtered(moments, lambda at, direction: at if wanted(at) else at + direction, endless=False)

@@ -8,6 +8,8 @@ from datetime import tzinfo
 from functools import partial
 from typing import Literal
 
+from msgspec import structs
+
 from ..calendars.blackouts import BlackoutTimes, OutsideBlackouts
 from ..calendars.doubts import RestrictionRows
 from ..calendars.rolls import LocalDays, OnWorkdays, Rolled
@@ -20,19 +22,21 @@ from ..frozen import Frozen, Rows, SourceRows, digest, rows_of
 from ..rules.business import BusinessRule, FiscalRule, MarketRule
 from ..rules.conf import Conf
 from ..rules.cron import CronRule
+from ..rules.cron_rows import RuleRows, TableRule
 from ..rules.daily import DailyRule
 from ..rules.listed import ListedRule
 from ..time.instants import DAY, Day, Instant, wall_on
-from ..time.moments import Moments, merge
+from ..time.moments import Moments
 from ..time.stamps import Stamp
 from ..time.zones import get_zone
 from .fiscal_intervals import Periods
-from .intervals import Intervals, SincePrevious, Trailing
+from .intervals import Intervals, Trailing
 from .occurrences import AllSeries, PartSeries
 from .part import Part
+from .replacements import NAMED, Named, Replacing
 from .schedule import Schedule
 
-AnyRule = ListedRule | DailyRule | CronRule | BusinessRule | FiscalRule | MarketRule
+AnyRule = ListedRule | DailyRule | CronRule | BusinessRule | FiscalRule | MarketRule | TableRule
 Missed = Literal["all", "latest"]
 Interval = int | Literal["since_previous", "period"]
 """A number is a length in microseconds."""
@@ -64,7 +68,7 @@ class PartSpec(Frozen):
     def build(self, rows: SourceRows, nominal: Moments[Instant] | None = None) -> Part:
         """With `nominal`, those moments take the place of the rule's."""
         rule, zone = self.rule, get_zone(self.zone)
-        nominal, workdays = nominal or rule.moments(rows, zone), self.workdays(rows)
+        nominal, workdays = rule.moments(rows, zone) if nominal is None else nominal, self.workdays(rows)
         blackouts = [blackout.times(rows, zone) for blackout in self.blackouts]
         if blackouts or workdays:
             blackouts += self._doubts(rows, zone)
@@ -89,7 +93,7 @@ class PartSpec(Frozen):
         )
 
     def split(self, rows: SourceRows, whole: Part, scope: str) -> AllSeries:
-        rule, zone, version = self.rule, whole.zone, digest(self.zone)[:6]
+        rule, zone, version = self.rule, whole.zone, digest([self.zone, self.shift, self.offset])[:6]
 
         def build(conf: Conf) -> list[PartSeries]:
             if (series := rule.series(rows, zone, conf)) is None:
@@ -99,7 +103,7 @@ class PartSpec(Frozen):
                 part = replace(whole, nominal=series.moments, stages=[holidays, *whole.stages])
             else:
                 part = self.build(rows, series.moments)
-            return [PartSeries(part, conf, series.identify, scope, version)]
+            return [PartSeries(part, conf, series.identify, scope, version, series.became)]
 
         return AllSeries(
             whole,
@@ -110,7 +114,23 @@ class PartSpec(Frozen):
 
     def farthest_move(self, usual: int) -> int:
         """In days. `usual` is what a roll or a deferral is taken to do."""
-        return usual if self.roll != "skip" or any(blackout.defers for blackout in self.blackouts) else 0
+        moves = self.shift or self.roll != "skip" or any(blackout.defers for blackout in self.blackouts)
+        return (usual if moves else 0) + 2 * abs(self.shift) + -(-abs(self.offset) // DAY)
+
+    def for_each_set_of_rows(self, rows: SourceRows) -> list[PartSpec]:
+        """Rows of rules bring options of their own. The first part has the timetable's, and no rows."""
+        if not isinstance(self.rule, TableRule) or not (found := rows_of(rows, self.rule.source, RuleRows)):
+            return [self]
+        specs, calendars = [self], found.calendars | self.rule.calendars
+        for (zone, name, roll, shift), rule in self.rule.by_options(found).items():
+            calendar = calendars[name] if name else self.calendar
+            options = {"zone": zone or self.zone, "calendar": calendar, "roll": roll, "shift": shift}
+            specs.append(structs.replace(self, rule=rule, **options))
+        return specs
+
+    def calendars(self) -> list[CalendarSpec]:
+        named = self.rule.calendars.values() if isinstance(self.rule, TableRule) else ()
+        return [one for one in (self.rule.calendar, self.calendar, *named) if one]
 
     def workdays(self, rows: SourceRows) -> Workdays | None:
         """The days on which it can run: its rule's own, and those of its `calendar`."""
@@ -174,22 +194,30 @@ def _whole_periods(start: Stamp, end: Stamp, rule: BusinessRule, rows: SourceRow
     return Stamp("day", wall_on(first)), Stamp("day", wall_on(last + 1))
 
 
-def build_schedule(specs: Sequence[PartSpec], interval: Interval, rows: SourceRows) -> Schedule:
-    parts = [spec.build(rows) for spec in specs]
-    intervals: Intervals
+def build_schedule(written: Sequence[PartSpec], interval: Interval, rows: SourceRows) -> Schedule:
+    # Cron and lists of times both name local times, so either may take the other's place.
+    kinds = ["listed" if isinstance(spec.rule, ListedRule) else "recurring" for spec in written]
+    built = [
+        (spec, spec.build(rows), f"{kind} {kinds[:number].count(kind)}")
+        for number, kind in enumerate(kinds)
+        for spec in written[number].for_each_set_of_rows(rows)
+    ]
+    parts = [part for _, part, _ in built]
+    intervals: Intervals | None = None
     if isinstance(interval, int):
         intervals = Trailing(interval)
-    elif interval == "period" and isinstance(rule := specs[0].rule, FiscalRule):
+    elif interval == "period" and isinstance(rule := written[0].rule, FiscalRule):
         intervals = Periods(rule.period_starts(parts[0].zone), parts[0])
-    else:
-        # While all is halted, a manual run still gets the interval that it would have had.
-        running = [part for part in parts if not part.halted] or parts
-        intervals = SincePrevious(merge([part.planned for part in running]))
-
-    def split() -> list[AllSeries]:
-        # Cron and lists of times both name local times, so either may take the other's place.
-        kinds = ["listed" if isinstance(spec.rule, ListedRule) else "recurring" for spec in specs]
-        scopes = [f"{kind} {kinds[:number].count(kind)}" for number, kind in enumerate(kinds)]
-        return [spec.split(rows, part, scope) for spec, part, scope in zip(specs, parts, scopes, strict=True)]
-
-    return Schedule(parts, merge([part.moments for part in parts]), intervals, split)
+    replacing = [
+        Replacing(row, part, partial(spec.build, rows))
+        for spec, part, _ in built
+        if isinstance(spec.rule, ListedRule)
+        for row in spec.rule.events(rows).latest_replacements
+    ]
+    return Schedule(
+        parts,
+        intervals,
+        lambda: [spec.split(rows, part, scope) for spec, part, scope in built],
+        replacing,
+        rows_of(rows, NAMED, Named),
+    )

@@ -12,10 +12,10 @@ from ..calendars.periods import LAST_PERIOD_DAY, MonthYears, PeriodStarts, WeekY
 from ..calendars.specs import CalendarSpec, PublishedSpec
 from ..calendars.workdays import LONGEST_CLOSURE_DAYS, Workdays
 from ..frozen import SourceRows, digest, rows_of
-from ..time.instants import DAY, Day, Instant, Wall, day_of, days_from
+from ..time.instants import DAY, Day, Instant, Wall, day_of, days_from, wall_on
 from ..time.moments import FORWARD, Merged, Moments, Shifted
 from ..time.walls import wall_of
-from ..time.zones import get_zone, local_day, localize, to_wall
+from ..time.zones import get_zone, local_day, localize, to_instant, to_wall
 from .conf import NO_CONF, Conf
 from .rule import Identity, OnDays, Rule, Series, local_name
 
@@ -42,6 +42,21 @@ class NthWorkdays(Moments[Day]):
     def counts(self, day: Day) -> list[int]:
         """Which of the nth days this one is."""
         return [nth for nth in self.nths if self._nth(self.period_around(day), nth) == day]
+
+    def successor(self, day: Day) -> Day | None:
+        """The nth day now, where `day` would be that one with fewer holidays."""
+        period, workdays = self.period_around(day), self.workdays
+        if not workdays.knows(day) or (workdays.is_weekend(day) and workdays.closed(day)):
+            return None
+        for nth in sorted(self.nths, key=abs):
+            before = [one for one in period if (day - one) * nth > 0 and workdays.knows(one)]
+            worked = sum(workdays.closed(one) is None for one in before)
+            holidays = sum(
+                workdays.closed(one) is not None and not workdays.is_weekend(one) for one in before
+            )
+            if worked < abs(nth) <= worked + holidays + 1:
+                return self._nth(period, nth)
+        return None
 
     def _nth(self, period: Sequence[Day], nth: int) -> Day | None:
         left = abs(nth)
@@ -103,7 +118,12 @@ class BusinessRule(Rule, tag="business"):
                 for nth in days.counts(day_of(wall))
             ]
 
-        return Series(localize(OnDays(days, self.times), zone), identify)
+        def became(written: Instant) -> Instant | None:
+            wall = to_wall(written, zone)
+            day = days.successor(day_of(wall)) if wall % DAY in self.times else None
+            return None if day is None else to_instant(wall_on(day, wall % DAY), zone)
+
+        return Series(localize(OnDays(days, self.times), zone), identify, became)
 
     def versions(self, rows: SourceRows) -> Collection[str]:
         # A holiday only moves an nth day. On other rules a new working day adds times.

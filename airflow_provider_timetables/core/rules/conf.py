@@ -32,6 +32,11 @@ class RowDetail(Frozen, array_like=True):
     problem: str | None = None
     """Why its `conf` cannot be used."""
 
+    @property
+    def order(self) -> tuple[int, str]:
+        """As the rows were inserted, where ids count up."""
+        return len(str(self.id)), str(self.id)
+
 
 def parse_conf(value: object) -> Conf:
     """Takes JSON text, or what a driver has made of it."""

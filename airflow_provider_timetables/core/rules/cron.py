@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from calendar import monthrange
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import lru_cache
+
+from msgspec.structs import replace
 
 from ..calendars.stages import Filtered
 from ..frozen import Frozen, SourceRows
@@ -25,7 +28,7 @@ from ..time.instants import (
     to_date,
     weekday,
 )
-from ..time.moments import FORWARD, Clipped, Moments, merge
+from ..time.moments import FORWARD, Clipped, Moments, Remembered, merge
 from ..time.stamps import Stamp
 from ..time.zones import Localized, local_day, localize, offset_at
 from .every import ElapsedCount, Every
@@ -50,6 +53,10 @@ class CronFields(Frozen, order=True):
     def times(self) -> list[int]:
         """Microseconds since midnight."""
         return _times(self.hours, self.minutes)
+
+    @property
+    def is_hourly(self) -> bool:
+        return len(self.hours) == 24
 
     @property
     def possible_weekdays(self) -> Sequence[int]:
@@ -126,15 +133,57 @@ class CronRule(Rule, tag="cron"):
         last = self.valid_until.instant(zone, at=DAY - 1) if self.valid_until else LATEST
         return Clipped(moments, max(first, EARLIEST), min(last, LATEST))
 
+    @property
+    def is_once_a_day(self) -> bool:
+        return len({time for fields in self.expressions for time in fields.times}) == 1
+
     def _matches(self, fields: CronFields, zone: tzinfo) -> Moments[Instant]:
         every, start = self.every, self.valid_from
         walls: Moments[Wall] = OnDays(CronDays(fields), fields.times)
         if every and start and not every.is_elapsed:
             day = local_day(start.instant(zone), zone) if start.kind == "exact" else day_of(Wall(start.value))
             walls = every.on_days(walls, day)
-        repeats = len(fields.hours) == 24 and zone.utcoffset(None) is None
-        moments = Elapsed(walls, zone) if repeats else localize(walls, zone)
+        moments = _in_zone(walls, zone, hourly=fields.is_hourly)
         if every and start and every.is_elapsed:
             count = ElapsedCount(every, start.instant(zone), zone, fields.times, fields.possible_weekdays)
             return Filtered(moments, count.leave, endless=True)
         return moments
+
+
+def _in_zone(walls: Moments[Wall], zone: tzinfo, *, hourly: bool) -> Moments[Instant]:
+    return Elapsed(walls, zone) if hourly and zone.utcoffset(None) is None else localize(walls, zone)
+
+
+def moments_of_all(rules: Iterable[CronRule], zone: tzinfo) -> Moments[Instant]:
+    """Rules that differ only in their times of day are searched as one."""
+    members: list[Moments[Instant]] = []
+    times: dict[tuple[bool, CronFields], set[int]] = defaultdict(set)
+    for rule in dict.fromkeys(rules):
+        if rule.valid_from or rule.valid_until:
+            members.append(Remembered(rule.moments({}, zone)))
+            continue
+        for fields in rule.expressions:
+            times[fields.is_hourly, replace(fields, minutes=(), hours=())].update(fields.times)
+    for hourly in (False, True):
+        walls: list[Moments[Wall]] = [
+            OnDays(_shared_days(days), sorted(found))
+            for (kind, days), found in times.items()
+            if kind == hourly
+        ]
+        members += [_in_zone(merge(walls), zone, hourly=hourly)] if walls else []
+    return merge(members)
+
+
+@lru_cache(maxsize=1024)
+def _shared_days(fields: CronFields) -> Moments[Day]:
+    return _CachedDays(lru_cache(maxsize=16)(CronDays(fields).seek))
+
+
+@dataclass(frozen=True)
+class _CachedDays(Moments[Day]):
+    """Every zone asks about the same few days."""
+
+    search: Callable[[Day, int], Day | None]
+
+    def seek(self, start: Day, direction: int = FORWARD) -> Day | None:
+        return self.search(start, direction)

@@ -16,7 +16,7 @@ from ..time.values import EVERY_DAY, Weekdays
 from ..time.walls import wall_of
 from ..time.zones import get_zone, localize
 from .conf import NO_CONF, Conf, RowDetail
-from .rule import Identity, OnDays, Rule, Series, local_name
+from .rule import Identity, OnDays, Rule, Series, local_name, row_identity
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class DailyTimes(Frozen):
 
     def version(self, time: int) -> str:
         return digest(
-            [time, self.days, self.zone, self.valid_from, self.valid_until, self.row and self.row.id]
+            [time, self.days, self.zone, self.valid_from, self.valid_until, self.row and self.row.conf]
         )
 
     def identity(self, written: Instant, zone: tzinfo) -> Identity:
@@ -51,8 +51,7 @@ class DailyTimes(Frozen):
         version = self.version(wall % DAY)
         if self.row is None:
             return Identity(local_name(written, zone), version=version)
-        name = f"{version} {digest(self.row.conf)}" if self.row.id is None else f"row {self.row.id}"
-        return Identity(f"{name} on {day_of(wall)}", row=self.row, version=version)
+        return row_identity(self.row, written, day_of(wall), version)
 
     def moments(self, zone: tzinfo) -> Moments[Instant]:
         zone = get_zone(self.zone) if self.zone else zone

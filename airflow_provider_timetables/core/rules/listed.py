@@ -55,6 +55,16 @@ class Event(Frozen, array_like=True):
     row: RowDetail
 
 
+class Replacement(Frozen):
+    """An event row that skips or moves what another part of the schedule asks for."""
+
+    replaces: Stamp
+    row: RowDetail
+    """A conf narrows it to the occurrences that have that conf."""
+    run_at: Stamp | None = None
+    rule_id: str | None = None
+
+
 class EventRows(Rows, dict=True, tag="events"):
     stamps: Stamps = Stamps()
     """Those of the rows that have no conf."""
@@ -63,12 +73,18 @@ class EventRows(Rows, dict=True, tag="events"):
     """The `Event`s near the present, as JSON text: planning alone has no need to decode them."""
     newer: tuple[tuple[Span, EventRows], ...] = ()
     """Later readings of stretches of time, which replace these rows there."""
+    replacements: tuple[Replacement, ...] = ()
+    """All that the table has, oldest first, however far they are from the present."""
 
     @classmethod
     def of(cls, stamps: Stamps, with_conf: Stamps, near: Iterable[Event], unreadable: int = 0) -> EventRows:
         texts = sorted(map(json.encode, near))
         details = f"[{b','.join(texts).decode()}]" if texts else ""
         return cls(stamps, with_conf, details, unreadable=unreadable)
+
+    @property
+    def latest_replacements(self) -> tuple[Replacement, ...]:
+        return self.newer[-1][1].replacements if self.newer else self.replacements
 
     def moments(self, zone: tzinfo, at: int) -> Moments[Instant]:
         plain = self.part(zone, at, with_conf=False)

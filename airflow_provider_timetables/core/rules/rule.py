@@ -31,6 +31,8 @@ class Series(NamedTuple):
 
     moments: Moments[Instant]
     identify: Callable[[Instant], Sequence[Identity]]
+    became: Callable[[Instant], Instant | None] | None = None
+    """For nth business days: the moment that has taken the place of one, if holidays explain the move."""
 
 
 class Rule(Frozen, tag_field="kind"):
@@ -78,3 +80,13 @@ def local_name(written: Instant, zone: tzinfo) -> str:
     """The local time, and which pass of a repeated hour it is."""
     local = to_local(written, zone)
     return f"{local.replace(tzinfo=None)} {local.fold}"
+
+
+def row_identity(row: RowDetail, written: Instant, day: Day | None, version: str) -> Identity:
+    """For a recurring row. One that names one time a day is known by its `day`, however it is edited."""
+    shared = f"{written} {digest(row.conf)}"
+    if row.id is None:
+        return Identity(shared, row=row, version=version)
+    return Identity(
+        f"row {row.id} " + (f"at {written}" if day is None else f"on {day}"), shared, row, version
+    )

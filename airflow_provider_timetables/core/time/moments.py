@@ -6,12 +6,14 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Generic
 
-from .instants import Point
+from .instants import DAY, Point
 
 FORWARD = 1
 BACKWARD = -1
+_YEAR = 366 * DAY
 
 
 class Moments(ABC, Generic[Point]):
@@ -85,3 +87,25 @@ class Sorted(Moments[Point]):
     def seek(self, start: Point, direction: int = FORWARD) -> Point | None:
         at = bisect_left(self.values, start) if direction == FORWARD else bisect_right(self.values, start) - 1
         return self.values[at] if 0 <= at < len(self.values) else None
+
+
+class Remembered(Moments[Point]):
+    """Keeps its last answer in each direction, since most of thousands of rules give the same one again."""
+
+    __slots__ = ("_backward", "_forward", "inner")
+
+    def __init__(self, inner: Moments[Point]) -> None:
+        self.inner: Moments[Point] = inner
+        self._forward: tuple[float, float, Point | None] = (inf, inf, None)
+        self._backward: tuple[float, float, Point | None] = (inf, inf, None)
+
+    def seek(self, start: Point, direction: int = FORWARD) -> Point | None:
+        first, last, found = self._forward if direction == FORWARD else self._backward
+        if not first <= start <= last:
+            found = self.inner.seek(start, direction)
+            # A search for endless moments gives up after some decades, so its answer is not good for ever.
+            if direction == FORWARD:
+                self._forward = start, start + _YEAR if found is None else found, found
+            else:
+                self._backward = start - _YEAR if found is None else found, start, found
+        return found

@@ -7,7 +7,7 @@ from datetime import timezone, tzinfo
 from typing import cast
 
 from .instants import DAY, FIRST_WALL, LAST_WALL, Instant, Wall
-from .moments import FORWARD, Clipped, Merged, Moments
+from .moments import FORWARD, Clipped, Merged, Moments, Remembered
 from .zones import Localized, offset_at, to_instant, to_wall
 
 
@@ -43,6 +43,8 @@ def walls_of(moments: Moments[Instant], zone: tzinfo) -> Moments[Wall]:
         return cast("Moments[Wall]", moments)
     if isinstance(moments, Localized) and moments.zone is zone:
         return moments.walls
+    if isinstance(moments, Remembered):
+        return walls_of(moments.inner, zone)
     if isinstance(moments, Merged):
         return Merged([walls_of(member, zone) for member in moments.members])
     if isinstance(moments, Clipped):

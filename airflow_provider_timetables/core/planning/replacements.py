@@ -1,0 +1,170 @@
+"""Event rows that skip or move an occurrence. It keeps its key, and so still gets one outcome."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+
+from msgspec import field
+
+from ..calendars.stages import Placement
+from ..frozen import Rows, digest
+from ..rules.listed import Replacement
+from ..time.instants import DAY, EARLIEST, LATEST, Instant, Span
+from ..time.moments import Sorted
+from .occurrences import AllSeries, Occurrence, PartSeries, Replaced
+from .part import Part
+
+SKIPPED_BY = "skipped by"
+NAMED = "named"
+"""The key of `Named` among a schedule's rows."""
+# An edit can move a row of times or rules within its day, and an nth business day within its year.
+ROW_REACH, PERIOD_REACH = 2 * DAY, 372 * DAY
+
+
+class Named(Rows):
+    """What the record adds to a schedule, so that a row follows its occurrences through later edits."""
+
+    keys: dict[str, list[str]] = field(default_factory=dict)
+    """By `Replacing.name`: the keys of the occurrences that it named when it was first seen."""
+
+
+@dataclass(frozen=True, eq=False)
+class Replacing:
+    """A row, as one part of the schedule reads it."""
+
+    row: Replacement
+    events: Part
+    build: Callable[[Sorted[Instant]], Part]
+
+    @cached_property
+    def written(self) -> Instant:
+        return self.row.replaces.instant(self.events.zone, self.events.at)
+
+    @cached_property
+    def part(self) -> Part:
+        """The new time, under the calendar, blackouts and grace of the events."""
+        run_at = self.row.run_at
+        return self.build(Sorted([run_at.instant(self.events.zone, self.events.at)] if run_at else []))
+
+    @cached_property
+    def moved(self) -> tuple[Instant, Placement] | None:
+        """When the outcome now falls due, and what it is to be. None for a skip."""
+        if (run_at := self.part.nominal.seek(EARLIEST)) is None:
+            return None
+        due, reason, in_doubt = self.part.place(run_at)
+        reason = "; then ".join(filter(None, (f"moved by {self.title}", reason)))
+        return run_at if due is None else due, Placement(due, reason, in_doubt)
+
+    @property
+    def name(self) -> str:
+        return digest([self.written, self.row.rule_id, self.row.row.conf])
+
+    @property
+    def title(self) -> str:
+        row = self.row.row
+        return ("an event row" if row.id is None else f"event row {row.id}") + (
+            f" ({row.label})" if row.label else ""
+        )
+
+    def selects(self, occurrence: Occurrence) -> bool:
+        rule_id, conf = self.row.rule_id, self.row.row.conf
+        own_id = occurrence.row and occurrence.row.id
+        return (rule_id is None or rule_id == str(own_id)) and conf in ("", occurrence.conf)
+
+    def applied_to(self, occurrence: Occurrence) -> Occurrence:
+        occurrence = occurrence._replace(replaced=Replaced(self.row, occurrence.at))
+        if self.moved is None:
+            return occurrence._replace(placement=Placement(None, f"{SKIPPED_BY} {self.title}"))
+        part = replace(self.part, halted=occurrence.part.halted or self.part.halted, makes_up_all=True)
+        at, placement = self.moved
+        series = replace(occurrence.series, part=replace(part, source=occurrence.part.source))
+        return occurrence._replace(at=at, placement=placement, series=series)
+
+
+class Replacements:
+    """Each row is looked up when it is first needed, since old ones stay in the table."""
+
+    def __init__(
+        self,
+        rows: Sequence[Replacing],
+        series: Callable[[], Sequence[AllSeries]],
+        named: Mapping[str, list[str]],
+    ) -> None:
+        self.rows, self._series, self._named = rows, series, named
+        self._by_written = sorted(rows, key=lambda row: row.written)
+        self._written = [row.written for row in self._by_written]
+        self._order = {row: number for number, row in enumerate(rows)}
+        self._found: dict[Replacing, dict[str, Occurrence]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+    def apply(self, occurrence: Occurrence) -> Occurrence:
+        row = self.of(occurrence)
+        return row.applied_to(occurrence) if row else occurrence
+
+    def of(self, occurrence: Occurrence) -> Replacing | None:
+        """Of several rows for one occurrence, the newest counts."""
+        near = self.near(Span(occurrence.written, occurrence.written), _reach(occurrence.series))
+        rows = (row for row in near if occurrence.key in self.occurrences(row))
+        return max(rows, key=self._order.__getitem__, default=None)
+
+    def near(self, written: Span, reach: int) -> Sequence[Replacing]:
+        first = bisect_left(self._written, written.start - reach)
+        return self._by_written[first : bisect_right(self._written, written.end + reach)]
+
+    def staying(self, occurrences: Iterable[Occurrence]) -> Iterator[Occurrence]:
+        """Without those that are moved."""
+        return (one for one in map(self.apply, occurrences) if one.moved_from is None)
+
+    def moved_into(self, span: Span) -> list[Occurrence]:
+        rows = [row for row in self.rows if row.moved and span.start <= row.moved[0] <= span.end]
+        found = [
+            row.applied_to(one)
+            for row in rows
+            for one in self.occurrences(row).values()
+            if self.of(one) is row
+        ]
+        return sorted(found, key=lambda one: one.at)
+
+    def occurrences(self, row: Replacing) -> dict[str, Occurrence]:
+        """Those that the row names, by key, as they would be without it."""
+        if row not in self._found:
+            others = [one for one in self._series() if one.whole.source != row.events.source]
+            found = (one for group in others for one in self._search(row, group) if row.selects(one))
+            self._found[row] = {one.key: one for one in found}
+        return self._found[row]
+
+    def named(self, since: Instant) -> dict[str, list[str]]:
+        """What `Named` should hold from now on. Rows that name an earlier time are not looked up again."""
+        found = {
+            row.name: self._named.get(row.name)
+            or (sorted(self.occurrences(row)) if row.written >= since else [])
+            for row in self.rows
+        }
+        return {name: keys for name, keys in found.items() if keys}
+
+    def _search(self, row: Replacing, group: AllSeries) -> Iterator[Occurrence]:
+        written, keys = row.written, set(self._named.get(row.name, ()))
+        for series in group.near(Span(written, written)):
+            reach = _reach(series)
+            exact = list(series.written_between(written, written)) if written in series.written else []
+            around = max(written - reach, EARLIEST), min(written + reach, LATEST)
+            if keys and series.became:
+                # The day may have become another of the period's runs.
+                exact = []
+            elif series.became and not exact and (now_at := series.became(written)) is not None:
+                exact = list(series.written_between(now_at, now_at))
+            yield from exact
+            if keys and not exact and (series.became or series.part.source):
+                # Only a row that names one time a day can be edited and stay the same occurrence.
+                nearby = islice(series.written_between(*around), 3000 if series.became else 16)
+                yield from (one for one in nearby if one.key in keys)
+
+
+def _reach(series: PartSeries) -> int:
+    return PERIOD_REACH if series.became else ROW_REACH if series.part.source else 0

@@ -1,0 +1,110 @@
+"""Cron rules that are the rows of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from datetime import tzinfo
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec import field, json
+from msgspec.structs import replace
+
+from ..calendars.specs import CalendarSpec
+from ..frozen import Frozen, Rows, SourceRows, digest
+from ..time.instants import Instant, Span, day_of
+from ..time.moments import Moments, Remembered
+from ..time.walls import wall_of, walls_of
+from .conf import Conf, RowDetail
+from .cron import CronRule, moments_of_all
+from .rule import Identity, Rule, Series, row_identity
+
+
+class RowOptions(NamedTuple):
+    """What a row can have in place of its timetable's options. An empty text leaves the timetable's."""
+
+    zone: str
+    calendar: str
+    roll: str
+    shift: int
+
+
+class RuleRow(Frozen, array_like=True):
+    rule: CronRule
+    options: RowOptions
+    row: RowDetail
+
+    @property
+    def version(self) -> str:
+        """Leaves the id out, so that a table which is loaded again has the same rules."""
+        return digest([self.rule, self.options, self.row.conf])[:16]
+
+
+class RuleRows(Rows, dict=True, tag="rules"):
+    text: str = "[]"
+    """The `RuleRow`s as JSON, which Airflow copies without looking into it."""
+    calendars: dict[str, CalendarSpec] = field(default_factory=dict)
+    """Those that rows name by a code, each with its days."""
+
+    @classmethod
+    def of(cls, rules: Iterable[RuleRow], calendars: dict[str, CalendarSpec], unreadable: int) -> RuleRows:
+        text = b",".join(sorted(map(json.encode, rules))).decode()
+        return cls(f"[{text}]", dict(sorted(calendars.items())), unreadable=unreadable)
+
+    @cached_property
+    def rules(self) -> list[RuleRow]:
+        return json.decode(self.text, type=list[RuleRow])
+
+    def without_conf(self) -> RuleRows:
+        return self.only(rule for rule in self.rules if not rule.row.conf)
+
+    def only(self, rules: Iterable[RuleRow]) -> RuleRows:
+        return self.of(rules, self.calendars, self.unreadable)
+
+
+class TableRule(Rule, dict=True, tag="rules"):
+    """As stored it only names its source. A schedule has one for each set of rows with the same options."""
+
+    source: str
+    calendars: dict[str, CalendarSpec] = field(default_factory=dict)
+    """Those that rows can name."""
+    rules: tuple[RuleRow, ...] = ()
+
+    def by_options(self, rows: RuleRows) -> dict[RowOptions, TableRule]:
+        found: dict[RowOptions, list[RuleRow]] = {}
+        for rule in rows.rules:
+            found.setdefault(rule.options, []).append(rule)
+        return {options: replace(self, rules=tuple(found[options])) for options in sorted(found)}
+
+    @cached_property
+    def _by_conf(self) -> dict[Conf, dict[CronRule, list[RuleRow]]]:
+        found: dict[Conf, dict[CronRule, list[RuleRow]]] = {}
+        for one in self.rules:
+            found.setdefault(one.row.conf, {}).setdefault(one.rule, []).append(one)
+        return found
+
+    def moments(self, rows: SourceRows, zone: tzinfo) -> Moments[Instant]:
+        return moments_of_all((one.rule for one in self.rules), zone)
+
+    def confs(self, rows: SourceRows, zone: tzinfo, written: Span) -> Collection[Conf]:
+        return self._by_conf.keys()
+
+    def series(self, rows: SourceRows, zone: tzinfo, conf: Conf) -> Series | None:
+        if (by_rule := self._by_conf.get(conf)) is None:
+            return None
+        own = {rule: rule.moments(rows, zone) for rule in by_rule}
+        kept = {rule: Remembered(moments) for rule, moments in own.items()}
+
+        def identify(written: Instant) -> list[Identity]:
+            found = []
+            for rule, moments in kept.items():
+                if written in moments:
+                    wall = wall_of(written, walls_of(moments, zone), zone) if rule.is_once_a_day else None
+                    day = None if wall is None else day_of(wall)
+                    found += [row_identity(one.row, written, day, one.version) for one in by_rule[rule]]
+            return found
+
+        return Series(own.popitem()[1] if len(own) == 1 else moments_of_all(own, zone), identify)
+
+    def versions(self, rows: SourceRows) -> Collection[str]:
+        return [one.version for one in self.rules]
