@@ -11,6 +11,8 @@ from .. import settings
 from ..compat import metadata
 from ..core.time.english import counted
 from ..errors import SourceError, TimetablesError
+from ..hooks import internals
+from ..record import tables
 from ..reports import health
 from ..reports.dag import DagReport
 from ..reports.status_table import NAME, is_readable
@@ -22,6 +24,14 @@ from .terminal import Terminal
 
 # A traceback names the package. A failed read has none: Airflow keeps only the cluster policy's message.
 _OUR_ERRORS = ("airflow_provider_timetables", "AirflowClusterPolicyError: Cannot read ")
+_UNUSABLE = (
+    "This release cannot keep its record on this Airflow ({cause}). Edits count only once DAG files are "
+    "parsed, and rows with a conf get no runs. Upgrade airflow-provider-timetables."
+)
+_NO_RECORD = (
+    "The metadata database has no tables for the record, so rows with a conf get no runs. A scheduler "
+    "creates them as it starts: restart it, and see its log."
+)
 
 
 class Finding(NamedTuple):
@@ -41,6 +51,10 @@ def check(args: Namespace, terminal: Terminal) -> Exit:
 
 def _findings(dag_id: str | None, days: int) -> Iterator[Finding]:
     watched, searched, probed = False, set[Any](), set[Any]()
+    if cause := internals.problem():
+        yield Finding("problem", "Airflow", _UNUSABLE.format(cause=cause))
+    elif not tables.exist():
+        yield Finding("problem", "Airflow", _NO_RECORD)
     for dag in DagReport.all() if dag_id is None else [DagReport.load(dag_id)]:
         try:
             yield from _of_dag(dag, days)
@@ -64,8 +78,11 @@ def _of_dag(dag: DagReport, days: int) -> list[Finding]:
     problems = [problem for report in health.source_reports(dag) for problem in report.problems]
     if not dag.state.active:
         problems.append(f"Airflow creates no runs: {dag.halted}. See `airflow dags list-import-errors`.")
-    warnings = []
+    problems += health.conf_problems(dag)
+    # A pause is someone's choice, and misses runs for as long as it lasts.
+    warnings = health.recent_misses(dag) if dag.state.paused else []
     if not dag.state.paused:
+        problems += health.recent_misses(dag)
         problems += (calendars := health.calendars_running_out(dag, days))
         warnings = [] if calendars else health.schedule_running_out(dag, days)
     warnings += health.unread_columns(dag)

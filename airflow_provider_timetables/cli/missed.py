@@ -10,7 +10,7 @@ from ..core.time.instants import DAY, Instant
 from ..errors import TimetablesError
 from ..record.runs import make_up
 from ..reports.dag import DagReport
-from .reporting import check_order, for_reading, needs_metadata, parse_when, run_row
+from .reporting import check_order, for_reading, needs_metadata, new_run_row, parse_when
 from .terminal import Terminal
 
 DEFAULT_DAYS = 7
@@ -23,7 +23,7 @@ def run_missed(args: Namespace, terminal: Terminal) -> None:
     last = parse_when(args.until, dag.zone, dag.now)[1] if args.until else dag.now
     check_order(first, last, dag.zone)
     runs = _missed(dag, first, last)
-    rows = for_reading([run_row(run.dates, dag.zone) for run in runs], terminal.for_people)
+    rows = for_reading([new_run_row(run, dag.zone) for run in runs], terminal.for_people)
     if not runs or args.dry_run:
         since = local_time(first, dag.zone)
         terminal.rows(
@@ -46,7 +46,7 @@ def run_missed(args: Namespace, terminal: Terminal) -> None:
     runs = [run for run in _missed(dag, first, last) if (run.due, run.conf) in confirmed]
     for run in terminal.progress(runs, "Starting runs", len(runs)):
         if run_id := make_up(dag.stored, run):
-            started.append(run_row(run.dates, dag.zone) | {"run_id": run_id})
+            started.append(new_run_row(run, dag.zone) | {"run_id": run_id})
     if not terminal.for_people:
         terminal.rows(started)
     terminal.say(f"Started {counted(len(started), 'run')}.")

@@ -32,7 +32,7 @@ from ..reports.dag import DagReport, OtherTimetable, UnknownDag
 from ..reports.entries import blackouts, days_off
 from ..timetables.base import BaseTimetable
 from ..timetables.boundary import now
-from .reporting import for_reading, local, needs_metadata, run_row
+from .reporting import for_reading, local, needs_metadata, new_run_row, run_row
 from .terminal import Terminal, UsageError
 
 COMPARED_DAYS = 2 * 366
@@ -47,9 +47,9 @@ def preview(args: Namespace, terminal: Terminal) -> None:
         _preview_file(args, terminal, month)
         return
     dag = DagReport.load(args.dag_id)
-    runs = [run.dates for run in dag.next_runs(args.count)]
+    runs = dag.next_runs(args.count)
     terminal.say(f"{dag.dag_id}: {dag.stored.timetable.description}")
-    rows = for_reading([run_row(run, dag.zone) for run in runs], terminal.for_people)
+    rows = for_reading([new_run_row(run, dag.zone) for run in runs], terminal.for_people)
     terminal.rows(rows, empty="No run is to come.")
     _draw_month(terminal, dag.schedule, dag.stored.bounds, month, runs[0].due if runs else dag.now)
     for note in dag.notes():

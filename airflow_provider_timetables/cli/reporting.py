@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from ..core.outcomes.history import NewRun
 from ..core.outcomes.record import Status
 from ..core.planning.schedule import Run
 from ..core.time.instants import DAY, MINUTE, SECOND, Day, Instant
@@ -68,6 +69,11 @@ def run_row(run: Run, zone: tzinfo) -> dict[str, Any]:
         "interval_end": to_local(run.span.end, zone),
     }
     return local_and_utc(run.due, zone) | interval
+
+
+def new_run_row(run: NewRun, zone: tzinfo) -> dict[str, Any]:
+    """The runs of one moment differ in their conf, which is never shown, so the label tells them apart."""
+    return run_row(run.dates, zone) | {"label": "; ".join(run.labels) or None}
 
 
 def entry_row(entry: Entry, zone: tzinfo) -> dict[str, Any]:

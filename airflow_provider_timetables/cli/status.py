@@ -11,13 +11,13 @@ from ..core.time.instants import DAY, EARLIEST, LATEST, Instant, to_date
 from ..core.time.moments import BACKWARD, FORWARD, Moments, merge
 from ..reports.dag import DagReport
 from ..reports.entries import Explanation
-from ..reports.health import unknown_dags
+from ..reports.health import invalid_confs, unknown_dags
 from .reporting import check_order, entry_row, for_reading, needs_metadata, parse_when, status_row
 from .terminal import Terminal, UsageError, local_and_utc
 
 MOMENTS_EACH_WAY = 20
 SUMMED_DAYS = 7
-_SUMMED_STATES: tuple[State, ...] = ("success", "failed", "missed")
+_SUMMED_STATES: tuple[State, ...] = ("success", "failed", "skipped", "missed")
 
 
 @needs_metadata()
@@ -69,7 +69,7 @@ def _of_all(terminal: Terminal) -> None:
             {"dag_id": dag.dag_id, "paused": dag.state.paused}
             | {f"next_{name}": value for name, value in coming.items()}
             | {state: states[state] for state in _SUMMED_STATES}
-            | {"invalid": sum(map(dag.snapshot.unreadable, dag.sources))}
+            | {"invalid": sum(map(dag.snapshot.unreadable, dag.sources)) + len(invalid_confs(dag))}
         )
         notes |= dict.fromkeys([*unknown_dags(dag, asked), *dag.tables.failures.values()])
     terminal.rows(rows, empty="No DAG uses a timetable of airflow-provider-timetables.")

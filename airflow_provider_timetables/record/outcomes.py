@@ -27,6 +27,8 @@ _xcom = sa.table("xcom", sa.column("dag_run_id"), sa.column("key"), sa.column("v
 _skipped = (
     sa.select(_xcom.c.value).where(_xcom.c.dag_run_id == DagRun.id, _xcom.c.key == SKIPPED_XCOM).limit(1)
 )
+WAS_SKIPPED = _skipped.exists()
+"""A condition on `DagRun`."""
 _ITS_RUN = (outcomes.c.dag_id == DagRun.dag_id) & (outcomes.c.run_id == DagRun.run_id)
 _HAS_A_RUN = outcomes.c.interval_start.is_not(None)
 _WITH_RUN = sa.select(

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..compat import metadata, new_runs
 from ..compat.metadata import StoredDag
-from ..core.outcomes.history import NewRun, outcome_for
+from ..core.outcomes.history import NewRun, keys_of, outcome_for
 from ..core.outcomes.record import Outcome, Status
 from ..timetables.boundary import now
 from . import outcomes, tables
@@ -30,8 +30,11 @@ def make_up(stored: StoredDag, run: NewRun) -> str | None:
             *[run.logical_date] * 2
         ):
             return None
+        # A miss may be on record under another key, as when its conf was not known.
+        known = past.outcomes({key for one in run.occurrences for key in keys_of(one)})
+        missed = [one.key for one in known if one.state == "missed"]
         created = create(session, stored, run)
-        outcomes.save(session, stored.dag_id, created, now(), replacing=keys)
+        outcomes.save(session, stored.dag_id, created, now(), replacing=missed)
     return created[0].run_id
 
 

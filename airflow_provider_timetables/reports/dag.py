@@ -14,22 +14,24 @@ from msgspec.structs import replace
 
 from ..compat import metadata
 from ..compat.metadata import DagState, StoredDag
-from ..core.outcomes.history import History, NewRun
+from ..core.outcomes.edits import LOOSEN_AFTER
+from ..core.outcomes.history import NO_CONF_YET, WAITING, History, NewRun, conf_key
 from ..core.outcomes.record import RAN, State, Status
 from ..core.planning.schedule import Schedule
+from ..core.rules.conf import UNKNOWN_CONF
 from ..core.rules.listed import EventRows
 from ..core.time.english import counted
-from ..core.time.instants import DAY, Day, Instant, Span
+from ..core.time.instants import DAY, SECOND, Day, Instant, Span
 from ..core.time.moments import merge
 from ..core.time.zones import day_span, local_day
 from ..errors import TimetablesError
 from ..record.dags import DagRecord, halt_of
 from ..snapshots.snapshot import Snapshot
 from ..sources.events import EventTable, row_status
-from ..sources.table import TableSource, label_of
+from ..sources.table import TableSource, detail_of
 from ..sql.database import Database
 from ..timetables.boundary import now
-from .entries import Entry, Explanation, blackouts, days_off, entries, occurrences_in
+from .entries import Entry, Explanation, blackouts, days_off, entries, occurrences_in, runs_of_rows
 from .status_table import StatusRow, StatusTable, deployment, is_readable, memory_of
 from .tables import Outages, Tables
 
@@ -37,6 +39,10 @@ from .tables import Outages, Tables
 NEAR = 2 * DAY
 # A week of runs every minute.
 MOST_COUNTED = 11_000
+# Six heartbeats.
+WATCHER_SILENCE = 60 * SECOND
+UNREAD = "due, and waiting for the watcher to read the edit"
+UNPARSED = "due, but no watcher follows the table, so the edit waits for the next parse of the DAG's file"
 
 
 class UnknownDag(TimetablesError):
@@ -100,10 +106,10 @@ class DagReport:
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        """As the scheduler will have it once it knows those."""
+        """As the scheduler will have it once it knows those, and their removals count."""
         record, read = self.record, self.read
         record.follow(record.tracking.fresh, self.now, read)
-        return read.with_rows(record.tracking.edits.in_force(read.rows, self.now))
+        return read.with_rows(record.tracking.edits.in_force(read.rows, self.now + LOOSEN_AFTER))
 
     @cached_property
     def known(self) -> Snapshot:
@@ -154,9 +160,35 @@ class DagReport:
                 for record in records:
                     stamp, status = row_status(record)
                     if stamp and status:
-                        labels = tuple(filter(None, [label_of(record)]))
-                        idle += [Entry(stamp.instant(*clock), status, labels) for clock in clocks]
-        return self.history(snapshot), [entry for entry in idle if first <= entry.at <= last]
+                        times = (stamp.instant(*clock) for clock in clocks)
+                        idle += [(at, detail_of(record), status) for at in times if first <= at <= last]
+        # Switching a row off after its run does not undo the run.
+        runs = runs_of_rows(self.record.outcomes, [(at, row) for at, row, _ in idle])
+        return self.history(snapshot), [
+            Entry(at, status, (row.label,) if row.label else ())
+            for (at, row, status), run in zip(idle, runs, strict=True)
+            if not run
+        ]
+
+    def with_real_waits(self, found: list[Entry]) -> list[Entry]:
+        """What is due by the tables may not be due by the rows that the scheduler has."""
+        dues = [one.status.due or one.at for one in found if one.status.reason.endswith(WAITING)]
+        if not dues:
+            return found
+        owed = self.known.schedule.falling_due(min(dues), max(dues))
+        known = {(one.written, one.at, conf_key(one.conf)) for one in owed}
+        unseen = (
+            UNREAD if self.watched and self.now - (metadata.last_beat() or 0) <= WATCHER_SILENCE else UNPARSED
+        )
+
+        def corrected(entry: Entry) -> Entry:
+            at, status = entry.at, entry.status
+            if not status.reason.endswith(WAITING) or (at, status.due, entry.conf_key) in known:
+                return entry
+            wait = NO_CONF_YET if (at, status.due, conf_key(UNKNOWN_CONF)) in known else unseen
+            return entry._replace(status=status._replace(reason=status.reason.removesuffix(WAITING) + wait))
+
+        return list(map(corrected, found))
 
     def with_older_runs(self, found: list[Entry]) -> list[Entry]:
         """The status table knows the runs from before there was a record that Airflow has cleaned away."""
@@ -191,9 +223,10 @@ class DagReport:
         return runs
 
     def count_states(self, first: Instant, last: Instant) -> Counter[State]:
-        occurrences, _ = occurrences_in(self.schedule, first, last, MOST_COUNTED)
-        found = entries(self.history(), occurrences, Span(first, last), MOST_COUNTED)
-        return Counter(entry.status.state for entry in self.with_older_runs(found))
+        """Of runs: the moments that share one count once."""
+        found = self.explain(first, last, MOST_COUNTED).entries
+        runs = {(one.status.state, one.status.due, one.conf_key) for one in found}
+        return Counter(state for state, due, _ in runs if due is not None and first <= due <= last)
 
     def missed_runs(self, first: Instant, last: Instant) -> list[NewRun]:
         runs = self.in_full(first, last)[0].missed_runs(first, last)
@@ -215,13 +248,9 @@ class DagReport:
         beyond = next(islice(merge([part.nominal for part in parts]).between(first, last), most, None), last)
         history, idle = self.in_full(first, beyond)
         occurrences, complete = occurrences_in(history.schedule, first, beyond, most)
-        span = Span(first, beyond if complete else max(one.written for one in occurrences))
-        found = self.with_older_runs(entries(history, occurrences, span, most))
-        # Switching a row off after its run does not undo the run.
-        ran = {(entry.at, entry.labels) for entry in found if entry.status.state in RAN}
-        listed = sorted(
-            [*found, *(one for one in idle if (one.at, one.labels) not in ran)], key=lambda one: one.at
-        )
+        reached = beyond if complete else min(max(first, *(one.written for one in occurrences)), beyond)
+        found = self.with_older_runs(entries(history, occurrences, Span(first, reached), most + 1))
+        listed = sorted([*self.with_real_waits(found), *idle], key=lambda one: one.at)
         off, closures = days_off(parts, self.day_of(first)), blackouts(parts, first, beyond)
         return Explanation(
             first, last, listed[:most], len(listed) > most or not complete, off, closures, self.notes()

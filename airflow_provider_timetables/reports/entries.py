@@ -7,12 +7,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..core.outcomes.history import History, conf_key
-from ..core.outcomes.record import RAN, Status
+from ..core.outcomes.record import RAN, Outcome, Record, Status
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.part import BlackoutPeriod, Part
 from ..core.planning.schedule import Schedule
-from ..core.rules.conf import UNKNOWN_CONF
+from ..core.rules.conf import UNKNOWN_CONF, RowDetail
 from ..core.time.instants import Day, Instant, Span
+
+_MOST_OUTCOMES = 1_000_000
 
 
 class Entry(NamedTuple):
@@ -58,24 +60,37 @@ def entries(history: History, occurrences: Iterable[Occurrence], span: Span, mos
     recorded = {outcome.key: outcome for outcome in history.record.outcomes_between(*span, most)}
     found, listed = [], set()
     for one, status, outcome, *_ in history.findings(occurrences):
-        if outcome and outcome.written == one.written:
-            if one.conf == UNKNOWN_CONF and outcome.key in recorded:
-                continue
-            listed.add(outcome.key)
-        label = (one.row and one.row.label) or (outcome and outcome.label)
-        own = status.state in RAN and not (outcome and outcome.cleaned)
-        found.append(Entry(one.written, status, (label,) if label else (), own, conf_key(one.conf)))
-    for key in recorded.keys() - listed:
-        one_gone = recorded[key]
-        labels, own = tuple(filter(None, [one_gone.label])), one_gone.state in RAN and not one_gone.cleaned
-        found.append(Entry(one_gone.written, one_gone.status, labels, own, one_gone.conf_key))
-    return _joined(
-        [
-            one
-            for one in found
-            if span.start <= one.at <= span.end or span.start <= (one.status.due or one.at) <= span.end
-        ]
-    )
+        # Otherwise it is another row's outcome, or that of a time which has since been edited.
+        own = outcome if outcome and (outcome.written, outcome.status) == (one.written, status) else None
+        if own and one.conf == UNKNOWN_CONF and own.key in recorded:
+            continue
+        if own:
+            listed.add(own.key)
+        if any(span.start <= at <= span.end for at in (one.written, own.at if own else one.at)):
+            label = one.row.label if one.row else own and own.label
+            in_airflow = status.state in RAN and not (own and own.cleaned)
+            found.append(Entry(one.written, status, _labels(label), in_airflow, conf_key(one.conf)))
+    for key, lost in recorded.items():
+        if key not in listed:
+            in_airflow = lost.state in RAN and not lost.cleaned
+            found.append(Entry(lost.written, lost.status, _labels(lost.label), in_airflow, lost.conf_key))
+    return _joined(found)
+
+
+def _labels(label: str | None) -> tuple[str, ...]:
+    return (label,) if label else ()
+
+
+def runs_of_rows(record: Record, rows: Sequence[tuple[Instant, RowDetail]]) -> list[Outcome | None]:
+    """For rows that ask for no run, and so have no occurrence: the run that each had before."""
+    times = [at for at, _ in rows]
+    past = record.outcomes_between(min(times), max(times), _MOST_OUTCOMES) if rows else ()
+    ran = {
+        (one.written, one.row_id, one.conf_key if one.row_id is None else None): one
+        for one in past
+        if one.state in RAN and one.from_row
+    }
+    return [ran.get((at, row.id, None)) or ran.get((at, None, conf_key(row.conf))) for at, row in rows]
 
 
 def _joined(found: list[Entry]) -> list[Entry]:

@@ -4,25 +4,30 @@ from __future__ import annotations
 
 from collections import Counter
 from functools import partial
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import islice, takewhile
+from typing import Any, NamedTuple, cast
 
 from ..compat import metadata
+from ..core.outcomes.history import NO_CONF_YET, conf_key
+from ..core.planning.occurrences import Occurrence
+from ..core.rules.conf import UNKNOWN_CONF, params_problem
 from ..core.rules.listed import EventRows
 from ..core.time.english import counted, local_time, short_duration
-from ..core.time.instants import DAY, LATEST, SECOND, Instant, from_datetime, to_date
+from ..core.time.instants import DAY, LATEST, SECOND, Instant, Span, from_datetime, to_date
 from ..core.time.moments import BACKWARD, merge
 from ..sources.client import TableClient
+from ..sources.events import row_status
 from ..sources.source import Source
-from ..sources.table import TableSource
+from ..sources.table import TableSource, detail_of
 from ..sql.database import Database
-from .dag import DagReport
+from .dag import MOST_COUNTED, WATCHER_SILENCE, DagReport
 from .status_table import StatusRow, StatusTable, is_readable
 
-# Six heartbeats.
-WATCHER_SILENCE = 60 * SECOND
 RUNNING_OUT_DAYS = 30
 _COMPARED_ROWS = 10_000
+_UNKNOWN = conf_key(UNKNOWN_CONF)
+RECENT = DAY
+"""For how long a run that did not happen stays a problem."""
 
 
 class SourceReport(NamedTuple):
@@ -84,6 +89,65 @@ def unread_columns(dag: DagReport) -> list[str]:
         for source in dag.snapshot.sources_of(TableSource).values()
         for name in dag.tables.ask(source, partial(ask, source)) or ()
     ]
+
+
+def recent_misses(dag: DagReport) -> list[str]:
+    """Those on record, however long Airflow was down, and those that no scheduler has recorded yet."""
+    since, grace = dag.now - RECENT, dag.schedule.grace
+    missed = {(one.at, one.conf_key): one.reason for one in dag.record.outcomes.missed_since(since)}
+    first = max(since, dag.record.progress.deployed_at) - grace
+    for entry in dag.explain(first, dag.now, MOST_COUNTED).entries:
+        due = entry.status.due
+        if entry.status.state == "missed" and due and due >= first and (due, _UNKNOWN) not in missed:
+            missed.setdefault((due, entry.conf_key), entry.status.reason)
+    if not missed:
+        return []
+    (at, _), reason = min(missed.items())
+    return [
+        f"Missed {counted(len(missed), 'run')} in the last day, the first at {local_time(at, dag.zone)}: "
+        f"{reason}. `airflow-timetables run-missed {dag.dag_id}` starts missed runs."
+    ]
+
+
+def invalid_confs(dag: DagReport) -> list[tuple[Instant, str]]:
+    """Time and reason for each row whose conf keeps it from running: those to come, and the last day's."""
+    since, ahead = dag.now - RECENT, Span(dag.now + 1, LATEST)
+    history, _ = dag.in_full(since, dag.now)
+    occurrences: list[Occurrence] = []
+    for one in history.schedule.series:
+        # The next time of a row that recurs stands for all of them.
+        span, most = (ahead, 1) if one.whole.recurs else (Span(since, dag.now), MOST_COUNTED)
+        for series in one.written_in(span) if one.whole.source else ():
+            occurrences += islice(series.written_between(*span), most if series.conf else 0)
+    findings = history.findings(occurrences)
+    found = [(one.written, status.reason) for one, status, *_ in findings if status.state == "invalid"]
+    for key, source in dag.event_tables.items():
+        part = next(part for part in dag.schedule.parts if part.source == key)
+        has_conf = cast(EventRows, dag.snapshot.rows[key]).has_conf
+        for record in (dag.tables.records(source, ahead) if has_conf else None) or ():
+            (stamp, idle), row = row_status(record), detail_of(record)
+            if stamp and not idle and (at := stamp.instant(part.zone, part.at)) > dag.now:
+                problem = row.problem or params_problem(row.conf, dag.snapshot.params)
+                found += [(at, problem)] if problem else []
+    return sorted(found)
+
+
+def conf_problems(dag: DagReport) -> list[str]:
+    problems = []
+    if invalid := invalid_confs(dag):
+        at, reason = invalid[0]
+        problems.append(
+            f"The conf of {counted(len(invalid), 'row')} is invalid, the first at "
+            f"{local_time(at, dag.zone)}. {reason}"
+        )
+    # By the rows that the scheduler has, since this report can read a conf that it cannot.
+    owed = takewhile(lambda run: run.due <= dag.now, dag.history(dag.known).coming_runs())
+    if not dag.halted and (run := next((run for run in owed if run.conf == UNKNOWN_CONF), None)):
+        problems.append(
+            f"The run at {local_time(run.due, dag.zone)} waits: {NO_CONF_YET}. "
+            "Check the watcher and the DAG processor."
+        )
+    return problems
 
 
 def running_out(dag: DagReport, days: int = RUNNING_OUT_DAYS) -> list[str]:

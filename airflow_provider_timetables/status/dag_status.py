@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timezone, tzinfo
+from itertools import groupby
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ..core.outcomes.edits import LOOSEN_AFTER
 from ..core.outcomes.history import History
 from ..core.outcomes.record import RAN, Status
 from ..core.planning.occurrences import AllSeries, Occurrence
 from ..core.planning.schedule import Schedule
 from ..core.rules.conf import RowDetail
 from ..core.rules.listed import EventRows
-from ..core.time.instants import EARLIEST, LATEST, MINUTE, Instant, Span
+from ..core.time.instants import EARLIEST, LATEST, MINUTE, SECOND, Instant, Span
 from ..core.time.stamps import Stamp
 from ..record.dags import DagRecord
 from ..record.outcomes import RUN_GONE
+from ..reports.entries import runs_of_rows
 from ..reports.status_table import StatusRow, deployment, is_inside, source_key
 from ..sources.events import EventTable, row_status
 from ..sources.table import Record, detail_of
@@ -27,6 +30,7 @@ from ..timetables.boundary import now
 from .dags import StatusInputs, bare_name
 from .store import StatusStore
 
+OVERDUE_REVIEW = 10 * SECOND
 UNKNOWN = Status(
     "unknown_dag",
     "no DAG with this id reads this table; check the spelling of dag_id, and the DAG's schedule",
@@ -60,10 +64,16 @@ def _events(source: EventTable, records: Iterable[Record]) -> list[Event]:
     return events
 
 
-def _occurrence(all_series: AllSeries, at: Instant, row: RowDetail) -> Occurrence:
-    return next(
-        one for series in all_series.of(row.conf) for one in series.written_between(at, at) if one.row == row
-    )
+def _occurrences(all_series: AllSeries, events: Iterable[tuple[Instant, Event]]) -> Iterator[Occurrence]:
+    """One for each event, in order. Equal rows without an `id` take theirs in turn."""
+    for at, together in groupby(events, key=lambda pair: pair[0]):
+        rows = [event.row for _, event in together]
+        by_row: dict[RowDetail | None, deque[Occurrence]] = defaultdict(deque)
+        for conf in {row.conf for row in rows}:
+            for series in all_series.of(conf):
+                for one in series.written_between(at, at):
+                    by_row[one.row].append(one)
+        yield from (by_row[row].popleft() for row in rows)
 
 
 def _ran_at(row: StatusRow | None) -> Instant | None:
@@ -86,10 +96,9 @@ class DagStatus:
 
     def note_run(self, start: Instant, end: Instant) -> None:
         if self._schedule:
-            self._unsettled, self.review_at = (
-                Span(min(self._unsettled[0], start), max(self._unsettled[1], end)),
-                EARLIEST,
-            )
+            # The runs of one moment have their dates some microseconds after it.
+            first, last = self._unsettled
+            self._unsettled, self.review_at = Span(min(first, start - SECOND), max(last, end)), EARLIEST
 
     def update(self, inputs: StatusInputs) -> None:
         """Reads all the rows only if they or the DAG have changed, and otherwise those around the present."""
@@ -125,7 +134,8 @@ class DagStatus:
             one.key: (one, self._store.events(one, one.owner(dag.dag_id), window)) for one in inputs.read
         }
         record = DagRecord.read(dag.stored, clock)
-        snapshot = record.tracking.in_force(dag.stored.snapshot, clock)
+        # Nothing has these rows written again when a removal begins to count.
+        snapshot = record.tracking.in_force(dag.stored.snapshot, clock + LOOSEN_AFTER)
         read = {key: source.condense(found) for key, (source, found) in records.items()}
         if window is None:
             self._schedule = snapshot.with_rows(
@@ -155,16 +165,21 @@ class DagStatus:
                 (pair for pair in timed if is_inside(pair[0], window)), key=lambda pair: pair[0] or 0
             )
             asking = [(at, event) for at, event in timed if at is not None and event.status is None]
-            found = history.findings(_occurrence(all_series, at, event.row) for at, event in asking)
+            found = history.findings(_occurrences(all_series, asking))
             statuses = {
                 event.identity: finding.status for (_, event), finding in zip(asking, found, strict=True)
             }
+            idle = [(at, event) for at, event in timed if at is not None and event.status]
+            runs = runs_of_rows(history.record, [(at, event.row) for at, event in idle])
+            # Switching a row off does not undo its run.
+            statuses |= {
+                event.identity: run.status for (_, event), run in zip(idle, runs, strict=True) if run
+            }
             for at, event in timed:
-                key, status = self._key(event, me, number), event.status or statuses[event.identity]
-                if status.run_id is None and at is not None and _ran_at(before := stored.get(key)) == at:
-                    # Switching a row off does not undo its run, and neither does cleaning the record.
-                    assert before
-                    status = self._as_it_ran(history, before)
+                key, status = self._key(event, me, number), statuses.get(event.identity) or event.status
+                assert status
+                if status.run_id is None and (before := stored.get(key)) and before.run_at == at:
+                    status = self._remembered(history, before) or status
                 by_due = by_event.setdefault((event.identity, at), {})
                 # One part may be too late for a run that another still makes.
                 if status.due not in by_due or by_due[status.due].state == "missed" != status.state:
@@ -173,9 +188,16 @@ class DagStatus:
             yield from (row for due, row in by_due.items() if due is not None or len(by_due) == 1)
 
     @staticmethod
-    def _as_it_ran(history: History, row: StatusRow) -> Status:
+    def _remembered(history: History, row: StatusRow) -> Status | None:
+        """For the times that the record does not know: before it began, and where it has been cleaned."""
         at, status = row.due_at or row.run_at, Status(row.state, row.reason or "", row.due_at, row.run_id)
-        if row.state not in ("queued", "running") or at is None:
+        if at is None:
+            return None
+        if at <= history.progress.cleaned_until and row.state in ("missed", "excluded"):
+            return status
+        if not row.run_id or at > max(history.progress.deployed_at, history.progress.cleaned_until):
+            return None
+        if row.state not in ("queued", "running"):
             return status
         runs = history.record.runs(Span(at, at), Span(at, at))
         run = next((run for run in runs if run.run_id == row.run_id), None)
@@ -231,6 +253,9 @@ class DagStatus:
             return
         waiting = [row.run_at for row in rows.values() if row.state in ("planned", "paused") and row.run_at]
         self._unsettled = Span(min([clock - schedule.grace - MINUTE, *waiting]), clock)
+        if any(row.state == "planned" and (row.due_at or LATEST) <= clock for row in rows.values()):
+            # The scheduler can decide such a row, or find it no room, without touching a run.
+            self.review_at = clock + OVERDUE_REVIEW
         for part in schedule.parts:
             # When the next moment comes due, and when the next one leaves grace.
             for delay in (0, part.grace + 1):

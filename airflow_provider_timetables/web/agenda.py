@@ -8,13 +8,15 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple, cast
 
+from ..compat.metadata import AUTOMATED
 from ..core.outcomes.record import State, Status
 from ..core.planning.part import BlackoutPeriod
 from ..core.time.instants import EARLIEST, LATEST, Day, Instant, to_date
 from ..reports.dag import DagReport
 from ..reports.entries import Entry, Explanation
 from .dates import clock, in_utc, short_date
-from .day_counts import AUTOMATED, DAY_LIMIT, YEAR_LIMIT, runs_between
+from .day_counts import DAY_LIMIT, YEAR_LIMIT
+from .run_counts import runs_due
 
 NEXT_RUNS = 5
 MOST_ITEMS = 500
@@ -81,7 +83,7 @@ def _other_runs(dag: DagReport, found: Explanation) -> Iterator[Entry]:
     if found.more:
         return
     known = {entry.status.run_id for entry in found.entries if entry.status.state != "covered"}
-    for at, run_id, run_type, state in runs_between(dag, found.first, found.last):
+    for at, run_id, run_type, state in runs_due(dag.dag_id, found.first, found.last, DAY_LIMIT):
         if run_id not in known:
             reason = f"{run_type.replace('_', '-')} run"
             if run_type in AUTOMATED:

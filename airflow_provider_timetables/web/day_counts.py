@@ -11,14 +11,13 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from time import thread_time
 
-from ..compat import run_counts
-from ..core.outcomes.history import History
-from ..core.planning.intervals import Intervals, SincePrevious, Trailing
+from ..core.outcomes.history import NOT_YET_SEEN, History
 from ..core.planning.occurrences import Occurrence
-from ..core.time.instants import DAY, Day, Instant, Span, days_from
+from ..core.time.instants import Day, Span, days_from
 from ..core.time.zones import day_span
 from ..reports.dag import DagReport
 from ..reports.entries import Entry, entries, occurrences_in
+from .run_counts import count_runs
 
 # Enough for a run every hour, every five minutes and every half minute, on a day of 25 hours.
 YEAR_LIMIT = 25
@@ -26,12 +25,9 @@ MONTH_LIMIT = 300
 DAY_LIMIT = 3000
 MOST_RUNS = 10_000
 MOST_OCCURRENCES = 25_000
-# How long after its end a fiscal period is taken to run.
-DISPLACEMENT = 31 * DAY
 # For one request, of its thread's own time, so that a busy server or a slow database cuts no answer short.
 CPU_SECONDS = 2.0
 
-AUTOMATED = ("scheduled", "backfill")
 BY_URGENCY = (
     *("failed", "missed", "invalid", "running", "queued", "skipped", "success", "planned", "paused"),
     *("covered", "moved", "excluded", "disabled"),
@@ -69,8 +65,9 @@ def count_year(
     dag: DagReport, history: History, year: Sequence[Day], month: Sequence[Day], chosen: Day
 ) -> dict[Day, DayCounts]:
     by_day = {day: DayCounts() for day in year}
-    for day, state, count in _count_runs(dag, year):
-        by_day[day].counts[state] += count
+    edges = [day_span(day, dag.zone).start for day in [*year, year[-1] + 1]]
+    for index, state, count in count_runs(dag.dag_id, edges):
+        by_day[year[index]].counts[state] += count
     limits = dict.fromkeys(year, YEAR_LIMIT) | dict.fromkeys(month, MONTH_LIMIT) | {chosen: DAY_LIMIT}
     deadline = thread_time() + CPU_SECONDS
     # From the chosen day outwards, in case time runs out.
@@ -97,33 +94,6 @@ def _ranges(
     return [days_from(days[0], days[-1] + 1) for days in adjoining]
 
 
-def runs_between(dag: DagReport, first: Instant, last: Instant) -> list[tuple[Instant, str, str, str]]:
-    """Time, id, type and state of the first runs that were due in that stretch."""
-    intervals = dag.schedule.intervals
-    margin = 0 if _ends_when_due(intervals) else DISPLACEMENT
-    runs = [
-        (intervals.due_of(Span(at, at)) if run_type in AUTOMATED else at, run_id, run_type, state)
-        for at, run_id, run_type, state in run_counts.runs_due(
-            dag.dag_id, first - margin, last + margin, DAY_LIMIT
-        )
-    ]
-    return [run for run in runs if first <= run[0] <= last]
-
-
-def _ends_when_due(intervals: Intervals) -> bool:
-    """A fiscal period's run may be rolled to another day than that on which the period ends."""
-    return isinstance(intervals, Trailing | SincePrevious)
-
-
-def _count_runs(dag: DagReport, year: Sequence[Day]) -> list[tuple[Day, str, int]]:
-    edges = [day_span(day, dag.zone)[0] for day in [*year, year[-1] + 1]]
-    if _ends_when_due(dag.schedule.intervals):
-        return [
-            (year[index], state, count) for index, state, count in run_counts.count_runs(dag.dag_id, edges)
-        ]
-    return [(dag.day_of(at), state, 1) for at, _, _, state in runs_between(dag, edges[0], edges[-1] - 1)]
-
-
 def _add_moments(
     by_day: dict[Day, DayCounts], dag: DagReport, history: History, limits: dict[Day, int], deadline: float
 ) -> None:
@@ -137,13 +107,16 @@ def _add_moments(
         occurrences += found
     whole, seen = Span(spans[min(spans)].start, spans[max(spans)].end), set()
     in_order = sorted({one.key: one for one in occurrences}.values(), key=lambda one: one.at)
-    for entry in dag.with_older_runs(entries(history, in_order, whole, DAY_LIMIT)):
+    for entry in dag.with_older_runs(entries(history, in_order, whole, MOST_RUNS)):
+        if NOT_YET_SEEN in entry.status.reason:
+            # It was not in the schedule on that day.
+            continue
         due = entry.at if entry.status.due is None else entry.status.due
         day, own_day = dag.day_of(due), dag.day_of(entry.at)
         if day != own_day and own_day in limits:
             by_day[own_day].add("moved")
-        if day in limits and (due, entry.conf_key) not in seen:
-            seen.add((due, entry.conf_key))
+        if day in limits and (run := (due, entry.conf_key, entry.status.state)) not in seen:
+            seen.add(run)
             by_day[day].only = entry._replace(at=due)
             if not entry.in_airflow:
                 by_day[day].add(entry.status.state)

@@ -19,6 +19,7 @@ from airflow.models.base import Base
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.models.errors import ParseImportError
+from airflow.models.log import Log
 
 from airflow_provider_timetables.compat import AIRFLOW, metadata, new_runs
 from airflow_provider_timetables.compat.metadata import StoredDag
@@ -183,9 +184,11 @@ class PaperAirflow:
             self._insert(Base.metadata.tables["xcom"], [{**row._mapping, **xcom} for row in found])
         return metadata.change(DagRun.__table__.update().where(chosen).values(state=state))
 
-    def add_runs(self, dag_id, moments, state="success", *, start=None, run_type="scheduled"):
+    def add_runs(self, dag_id, moments, state="success", *, start=None, due=None, run_type="scheduled"):
         """Runs that are not on record: manual ones, or those of a release that kept none."""
-        rows = [_run(dag_id, f"run {short(utc(at))}", utc(start or at), utc(at), utc(at)) for at in moments]
+        rows = [
+            _run(dag_id, f"run {short(utc(at))}", utc(start or at), utc(at), utc(due or at)) for at in moments
+        ]
         self._insert(DagRun.__table__, [row | {"state": state, "run_type": run_type} for row in rows])
 
     def add_run(self, dag_id, at, state="success", **options):
@@ -201,6 +204,10 @@ class PaperAirflow:
         """As `airflow db clean` does."""
         for table in (DagRun.__table__, Base.metadata.tables["xcom"]):
             metadata.change(table.delete().where(table.c.dag_id == dag_id))
+
+    def logged(self, event):
+        """The texts of these entries in the audit log."""
+        return [text for (text,) in metadata.fetch(sa.select(Log.extra).where(Log.event == event))]
 
     def beat(self, at=None):
         metadata.beat("here", instant(at) or now())

@@ -82,9 +82,12 @@ def test_why_tells_which_late_moments_are_made_up(airflow, tables):
     airflow.add_run("watched", late[1])
 
     assert [why(at, "latest")["state"] for at in late] == ["missed", "planned"]
-    assert "a later run exists" in why(late[0], "listed")["reason"]
-    assert why(late[0], "watched")["state"] == "planned"
-    assert times(rows("preview", "watched")) == ["04-05 11:10"]
+    for dag_id in ("listed", "watched"):
+        assert [why(at, dag_id)["state"] for at in late] == ["planned", "success"]
+        assert times(rows("preview", dag_id)) == ["04-05 11:10"]
+    airflow.turn()
+    assert [why(at, "latest")["state"] for at in late] == ["missed", "queued"]
+    assert [why(late[0], dag_id)["state"] for dag_id in ("listed", "watched")] == ["queued", "queued"]
 
 
 def test_why_names_the_run_that_covers_a_row(airflow):
@@ -191,10 +194,12 @@ def test_run_missed_asks_first_and_starts_each_run_once(airflow):
     assert times(rows("preview", "erp")) == ["04-05 11:30"]
 
 
-def test_run_missed_never_jumps_over_a_run_that_is_still_to_come(airflow):
+def test_run_missed_does_not_cost_an_earlier_run_that_is_still_to_come(airflow):
     patient = MultiDateTimetable(["2027-04-05 08:00"], grace=86400)
     airflow.deploy("erp", patient | MultiDateTimetable(["2027-04-05 07:00", "2027-04-05 09:00"]))
-    assert times(rows("run-missed", "erp", "--yes")) == ["04-05 07:00"]
+    assert times(rows("run-missed", "erp", "--yes")) == ["04-05 07:00", "04-05 09:00"]
+    airflow.turn()
+    assert [at[11:] for at, _ in airflow.runs("erp")] == ["07:00", "08:00", "09:00"]
 
 
 def test_preview_lists_runs_and_draws_their_month(airflow):

@@ -63,7 +63,10 @@ def test_each_day_shows_what_became_of_its_rows(tab, events):
 
     days = [page.day(f"2027-04-{day:02}") for day in (5, 6, 7, 20, 21, 22)]
     assert days == ["1 success", "1 failed", "1 missed", "1 planned", "1 disabled", "no runs"]
-    assert page.text("day-entries").startswith("10:07 08:07 UTC missed Plant 7 Airflow has no run for it")
+    assert (
+        page.text("day-entries")
+        == "10:07 08:07 UTC missed Plant 7 Grace (1 h) had already run out when Airflow first saw it"
+    )
     assert page.text("month-2027-04-20") == "20 10:07 Plant 20"
     assert "Tue 20 Apr 2027 10:07 Plant 20" in page.text("next")
 
@@ -98,7 +101,7 @@ def test_holidays_rolls_and_blackouts_are_named(tab, events):
 def test_a_rolled_fiscal_run_counts_on_the_day_that_it_ran(tab):
     calendar = BusinessCalendar(holidays=["2027-04-01"])
     tab.deploy(FiscalTimetable(FiscalCalendar(start_month=4), calendar=calendar, roll="following"))
-    tab.add_runs(["2027-04-01"], start="2027-01-01")
+    tab.add_runs(["2027-04-01"], start="2027-01-01", due="2027-04-02")
 
     page = tab.page("2027-04-02")
 
@@ -139,20 +142,25 @@ def test_a_run_that_airflow_has_cleaned_away_keeps_its_state(tab, events, monkey
     assert tab.page().day("2027-04-05") == "1 success"
 
 
-def test_the_time_before_a_recurring_schedules_first_run_raises_no_alarm(tab):
+def test_the_time_before_a_recurring_schedules_deployment_raises_no_alarm(tab):
+    tab.airflow.clock.move_to("2027-04-10 05:00")
     tab.deploy(MultiTimeTimetable(["06:00"]))
-    tab.add_runs(["2027-04-10 06:00"])
+    tab.airflow.run_until("2027-04-10 07:00")
+    tab.airflow.clock.move_to("2027-04-14 10:00")
 
     page = tab.page()
 
-    tones = [page.attributes[f"year-2027-04-{day}"]["data-state"] for day in ("09", "10", "11")]
-    assert tones == ["unrecorded", "success", "missed"]
+    tones = [page.attributes[f"year-2027-04-{day}"].get("data-state") for day in ("09", "10", "11")]
+    assert tones == [None, "success", "missed"]
 
 
 def test_a_run_each_minute_takes_a_bounded_number_of_verdicts_and_shows_its_one_gap(tab, monkeypatch):
+    tab.airflow.clock.move_to("2027-04-01")
     tab.deploy(CronTimetable("* * * * *"))
+    tab.airflow.clock.move_to("2027-04-14 10:00")
     minutes = [datetime(2027, 4, 1) + timedelta(minutes=minute) for minute in range(8 * 1440)]
     tab.add_runs([minute for minute in minutes if minute != datetime(2027, 4, 5, 17, 30)])
+    tab.airflow.turn()
     judged, finding = [], History._finding
     monkeypatch.setattr(History, "_finding", lambda *arguments: judged.append(1) or finding(*arguments))
 

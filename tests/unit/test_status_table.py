@@ -6,14 +6,12 @@ from contextlib import closing
 import pytest
 
 from airflow_provider_timetables import BusinessCalendar, EventsFromTableTimetable
-from airflow_provider_timetables.record import dags
 from airflow_provider_timetables.sql.database import Database
 from airflow_provider_timetables.status import writer
-from airflow_provider_timetables.status.dags import LoadedDags
 from airflow_provider_timetables.status.store import StatusStore
-from airflow_provider_timetables.status.writer import StatusWriter
 from tests.support.commands import command
-from tests.support.paper_airflow import PaperAirflow, clock_at
+from tests.support.paper_airflow import clock_at
+from tests.support.status_table import Deployment, column
 from tests.support.waiting import wait_until
 
 NOW = "2027-04-05 12:00"
@@ -26,41 +24,6 @@ def clock(monkeypatch):
         yield clock
 
 
-class Deployment(PaperAirflow):
-    def __init__(self, name, *arguments):
-        super().__init__(*arguments)
-        self.name, self.writers = name, []
-        self.restart()
-
-    def restart(self):
-        self.take_over()
-        self.loaded = LoadedDags()
-        for dag_id in dags.entries():
-            self.loaded.add(dag_id, self.stored[dag_id])
-        self.writers.append(StatusWriter("schedules", None, self.loaded))
-
-    def deploy(self, dag_id, timetable=..., *arguments, **options):
-        timetable = EventsFromTableTimetable("schedules", cache_ttl=0) if timetable is ... else timetable
-        super().deploy(dag_id, timetable, *arguments, **options)
-
-    def parse(self, dag_id):
-        self.take_over()
-        before = self.stored.get(dag_id, ...)
-        if (stored := super().parse(dag_id)) is not before:
-            self.loaded.add(dag_id, stored)
-
-    def run_once(self, times=1, seconds=2, which=-1):
-        self.take_over()
-        self._monkeypatch.setenv("AIRFLOW__TIMETABLES__DEPLOYMENT", self.name)
-        self.loaded.rules = {dag_id: entry.rules for dag_id, entry in dags.entries().items()}
-        for _ in range(times):
-            self.clock.advance(seconds)
-            self.writers[which].run_once()
-
-    def settle(self):
-        self.run_once(3, seconds=11)
-
-
 @pytest.fixture
 def deployment(clock, tmp_path, monkeypatch, caplog):
     made = []
@@ -71,10 +34,7 @@ def deployment(clock, tmp_path, monkeypatch, caplog):
 
     yield make
     for each in made:
-        for one in each.writers:
-            one.close()
-    ours = [record for record in caplog.get_records("call") if record.name == writer.log.name]
-    assert [record.message for record in ours if record.levelname != "INFO"] == []
+        each.close(caplog)
 
 
 @pytest.fixture
@@ -93,11 +53,6 @@ def writes(monkeypatch):
 
     monkeypatch.setattr(StatusStore, "write", counted)
     return sizes
-
-
-def column(db, names="state", where="1 = 1"):
-    query = f"SELECT {names} FROM timetable_event_status WHERE {where} ORDER BY event_id, run_at, deployment"
-    return [row if len(row) > 1 else row[0] for row in map(tuple, db.execute(query))]
 
 
 def test_status_is_written_before_and_after_the_tables_are_upgraded(empty_db, airflow):

@@ -97,5 +97,19 @@ COMMANDS = (
         ],
         example="--strict -o json",
     ),
+    Command(
+        "clean",
+        "Delete old outcomes from the record in Airflow's database",
+        "clean:clean",
+        [
+            Option("dag_id", metavar="DAG_ID", nargs="?", help="Default: every DAG that is on record"),
+            Option(
+                "--before", metavar="WHEN", required=True, help="A date or a time, in Airflow's default zone"
+            ),
+            DRY_RUN,
+            OUTPUT,
+        ],
+        example="--before 2027-01-01 --dry-run",
+    ),
     Command("watch", "Run the watcher as a service of its own", "administration:watch", logs=True),
 )

@@ -23,6 +23,8 @@ from .record import MOVED, RAN, Outcome, PastRun, Progress, Record, State, Statu
 PAUSED = "the DAG is paused"
 INACTIVE = "the DAG's file is gone or has an import error"
 NO_SCHEDULED_RUNS = "the DAG is closed to scheduled runs"
+NOT_YET_SEEN = "it was already past when Airflow first saw this time"
+WAITING = "due, and waiting for the scheduler"
 NO_ROOM = "waiting for earlier runs to end, as max_active_runs demands"
 NO_CONF_YET = (
     "its conf is not stored with the DAG, because the row is far from the present, and no watcher has read it"
@@ -111,7 +113,7 @@ class History:
 
     def outcome_of(self, occurrence: Occurrence) -> Outcome | None:
         """Whether the occurrence has had its outcome, and which. Nothing else decides that."""
-        found = [outcome for key in _keys(occurrence) if (outcome := self._outcomes.get(key))]
+        found = [outcome for key in keys_of(occurrence) if (outcome := self._outcomes.get(key))]
         if not found and occurrence.conf == UNKNOWN_CONF:
             # Rows that are far from the present have only their moments to go by.
             return self._outcomes.get(str(occurrence.written))
@@ -246,7 +248,9 @@ class History:
         if outcome.state not in RAN:
             return outcome.status
         row_id = occurrence.row and occurrence.row.id
-        if None not in (row_id, outcome.row_id) and row_id != outcome.row_id:
+        # Equal rows without an id are known by their number.
+        is_extra = occurrence.row and not occurrence.version and outcome.key not in keys_of(occurrence)
+        if is_extra or (None not in (row_id, outcome.row_id) and row_id != outcome.row_id):
             return outcome.status._replace(
                 state="covered", reason="the run for its time and conf was made without it"
             )
@@ -305,7 +309,7 @@ class History:
         if since is not None and at < since and (behind or not self.bounds.catchup):
             return (
                 "excluded",
-                f"it was already past when Airflow first saw this time, at {local_time(since, part.zone)}",
+                f"{NOT_YET_SEEN}, at {local_time(since, part.zone)}",
                 False,
             )
         if min(at, occurrence.moved_from or at) <= progress.cleaned_until:
@@ -336,7 +340,7 @@ class History:
             return "planned", NO_CONF_YET, False
         return (
             "planned",
-            "due, and waiting for the scheduler" if progress.no_room_since is None else NO_ROOM,
+            WAITING if progress.no_room_since is None else NO_ROOM,
             False,
         )
 
@@ -456,7 +460,9 @@ class History:
 
     def _load(self, batch: Sequence[Occurrence]) -> None:
         outcomes = list(
-            self.record.outcomes({key for one in filter(self._may_be_on_record, batch) for key in _keys(one)})
+            self.record.outcomes(
+                {key for one in filter(self._may_be_on_record, batch) for key in keys_of(one)}
+            )
         )
         if unknown := [
             one.written for one in batch if one.conf == UNKNOWN_CONF and self._may_be_on_record(one)
@@ -522,7 +528,7 @@ def outcome_for(occurrence: Occurrence, status: Status, span: Span | None = None
     )  # fmt: skip
 
 
-def _keys(occurrence: Occurrence) -> list[str]:
+def keys_of(occurrence: Occurrence) -> list[str]:
     keys = [occurrence.key, *filter(None, [occurrence.alias])]
     if occurrence.version is None and occurrence.conf not in (NO_CONF, UNKNOWN_CONF):
         # It may have been missed while its conf was not known.

@@ -7,22 +7,25 @@ from typing import Any
 import sqlalchemy as sa
 from airflow.models.dagrun import DagRun
 
+from ..compat.metadata import AUTOMATED, fetch
 from ..core.time.instants import Instant, from_datetime, to_datetime
-from . import AIRFLOW
-from .metadata import AUTOMATED, LOGICAL_DATE, fetch
+from ..record.outcomes import WAS_SKIPPED
 
 
 def _run_time() -> Any:
-    """When a run was due: at its interval's end if the schedule made it, or else when it was asked for."""
-    asked_for = sa.func.coalesce(LOGICAL_DATE, DagRun.run_after) if AIRFLOW >= (3, 0) else LOGICAL_DATE
-    planned = DagRun.run_type.in_(AUTOMATED) & DagRun.data_interval_end.is_not(None)
-    return sa.case((planned, DagRun.data_interval_end), else_=asked_for)
+    """When a run was due, wherever today's calendar would put it, or else when it was asked for."""
+    asked_for = sa.func.coalesce(DagRun.logical_date, DagRun.run_after)
+    return sa.case((DagRun.run_type.in_(AUTOMATED), DagRun.run_after), else_=asked_for)
+
+
+def _state() -> Any:
+    return sa.case(((DagRun.state == "success") & WAS_SKIPPED, "skipped"), else_=DagRun.state)
 
 
 def runs_due(dag_id: str, first: Instant, last: Instant, most: int) -> list[tuple[Instant, str, str, str]]:
     """Time, id, type and state of the first runs of every type that were due in that stretch."""
     at = _run_time()
-    query = sa.select(at, DagRun.run_id, DagRun.run_type, DagRun.state).where(DagRun.dag_id == dag_id)
+    query = sa.select(at, DagRun.run_id, DagRun.run_type, _state()).where(DagRun.dag_id == dag_id)
     rows = fetch(query.where(at.between(to_datetime(first), to_datetime(last))).order_by(at).limit(most))
     return [
         (from_datetime(due), run_id, getattr(kind, "value", kind), getattr(state, "value", state))
@@ -32,7 +35,7 @@ def runs_due(dag_id: str, first: Instant, last: Instant, most: int) -> list[tupl
 
 def count_runs(dag_id: str, edges: list[Instant]) -> list[tuple[int, str, int]]:
     """Index, state and number of the runs that were due from each edge to just before the next."""
-    runs = sa.select(_run_time().label("due"), DagRun.state.label("state")).where(DagRun.dag_id == dag_id)
+    runs = sa.select(_run_time().label("due"), _state().label("state")).where(DagRun.dag_id == dag_id)
     # A limit keeps the planner from working the time out again for each comparison.
     due, state = runs.limit(2**31 - 1).subquery().c
 
