@@ -1,1 +1,1 @@
-"""Changing events and holidays in the standard tables, and moving them in and out of files."""
+"""Changing events, holidays and rules in the standard tables, and moving them in and out of files."""

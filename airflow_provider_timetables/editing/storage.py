@@ -38,6 +38,20 @@ def transaction(table: EditableTable, *, lock: bool) -> Iterator[Any]:
         yield connection
 
 
+def lacking(connection: Any, table: EditableTable, names: Sequence[str]) -> list[str]:
+    """Those of these columns that the table does not have, as under an older schema."""
+    present = {column["name"] for column in sa.inspect(connection).get_columns(table.definition.name)}
+    return [name for name in names if name not in present]
+
+
+def require_columns(connection: Any, table: EditableTable, names: Sequence[str]) -> None:
+    for name in lacking(connection, table, names):
+        raise SourceError(
+            f"the table {table.definition.name} has no column {name}. "
+            f"Run `airflow-timetables init --conn-id {table.conn_id}` to upgrade it."
+        )
+
+
 def read_owners(connection: Any, table: EditableTable) -> set[str | None]:
     return set(connection.scalars(sa.select(table.definition.c[table.owner_column]).distinct()))
 

@@ -94,10 +94,10 @@ class Client:
 
 
 @contextmanager
-def writing(conn_id: str, purpose: str) -> Iterator[tuple[Any, Dialect]]:
+def writing(conn_id: str, purpose: str, team: str | None = None) -> Iterator[tuple[Any, Dialect]]:
     """For commands: an engine and its dialect, with errors fit to show. `purpose` completes "Cannot ..."."""
     try:
-        database = Database(conn_id, WRITE_TIMEOUT_SECONDS)
+        database = Database(conn_id, WRITE_TIMEOUT_SECONDS, team)
         engine = database.engine()
         try:
             yield engine, database.dialect

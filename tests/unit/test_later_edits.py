@@ -1,6 +1,8 @@
 """A holiday or a blackout that is edited after a run was made neither repeats that run nor loses it."""
 
 import pytest
+from airflow_provider_timetables.core.planning.history import History, PastRun
+from airflow_provider_timetables.watcher.seen_runs import SeenRuns
 
 from airflow_provider_timetables import (
     Blackout,
@@ -9,10 +11,8 @@ from airflow_provider_timetables import (
     CronTimetable,
     MultiDateTimetable,
 )
-from airflow_provider_timetables.core.planning.history import History, PastRun
 from airflow_provider_timetables.core.planning.schedule import Bounds
 from airflow_provider_timetables.core.time.instants import HOUR, SECOND, Span, to_datetime
-from airflow_provider_timetables.watcher.seen_runs import SeenRuns
 from tests.support.planning import instant, parsed, run_times
 
 

@@ -6,6 +6,7 @@ import sys
 import threading
 
 import pytest
+from airflow_provider_timetables.watcher.live import FreshSchedule
 
 from airflow_provider_timetables import Blackout, CronTimetable, EventsFromTableTimetable
 from airflow_provider_timetables.core.time.instants import HOUR, MINUTE, from_datetime, to_naive
@@ -15,7 +16,6 @@ from airflow_provider_timetables.timetables.base import BaseTimetable
 from airflow_provider_timetables.timetables.boundary import now
 from airflow_provider_timetables.watcher import STAND_DOWN
 from airflow_provider_timetables.watcher import poller as feed
-from airflow_provider_timetables.watcher.live import FreshSchedule
 from tests.support.planning import parsed, plan, run_times, utc
 from tests.support.waiting import wait_until
 

@@ -1,12 +1,12 @@
 """What the watcher decides. Times are minutes on a day, and it is minute 600."""
 
 import pytest
+from airflow_provider_timetables.core.planning.history import History, PastRun
+from airflow_provider_timetables.watcher.verdict import judge
 
 from airflow_provider_timetables import Blackout, MultiDateTimetable
-from airflow_provider_timetables.core.planning.history import History, PastRun
 from airflow_provider_timetables.core.planning.schedule import Bounds
 from airflow_provider_timetables.core.time.instants import MINUTE, Span, from_datetime, to_datetime
-from airflow_provider_timetables.watcher.verdict import judge
 from tests.support.planning import utc
 
 MIDNIGHT = from_datetime(utc("2027-03-02"))

@@ -3,7 +3,7 @@
 from argparse import ArgumentTypeError
 
 from ..command import DRY_RUN, OUTPUT, YES, Command, Option
-from . import editing
+from . import editing, replacing
 
 _DIALECTS = ("postgresql", "postgres", "mysql", "mariadb", "sqlite")
 _MOST = 1_000_000
@@ -38,6 +38,7 @@ COMMANDS = (
         example="--dialect postgresql",
     ),
     *editing.COMMANDS,
+    *replacing.COMMANDS,
     Command(
         "preview",
         "Show the next runs of a DAG, or what a DAG file would change",

@@ -1,0 +1,121 @@
+"""`skip` and `move`."""
+
+from __future__ import annotations
+
+import re
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import tzinfo
+
+from ..compat import metadata
+from ..core.planning.occurrences import Occurrence
+from ..core.rules.conf import parse_conf
+from ..core.time.english import local_time
+from ..core.time.instants import DAY, HOUR, MINUTE, SECOND, Instant, Span, wall_on
+from ..core.time.stamps import parse_time
+from ..core.time.zones import get_zone, local_day, to_instant, to_wall
+from ..editing import replacing
+from ..editing.choosing import Choice, zone_of
+from ..errors import InvalidValue
+from ..reports.dag import WATCHER_SILENCE, DagReport
+from .reporting import local, needs_metadata, parse_when
+from .terminal import Terminal, UsageError
+
+_UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
+_AMOUNT = r"(\d{1,5}) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?) ?"
+
+
+@needs_metadata()
+def skip(args: Namespace, terminal: Terminal) -> None:
+    dag, zone, choice = _choice(args)
+    if args.undo:
+        effect = replacing.undo(dag.dag_id, choice, dry_run=args.dry_run)
+    else:
+        effect = replacing.skip(dag.dag_id, choice, reason=args.reason, dry_run=args.dry_run)
+    _show(effect, dag, zone, args, terminal)
+
+
+@needs_metadata()
+def move(args: Namespace, terminal: Terminal) -> None:
+    if (args.to is not None) + (args.by is not None) + args.undo != 1:
+        raise UsageError("Give one of --to, --by and --undo, as in --to '2027-04-05 15:00' or --by 2h.")
+    dag, zone, choice = _choice(args)
+    if args.undo:
+        effect = replacing.undo(dag.dag_id, choice, dry_run=args.dry_run)
+    else:
+        to = _by(args.by, zone) if args.to is None else _to(args.to, zone, dag.now)
+        effect = replacing.move(dag.dag_id, choice, to, reason=args.reason, dry_run=args.dry_run)
+    _show(effect, dag, zone, args, terminal)
+
+
+def _choice(args: Namespace) -> tuple[DagReport, tzinfo, Choice]:
+    if args.undo and args.reason is not None:
+        raise UsageError("--undo deletes the row, so nothing would keep the --reason. Leave it out.")
+    dag, text = DagReport.load(args.dag_id), " ".join(args.when)
+    zone = dag.zone if args.rule is None else zone_of(dag, args.rule)
+    when = None if text.strip().lower() == "next" else Span(*parse_when(text, zone, dag.now))
+    conf = None if args.conf is None else parse_conf(args.conf)
+    return dag, zone, Choice(when, args.rule, conf, args.written)
+
+
+def _to(text: str, zone: tzinfo, now: Instant) -> Callable[[Occurrence], Instant]:
+    """A time alone keeps the run's day, and a day alone its time."""
+    if text.strip().lower() == "now":
+        return lambda _: now - now % SECOND
+    with suppress(InvalidValue):
+        time = parse_time(text)
+        own = get_zone(time.zone) if time.zone else zone
+        return lambda one: to_instant(wall_on(local_day(one.at, own), time.since_midnight), own)
+    first, last = parse_when(text, zone, now)
+    if last - first < MINUTE:
+        return lambda _: first
+    return lambda one: to_instant(wall_on(local_day(first, zone), to_wall(one.at, zone) % DAY), zone)
+
+
+def _by(text: str, zone: tzinfo) -> Callable[[Occurrence], Instant]:
+    """Whole days keep the local time, as an offset's do."""
+    words = text.strip().lower()
+    if not re.fullmatch(rf"[-+]?(?:{_AMOUNT})+", words):
+        raise UsageError(f"--by {text!r} is not a duration. Write it as in 90m, 2h30m, '1 day' or --by=-2h.")
+    length = sum(int(number) * _UNITS[unit[0]] for number, unit in re.findall(_AMOUNT, words))
+    length *= -1 if words.startswith("-") else 1
+
+    def moved(one: Occurrence) -> Instant:
+        own = zone if one.replaced else one.part.zone
+        return one.at + length if length % DAY else to_instant(to_wall(one.at, own) + length, own)
+
+    return moved
+
+
+def _show(
+    effect: replacing.Effect, dag: DagReport, zone: tzinfo, args: Namespace, terminal: Terminal
+) -> None:
+    terminal.rows(
+        [
+            {
+                "written": local(before.occurrence.written, zone),
+                "rule_id": row.id if (row := before.occurrence.row) else None,
+                "label": row and row.label,
+                "was_due_at": local(before.status.due, zone),
+                "due_at": local(after.status.due, zone),
+                "state": after.status.state,
+            }
+            for before, after in effect.findings
+        ]
+    )
+    due = effect.findings[0][1].status.due
+    result = "does not run" if due is None else f"runs at {local_time(due, zone)}"
+    if all(change.action == "unchanged" for change in effect.changes):
+        terminal.say(f"It {result} already. Nothing was changed.")
+    elif args.dry_run:
+        terminal.say(f"After this edit it {result}. Nothing was changed.")
+    else:
+        terminal.say(f"It now {result}.{'' if args.undo else ' --undo takes that back.'}")
+    for one in effect.staying[:1]:
+        at, written = (local_time(time, zone) for time in (one.at, one.written))
+        terminal.note(f"A run still starts at {at}, because another time ({written}) shares it.")
+    if replacing.events_source(dag).watch is False or dag.now - (metadata.last_beat() or 0) > WATCHER_SILENCE:
+        terminal.note(
+            "No watcher follows the table, so an edit counts from the next parse of the DAG's file."
+        )
