@@ -106,10 +106,14 @@ class DagReport:
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        """As the scheduler will have it once it knows those, and their removals count."""
+        """As the scheduler will have it once it knows those."""
         record, read = self.record, self.read
         record.follow(record.tracking.fresh, self.now, read)
-        return read.with_rows(record.tracking.edits.in_force(read.rows, self.now + LOOSEN_AFTER))
+        return self.in_force(read)
+
+    def in_force(self, read: Snapshot) -> Snapshot:
+        """With removed holidays and blackouts for the past, but not their brief hold on the future."""
+        return read.with_rows(self.record.tracking.edits.in_force(read.rows, self.now + LOOSEN_AFTER))
 
     @cached_property
     def known(self) -> Snapshot:
@@ -175,7 +179,7 @@ class DagReport:
         dues = [one.status.due or one.at for one in found if one.status.reason.endswith(WAITING)]
         if not dues:
             return found
-        owed = self.known.schedule.falling_due(min(dues), max(dues))
+        owed = self.in_force(self.known).schedule.falling_due(min(dues), max(dues))
         known = {(one.written, one.at, conf_key(one.conf)) for one in owed}
         unseen = (
             UNREAD if self.watched and self.now - (metadata.last_beat() or 0) <= WATCHER_SILENCE else UNPARSED

@@ -141,7 +141,7 @@ def conf_problems(dag: DagReport) -> list[str]:
             f"{local_time(at, dag.zone)}. {reason}"
         )
     # By the rows that the scheduler has, since this report can read a conf that it cannot.
-    owed = takewhile(lambda run: run.due <= dag.now, dag.history(dag.known).coming_runs())
+    owed = takewhile(lambda run: run.due <= dag.now, dag.history(dag.in_force(dag.known)).coming_runs())
     if not dag.halted and (run := next((run for run in owed if run.conf == UNKNOWN_CONF), None)):
         problems.append(
             f"The run at {local_time(run.due, dag.zone)} waits: {NO_CONF_YET}. "

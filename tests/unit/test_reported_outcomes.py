@@ -17,6 +17,7 @@ from airflow_provider_timetables import (
 )
 from airflow_provider_timetables.compat import AIRFLOW
 from airflow_provider_timetables.hooks import internals
+from airflow_provider_timetables.record import tables as record
 from airflow_provider_timetables.status import writer
 from tests.support.commands import command
 from tests.support.paper_airflow import clock_at
@@ -356,6 +357,18 @@ def test_why_names_what_a_new_row_really_waits_for(airflow, tables, watch, beat,
     assert rows("why", "erp", "now")[0]["reason"] == "due, and waiting for the scheduler"
 
 
+def test_a_run_that_a_deleted_blackout_deferred_waits_only_for_the_scheduler(airflow, tables):
+    add_blackout(tables, "2027-04-05 07:30", "2027-04-05 09:00", "Upgrade")
+    tables.add_event("erp", "2027-04-05 08:00")
+    airflow.deploy("erp", events(blackouts=blackouts("defer")))
+    airflow.run_until("2027-04-05 08:30")
+    airflow.clock.move_to("2027-04-05 09:05")
+    tables.execute("DELETE FROM timetable_blackouts")
+    airflow.parse("erp")
+    [row] = rows("why", "erp", "today")
+    assert (row["due_at"][11:16], row["reason"].endswith("waiting for the scheduler")) == ("09:00", True)
+
+
 def test_a_holiday_of_another_calendar_lends_no_label(airflow, tables, told, tab):
     tables.insert("timetable_holidays", day="2027-04-07", calendar="lyon")
     tables.insert("timetable_holidays", day="2027-04-07", calendar="paris", label="Marathon")
@@ -411,6 +424,20 @@ def test_check_fails_on_an_airflow_whose_internals_are_unknown(airflow, monkeypa
     monkeypatch.setitem(internals.READ, ("airflow.models.dag", "DagModel"), "renamed_column")
     code, text = check(airflow)
     assert (code, "renamed_column" in text, "rows with a conf get no runs" in text) == (1, True, True)
+
+
+def test_reports_answer_before_any_scheduler_has_created_the_record(airflow, tables, monkeypatch):
+    tables.add_event("erp", "2027-04-02 08:00")
+    tables.add_event("erp", "2027-04-06 08:00")
+    airflow.deploy("erp", events())
+    airflow.add_run("erp", "2027-04-02 08:00")
+    record.outcomes.metadata.drop_all(airflow.engine)
+    monkeypatch.setattr(record, "_existing", set())
+
+    assert [row["state"] for row in rows("status", "erp")] == ["success", "planned"]
+    assert rows("clean", "--before", "today") == []
+    code, text = check(airflow)
+    assert (code, "no tables for the record" in text) == (1, True)
 
 
 @pytest.mark.parametrize("catchup", [False, True])
