@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
-from inspect import getattr_static, signature
+from inspect import getattr_static, getclosurevars, signature, unwrap
 from typing import Any, NamedTuple
 
 from ..compat import AIRFLOW, is_understood
@@ -69,14 +69,16 @@ def problem() -> str | None:
         return "it is a newer major version"
     try:
         for module, owner, method, parameters, _ in WRAPPED:
-            found = signature(getattr(getattr(import_module(module), owner), method)).parameters
+            function = unwrap(getattr(getattr(import_module(module), owner), method))
+            # Airflow 2's @span hides the signature of the function that it holds.
+            found = signature(getclosurevars(function).nonlocals.get("func", function)).parameters
             if missing := [name for name in parameters if name not in found]:
                 return f"{owner}.{method} takes no {missing[0]}"
         for (module, owner), names in READ.items():
             for name in names.split():
                 getattr_static(getattr(import_module(module), owner), name)
         import_module("..scheduler.loop", __package__)
-    except (ImportError, AttributeError) as error:
+    except (ImportError, AttributeError, TypeError) as error:
         return repr(error)
     return None
 
