@@ -34,6 +34,9 @@ class Fetched(NamedTuple):
     complete: bool = True
     """Whether a DAG that is not in `own` has no rows of its own, or was just not asked about."""
 
+    def answers_for(self, dag_id: str) -> bool:
+        return self.complete or dag_id in self.own
+
     def rows_for(self, dag_id: str | None) -> Rows | None:
         if (own := self.own.get(dag_id or "")) is not None:
             return own.plus(self.shared)

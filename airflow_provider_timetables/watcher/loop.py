@@ -31,6 +31,8 @@ RETRY_SECONDS = 3
 HEARTBEAT_SECONDS = 10
 # Loading thousands of DAGs at the start must not hold up those that are already known.
 LOADING_SECONDS = 0.5
+# Nor must an edit that hundreds of DAGs share hold up the next edit.
+WRITING_SECONDS = 0.2
 # A DAG is confirmed from this long before it is due, so that the scheduler need not wait.
 SOON = 3 * SECOND
 
@@ -72,14 +74,18 @@ class Watcher:
         self._subscribe()
 
     def _round(self) -> bool:
-        """False if there are DAGs left to load."""
+        """False if there are DAGs left to load, or with rows left to hand over."""
         entries = dags.entries()
         changed, finished = self._load(entries)
         self._status.note_rules({dag_id: entry.rules for dag_id, entry in entries.items()})
+        with_news = []
         for dag_id, dag in self.dags.items():
             changed |= dag.entry.active != entries[dag_id].active
             dag.entry = entries[dag_id]
-            self._isolated(dag_id, partial(dag.publish, partial(self._result, dag.stored.team)))
+            if self._isolated(dag_id, partial(dag.take_in, partial(self._result, dag.stored.team))):
+                with_news.append(dag)
+        finished &= self._publish(with_news)
+        for dag_id, dag in self.dags.items():
             changed |= bool(self._isolated(dag_id, dag.plan_queries))
         if changed:
             self._subscribe()
@@ -97,6 +103,18 @@ class Watcher:
             metadata.beat(socket.gethostname(), clock)
             metrics.count("watcher_heartbeat")
         return finished
+
+    def _publish(self, with_news: list[WatchedDag]) -> bool:
+        """The most pressing first. False if some are left for the next round."""
+        with_news.sort(
+            key=lambda dag: (dag.stored.dag_id in self._failing, not dag.has_new_events, dag.entry.wake_at)
+        )
+        deadline = time.monotonic() + WRITING_SECONDS
+        for dag in with_news:
+            self._isolated(dag.stored.dag_id, dag.publish)
+            if time.monotonic() >= deadline:
+                return dag is with_news[-1]
+        return True
 
     def _result(self, team: str | None, source: TableSource, query: PollQuery) -> PollResult | None:
         poller = self._pollers.get((source.conn_id, team))

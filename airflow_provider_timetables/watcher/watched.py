@@ -26,6 +26,9 @@ MOST_BEHIND = DAY
 # A longer gap between two readings is named as the cause of the runs that are missed in it.
 OUTAGE = MINUTE
 
+News = dict[str, Rows | None]
+"""By source key: the rows just read, or None if they are the stored DAG's. A table that fails is absent."""
+
 
 class WatchedDag:
     def __init__(self, stored: StoredDag, entry: Entry, earlier: WatchedDag | None = None) -> None:
@@ -34,10 +37,14 @@ class WatchedDag:
         self.asked_at: Instant | None = None
         """When its tables were last asked, if the scheduler has what they gave."""
         self._answered_at: Instant | None = earlier._answered_at if earlier else None
-        self._published: object = None
+        self._read_at: Instant | None = None
+        self._is_whole = False
+        """Whether every table has answered."""
+        self._compared: object = None
+        self._news: News = {}
+        self._published: tuple[News, Instant | None] | None = None
         self._in_force: Snapshot = stored.snapshot
         self._planned_for: object = None
-        self._news: object = None
 
     def plan_queries(self) -> bool:
         """Gives whether they have changed."""
@@ -66,30 +73,39 @@ class WatchedDag:
                 self.queries.append((key, source, reach))
         return self.queries != before
 
-    def publish(self, result_of: Callable[[TableSource, PollQuery], PollResult | None]) -> None:
-        """Hands over the rows that differ from the stored DAG's. A table that fails keeps its last."""
+    def take_in(self, result_of: Callable[[TableSource, PollQuery], PollResult | None]) -> bool:
+        """Compares the latest answers with the stored DAG's rows. True if `publish` has something to do."""
         results = [(key, source, result_of(source, query)) for key, source, query in self.queries]
         answers = [(key, source, result) for key, source, result in results if result and result.fetched]
-        basis = [(id(result.fetched), result.window) for *_, result in answers], self.entry.tracked_at
-        if basis != self._published:
-            self.asked_at = None
-            if not self._write(answers, whole=len(answers) == len(results)):
-                return
+        # Tables that are read whole are not compared again only because the window has moved.
+        basis = [
+            (id(result.fetched), source.time_columns() and result.window) for _, source, result in answers
+        ]
+        self.asked_at = None
+        if basis != self._compared:
+            self._news = self._compare(answers)
             # The results are kept, so that no others can get their ids.
-            self._published, self._answers = (basis[0], self.entry.tracked_at), answers
-        owner = self.stored.dag_id
+            self._compared, self._answers = basis, answers
         asked = [
             result.asked_at
-            if result and (not result.fetched or result.fetched.rows_for(source.owner(owner)))
-            else None
             for _, source, result in results
+            if result and (not result.fetched or result.fetched.answers_for(source.owner(self.stored.dag_id)))
         ]
-        self.asked_at = None if None in asked else min(filter(None, asked), default=None)
-        if answers and len(answers) == len(results):
-            self._answered_at = self.asked_at
+        self._read_at = min(asked, default=None) if len(asked) == len(results) else None
+        self._is_whole = len(answers) == len(results)
+        if self._published != (self._news, self.entry.tracked_at):
+            return True
+        self._settle()
+        return False
 
-    def _write(self, answers: list[tuple[str, TableSource, PollResult]], *, whole: bool) -> bool:
-        """False if someone else is working on the DAG."""
+    @property
+    def has_new_events(self) -> bool:
+        """These may be due at once, and few DAGs share them."""
+        before = self._published[0] if self._published else {}
+        tables = self.stored.snapshot.sources_of(EventTable)
+        return any(self._news.get(key) != before.get(key) for key in tables)
+
+    def _compare(self, answers: list[tuple[str, TableSource, PollResult]]) -> News:
         read: dict[str, Rows] = {}
         for key, source, (_, fetched, window) in answers:
             if fetched and (rows := fetched.rows_for(source.owner(self.stored.dag_id))) is not None:
@@ -98,16 +114,23 @@ class WatchedDag:
                 read[key] = (
                     EventRows(newer=(*windows, (window, rows))) if isinstance(rows, EventRows) else rows
                 )
-        news = {key: rows if self._differs(key, rows) else None for key, rows in read.items()}
-        if self._published and (news, self.entry.tracked_at) == self._news:
-            return True
+        return {key: rows if self._differs(key, rows) else None for key, rows in read.items()}
+
+    def _settle(self) -> None:
+        self.asked_at = self._read_at
+        if self._is_whole:
+            self._answered_at = self._read_at or self._answered_at
+
+    def publish(self) -> None:
+        """Hands the news to the scheduler, unless someone else is working on the DAG."""
+        news = self._news
         clock = now()
         with metadata.transaction() as session:
             if not (record := DagRecord.lock(session, self.stored, clock)):
-                return False
+                return
             stored_hash = metadata.stored_hashes([self.stored.dag_id], metadata.fetch_in(session))
             if stored_hash.get(self.stored.dag_id) != self.stored.dag_hash:
-                return False
+                return
             old = record.tracking.fresh
             fresh = {key: one for key, one in old.items() if key not in news} | {
                 key: old[key] if key in old and old[key].rows == rows else Fresh(clock, rows)
@@ -116,18 +139,18 @@ class WatchedDag:
             }
             record.follow(fresh, clock)
             since = self._answered_at or min(record.read_at.values(), default=clock)
-            if record.changed and whole and clock - since > OUTAGE:
+            if record.changed and self._is_whole and clock - since > OUTAGE:
                 record.tracking = replace(
                     record.tracking, edits=replace(record.tracking.edits, unread=Span(since, clock))
                 )
             if record.changed:
-                record.save(session, clock, wake_at=EARLIEST)
-                self.entry = self.entry._replace(tracked_at=clock, wake_at=EARLIEST)
-        self._news, self._in_force = (
-            (news, self.entry.tracked_at),
-            record.tracking.in_force(self.stored.snapshot, clock),
-        )
-        return True
+                # The scheduler takes the earliest first, so an edit that many DAGs share holds up no due run.
+                wake_at = EARLIEST if self.has_new_events else min(self.entry.wake_at, clock)
+                record.save(session, clock, wake_at=wake_at)
+                self.entry = self.entry._replace(tracked_at=clock, wake_at=wake_at)
+        self._published = news, self.entry.tracked_at
+        self._in_force = record.tracking.in_force(self.stored.snapshot, clock)
+        self._settle()
 
     def _differs(self, key: str, rows: Rows) -> bool:
         stored = self.stored.snapshot.rows.get(key)

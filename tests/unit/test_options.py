@@ -1,11 +1,16 @@
 from datetime import timedelta, timezone
+from types import SimpleNamespace
 
 import pytest
-from airflow.utils.types import DagRunType
+import time_machine
 
 from airflow_provider_timetables import EventsFromTableTimetable, MultiDateTimetable, MultiTimeTimetable
+from airflow_provider_timetables.compat import AIRFLOW
+from airflow_provider_timetables.compat.new_runs import create_run
+from airflow_provider_timetables.core.planning.schedule import Run
+from airflow_provider_timetables.core.time.instants import Span
 from airflow_provider_timetables.errors import InvalidValue, TimetablesError
-from tests.support.planning import intervals, parsed, plan, run_times, short, utc
+from tests.support.planning import instant, intervals, parsed, plan, run_times, short, utc
 
 MORNING = ["2027-03-02 08:00", "2027-03-02 09:00", "2027-03-02 09:10", "2027-03-02 10:00"]
 
@@ -133,13 +138,11 @@ def test_a_newer_format_deserializes_and_says_why_it_cannot_plan():
         plan(timetable)
 
 
-def test_a_scheduled_run_is_named_after_its_moment():
-    timetable = parsed(MultiDateTimetable(MORNING))
-    [info] = plan(timetable, 1)
-    run_id = timetable.generate_run_id(
-        run_type=DagRunType.SCHEDULED,
-        run_after=info.run_after.add(seconds=3),
-        logical_date=info.logical_date,
-        data_interval=info.data_interval,
-    )
+@pytest.mark.skipif(AIRFLOW < (3, 0), reason="Airflow 2 names the run itself, after its logical date")
+def test_a_scheduled_run_is_named_after_its_moment_however_late_it_is_created():
+    dag = SimpleNamespace(timetable=parsed(MultiDateTimetable(MORNING)), create_dagrun=SimpleNamespace)
+    stored, due = SimpleNamespace(dag=dag, dag_id="demo", dag_hash=""), instant(MORNING[0])
+    session = SimpleNamespace(scalar=lambda query: None)
+    with time_machine.travel(utc(MORNING[1]).timestamp()):
+        run_id = create_run(session, stored, Run(due, Span(due, due)), {}, None, job_id=1)
     assert run_id == "scheduled__2027-03-02T08:00:00+00:00"

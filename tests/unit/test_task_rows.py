@@ -1,130 +1,260 @@
 """`current_event()` and `ConfirmEventOperator`. Real runs of both are among the integration tests."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
-import time_machine
+import sqlalchemy as sa
+from airflow.models.dagrun import DagRun
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
 
 from airflow_provider_timetables import (
     Blackout,
+    BusinessCalendar,
+    BusinessDayTimetable,
     ConfirmEventOperator,
     EventsFromTableTimetable,
+    MarketTimetable,
     MultiTimeTimetable,
     asset_or_time,
     current_event,
 )
+from airflow_provider_timetables.compat import metadata
 from airflow_provider_timetables.errors import InvalidValue, SourceError, TimetablesError
-from tests.support.planning import make_dag, stored, utc
+from airflow_provider_timetables.hooks import variables
+from airflow_provider_timetables.record import SKIPPED_XCOM
+from airflow_provider_timetables.tasks import current
+from tests.support.paper_airflow import PaperAirflow, clock_at
+from tests.support.planning import make_dag, utc
 
 DUE = "2027-03-02 09:00"
+RUN_AT = "2027-03-02T09:00:00+00:00"
 
 
-def context(
-    timetable=None, run_type="scheduled", *, start=DUE, logical=None, cleared=0, conf=None, **options
-):
+@pytest.fixture(autouse=True)
+def airflow(tmp_path, monkeypatch):
+    monkeypatch.setattr(current, "get_variable", partial(variables.get_variable, None, None))
+    with clock_at("2027-03-02 08:00") as clock:
+        yield PaperAirflow(tmp_path, monkeypatch, clock)
+
+
+def events(**options):
+    return EventsFromTableTimetable("schedules", **options)
+
+
+def context(timetable=None, run_type="scheduled", *, start=DUE, end=DUE, logical=None, zone="UTC", **run):
+    """That of a run which is not on record, unless it is given the id of one that is."""
     dag_run = SimpleNamespace(
+        **{"run_id": "older than the record", "conf": None, **run},
         run_type=run_type,
         logical_date=utc(logical or start),
         data_interval_start=utc(start),
-        data_interval_end=utc(DUE),
-        clear_number=cleared,
-        conf=conf,
+        data_interval_end=utc(end),
     )
-    timetable = timetable or EventsFromTableTimetable("schedules")
-    return {"dag": make_dag(timetable, **{"catchup": False, **options}), "dag_run": dag_run}
+    pushed = {}
+    task = SimpleNamespace(xcom_push=pushed.__setitem__, pushed=pushed)
+    return {"dag": make_dag(timetable or events(), zone=zone, catchup=False), "dag_run": dag_run, "ti": task}
 
 
-def confirm(context, at="2027-03-02 09:01"):
-    with time_machine.travel(utc(at).timestamp()):
-        return ConfirmEventOperator(task_id="confirm").execute(context)
+@pytest.fixture
+def scheduled(airflow):
+    """Gives the contexts of the runs that the scheduler makes for a timetable."""
+
+    def run(timetable, until=DUE, zone="UTC"):
+        airflow.deploy("demo", timetable, zone)
+        airflow.run_until(until)
+        query = sa.select(DagRun.run_id, DagRun.conf, DagRun.data_interval_start, DagRun.data_interval_end)
+        return [
+            context(timetable, start=start, end=end, zone=zone, run_id=run_id, conf=conf)
+            for run_id, conf, start, end in metadata.fetch(query.order_by(DagRun.id))
+        ]
+
+    return run
 
 
-def test_two_rows_at_one_moment_are_both_seen(db):
+@pytest.fixture(params=["on record", "older than the record"])
+def run_of(request, airflow, scheduled):
+    def run(timetable, zone="UTC"):
+        [found] = scheduled(timetable, zone=zone)
+        if request.param != "on record":
+            found["dag_run"].run_id = "older"
+        return found
+
+    return run
+
+
+def confirm(context):
+    return ConfirmEventOperator(task_id="confirm").execute(context)
+
+
+def labels(rows):
+    return [row["label"] for row in rows]
+
+
+def test_each_run_sees_the_rows_that_have_its_conf(db, scheduled):
     db.add_event("demo", DUE, label="EU", conf='{"region": "eu"}')
     db.add_event("demo", DUE)
+    db.add_event("demo", DUE, label="EU too", conf='{ "region":"eu" }')
     db.add_event("demo", DUE, label="off", enabled=False)
     db.add_event("demo", "2027-03-02 09:01", label="later")
     db.add_event("Demo", DUE, label="not ours")
-    run_at = "2027-03-02T09:00:00+00:00"
     expected = [
-        {"id": 1, "run_at": run_at, "label": "EU", "conf": {"region": "eu"}},
-        {"id": 2, "run_at": run_at, "label": None, "conf": {}},
+        [
+            {"id": 1, "run_at": RUN_AT, "label": "EU", "conf": {"region": "eu"}},
+            {"id": 3, "run_at": RUN_AT, "label": "EU too", "conf": {"region": "eu"}},
+        ],
+        [{"id": 2, "run_at": RUN_AT, "label": None, "conf": {}}],
+    ]
+    runs = scheduled(events())
+    assert list(map(current_event, runs)) == list(map(confirm, runs)) == expected
+
+
+def test_a_run_that_is_older_than_the_record_sees_every_row_at_its_moment(db, airflow):
+    db.add_event("demo", DUE, label="EU", conf='{"region": "eu"}')
+    db.add_event("demo", DUE)
+    airflow.clock.move_to(DUE)
+    expected = [
+        {"id": 1, "run_at": RUN_AT, "label": "EU", "conf": {"region": "eu"}},
+        {"id": 2, "run_at": RUN_AT, "label": None, "conf": {}},
     ]
     assert current_event(context()) == confirm(context()) == expected
-    tiled = asset_or_time("s3://a/x", EventsFromTableTimetable("schedules", interval="since_previous"))
+    tiled = asset_or_time("s3://a/x", events(interval="since_previous"))
     assert current_event(context(tiled, start="2027-03-01")) == expected
 
 
-def test_rows_of_times_and_of_local_dates(db):
+def test_a_run_has_its_rows_as_they_were_and_needs_no_table(sqlite, scheduled):
+    sqlite.init().add_event("demo", DUE, label="then", conf='{"plant": "Lyon"}')
+    [run] = scheduled(events())
+    expected = [{"id": 1, "run_at": RUN_AT, "label": "then", "conf": {"plant": "Lyon"}}]
+    sqlite.execute("""UPDATE timetable_events SET label = 'now', conf = '{"plant": "Paris"}'""")
+    sqlite.add_event("demo", DUE, label="too late", conf='{"plant": "Lyon"}')
+    assert confirm(run) == expected
+    sqlite.path.unlink()
+    assert current_event(run) == expected
+
+
+@pytest.mark.parametrize(
+    "timetable",
+    [events(table="plan", at="18:00"), MultiTimeTimetable.from_table("schedules", "plan", interval="exact")],
+    ids=["dates", "times"],
+)
+def test_rows_of_times_and_of_local_dates(db, run_of, timetable):
     db.execute("CREATE TABLE plan (run_at date, run_time text, label text, dag_id text)")
     db.execute("INSERT INTO plan VALUES ('2027-03-02', '18:00', 'mine', 'demo')")
     db.execute("INSERT INTO plan VALUES ('2027-03-02', '18:00', 'nobody''s', NULL)")
     db.execute("INSERT INTO plan VALUES ('2027-03-03', '19:00', 'later', 'demo')")
-    for timetable in (
-        EventsFromTableTimetable("schedules", "plan", at="18:00"),
-        MultiTimeTimetable.from_table("schedules", "plan"),
-    ):
-        assert [row["label"] for row in current_event(context(timetable, zone="Asia/Tokyo"))] == ["mine"]
+    run = run_of(timetable, "Asia/Tokyo")
+    assert labels(current_event(run)) == labels(confirm(run)) == ["mine"]
 
 
 @pytest.mark.parametrize(
     "edit", ["DELETE FROM timetable_events", "UPDATE timetable_events SET enabled = false"]
 )
-def test_a_withdrawn_row_skips_the_run_whatever_the_cache_holds(db, edit):
+def test_a_withdrawn_row_skips_the_run_whatever_the_cache_holds(db, run_of, edit):
     db.add_event("demo", DUE)
-    stored(EventsFromTableTimetable("schedules"))
+    run = run_of(events(cache_ttl=86_400))
     db.execute(edit)
     db.add_event("demo", "2027-03-02 09:00:01")
     with pytest.raises(AirflowSkipException, match="gone, moved or disabled"):
-        confirm(context())
+        confirm(run)
+    assert "gone, moved or disabled" in run["ti"].pushed[SKIPPED_XCOM]
 
 
-def blacked_out(then, **options):
-    blackout = Blackout.between("2027-03-02 08:00", "2027-03-02 12:00", then=then)
-    return context(EventsFromTableTimetable("schedules", blackouts=blackout), **options)
+def add_blackout(db, start="08:00", end="12:00"):
+    db.insert("timetable_blackouts", starts_at=f"2027-03-02 {start}Z", ends_at=f"2027-03-02 {end}Z")
+
+
+def with_blackouts(then):
+    return events(blackouts=Blackout.from_table("schedules", then=then))
 
 
 @pytest.mark.parametrize("then", ["skip", "defer"])
-def test_a_run_keeps_its_rows_when_a_blackout_is_put_over_it(sqlite, then):
-    sqlite.init().add_event("demo", "2027-03-02 08:30", label="earlier")
-    sqlite.add_event("demo", DUE, label="mine")
-    assert [row["label"] for row in current_event(blacked_out(then))] == ["mine"]
+def test_a_run_keeps_its_rows_when_a_blackout_is_put_over_it(sqlite, run_of, then):
+    sqlite.init().add_event("demo", DUE, label="mine")
+    run = run_of(with_blackouts(then))
+    sqlite.add_event("demo", "2027-03-02 08:30", label="earlier")
+    add_blackout(sqlite)
+    assert labels(current_event(run)) == ["mine"]
 
 
 @pytest.mark.parametrize("written", [DUE, "2027-03-02 08:30"], ids=["added", "extended"])
-def test_a_postponed_run_that_gets_no_other_fails_until_its_new_time(sqlite, written):
+def test_a_postponed_run_gets_no_other_and_so_fails_until_its_new_time(sqlite, airflow, scheduled, written):
     sqlite.init().add_event("demo", written, label="mine")
+    sqlite.add_event("demo", "2027-03-02 10:00", label="next")
+    add_blackout(sqlite, end="09:00")
+    [run] = scheduled(with_blackouts("defer"))
+    add_blackout(sqlite)
     with pytest.raises(AirflowFailException, match="Clear this run at 2027-03-02T12:00:00"):
-        confirm(blacked_out("defer"))
-    assert [row["label"] for row in confirm(blacked_out("defer", cleared=1), "2027-03-02 15:00")] == ["mine"]
+        confirm(run)
+    airflow.clock.move_to("2027-03-02 15:00")
+    assert labels(confirm(run)) == ["mine"]
 
 
-@pytest.mark.parametrize("then", ["skip", "defer"])
-def test_a_blackout_skips_a_run_that_it_drops_or_merges_into_a_later_one(sqlite, then):
+def test_a_blackout_skips_a_run_that_it_drops(sqlite, run_of):
     sqlite.init().add_event("demo", DUE)
-    sqlite.add_event("demo", "2027-03-02 10:00")
-    with pytest.raises(AirflowSkipException):
-        confirm(blacked_out(then))
+    run = run_of(with_blackouts("skip"))
+    add_blackout(sqlite)
+    with pytest.raises(AirflowSkipException, match="ruled out"):
+        confirm(run)
 
 
-def test_lateness_skips_only_a_run_that_nobody_asked_for_again(sqlite):
+def test_a_deferred_run_goes_ahead_when_its_blackout_is_deleted(sqlite, scheduled):
+    sqlite.init().add_event("demo", "2027-03-02 08:30", label="mine")
+    add_blackout(sqlite, end="09:00")
+    [run] = scheduled(with_blackouts("defer"))
+    sqlite.execute("DELETE FROM timetable_blackouts")
+    assert labels(confirm(run)) == ["mine"]
+
+
+def test_a_run_goes_ahead_when_its_time_of_day_is_edited(sqlite, scheduled):
+    sqlite.init().insert("timetable_times", dag_id="demo", run_time="09:00", label="mine")
+    [run] = scheduled(MultiTimeTimetable.from_table("schedules"))
+    sqlite.execute("UPDATE timetable_times SET run_time = '09:10'")
+    assert labels(confirm(run)) == ["mine"]
+
+
+def test_an_nth_business_day_goes_ahead_when_the_holiday_that_moved_it_is_deleted(sqlite, scheduled):
+    sqlite.init().insert("timetable_holidays", day="2027-03-01")
+    calendar = BusinessCalendar.from_table("schedules", until="2027-12-31")
+    [run] = scheduled(BusinessDayTimetable("09:00", calendar, nth=1))
+    sqlite.execute("DELETE FROM timetable_holidays")
+    assert confirm(run) == []
+
+
+def test_a_markets_blackout_is_read_in_the_markets_zone(scheduled):
+    # New York closes at 21:00 UTC.
+    timetable = MarketTimetable("XNYS", blackouts=Blackout("20:00-23:00"))
+    [run] = scheduled(timetable, until="2027-03-02 21:00")
+    assert confirm(run) == []
+    run["dag_run"].run_id = "older"
+    assert confirm(run) == []
+
+
+def test_no_delay_of_the_task_cancels_a_run(sqlite, airflow, run_of):
     sqlite.init().add_event("demo", DUE)
-    late = "2027-03-02 10:00:01"
-    with pytest.raises(AirflowSkipException, match=r"later than grace allows \(3600 s\)"):
-        confirm(context(), late)
-    made_up = context(conf={"run_missed": True})
-    for wanted in (made_up, context(catchup=True), context(cleared=1), context(run_type="backfill")):
-        assert len(confirm(wanted, late)) == 1
+    run = run_of(events())
+    airflow.clock.move_to("2027-04-02")
+    assert len(confirm(run)) == 1
 
 
-def test_a_database_that_cannot_answer_fails_the_task(sqlite):
+def test_a_database_that_cannot_answer_fails_the_task(sqlite, run_of):
     sqlite.init().add_event("demo", DUE)
-    stored(EventsFromTableTimetable("schedules"))
+    run = run_of(events())
     sqlite.path.unlink()
     with pytest.raises(SourceError, match="'timetable_events' of Connection 'schedules'"):
-        confirm(context())
+        confirm(run)
     assert ConfirmEventOperator(task_id="confirm").retries > 0
+
+
+def test_an_unreadable_blackout_fails_only_the_runs_that_it_could_forbid(sqlite, run_of):
+    sqlite.init().add_event("demo", DUE)
+    sqlite.execute("CREATE TABLE freezes (starts_at text, ends_at text)")
+    sqlite.insert("freezes", starts_at="2019-06-02", ends_at="2019-06-01")
+    run = run_of(events(blackouts=Blackout.from_table("schedules", "freezes")))
+    assert len(confirm(run)) == 1
+    sqlite.insert("freezes", starts_at="2027-03-02 08:00", ends_at="until further notice")
+    with pytest.raises(SourceError, match="cannot be confirmed"):
+        confirm(run)
 
 
 @pytest.mark.parametrize("run_type", ["manual", "asset_triggered", "dataset_triggered"])
@@ -132,15 +262,22 @@ def test_other_runs_pass_without_the_database(run_type):
     assert confirm(context(run_type=run_type)) == []
 
 
-def test_a_manual_run_has_rows_only_if_it_was_given_their_date(sqlite):
+def test_a_manual_run_with_a_conf_is_its_own_row():
+    run = context(run_type="manual", conf={"plant": "Lyon"})
+    expected = [{"id": None, "run_at": RUN_AT, "label": None, "conf": {"plant": "Lyon"}}]
+    assert current_event(run) == confirm(run) == expected
+
+
+def test_a_manual_run_without_one_has_rows_only_if_it_was_given_their_date(sqlite):
     sqlite.init().add_event("demo", DUE)
     assert len(current_event(context(run_type="manual"))) == 1
     assert current_event(context(run_type="manual", logical="2027-03-02 09:30")) == []
 
 
-def test_mistakes_are_named(sqlite):
-    sqlite.init().add_event("demo", DUE, conf="{region: eu}")
-    with pytest.raises(InvalidValue, match=r"conf of the row for 2027-03-02T09:00.*not JSON"):
+def test_mistakes_are_named_without_the_conf_or_the_label(sqlite):
+    sqlite.init().add_event("demo", DUE, conf="{region: hunter2}", label="hunter2")
+    with pytest.raises(InvalidValue, match=r"row for 2027-03-02T09:00.*not JSON") as error:
         current_event(context())
+    assert "hunter2" not in str(error.value)
     with pytest.raises(TimetablesError, match="'demo' is scheduled by Cron"):
         current_event(context("@daily"))
