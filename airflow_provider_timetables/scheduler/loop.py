@@ -30,6 +30,8 @@ START_WAIT = MINUTE
 WATCHER_SILENCE = 30 * SECOND
 # The DAGs that are left over come first in the next loop.
 LOOP_SECONDS = 2.0
+# While many DAGs take their turns, it looks this often for one that is more pressing.
+ORDER_SECONDS = 0.25
 RETRY = 10 * SECOND
 RUN_STATES_EVERY = 10 * SECOND
 
@@ -59,14 +61,12 @@ class Scheduling:
         if clock - self._last_loop > WATCHER_SILENCE:
             self._awake_since = clock
         self._enter(clock)
-        due, replanned = self._needing_a_look(clock)
-        if due:
-            with metadata.transaction() as session:
-                self._load(session, due)
-        started = time.monotonic()
-        for dag_id, waited in self._confirmed(due, clock).items():
-            if time.monotonic() - started < LOOP_SECONDS:
-                self._take_turn(dag_id, waited)
+        taken: set[str] = set()
+        deadline = time.monotonic() + LOOP_SECONDS
+        while True:
+            due, replanned = self._needing_a_look(now())
+            if self._take_turns(due, taken) or time.monotonic() > deadline:
+                break
         for dag_id, plan in replanned.items():
             # A parse, or the end of a run, has had Airflow plan without the record.
             with metadata.transaction() as session:
@@ -74,6 +74,20 @@ class Scheduling:
                     new_runs.show_plan(session, dag_id, json.decode(plan or "null", type=Run | None))
         self._keep_house(clock)
         self._last_loop = now()
+
+    def _take_turns(self, due: list[str], taken: set[str]) -> bool:
+        """False if some are left."""
+        if due:
+            with metadata.transaction() as session:
+                self._load(session, due)
+        deadline = time.monotonic() + ORDER_SECONDS
+        for dag_id, waited in self._confirmed(due, now()).items():
+            if dag_id not in taken:
+                taken.add(dag_id)
+                self._take_turn(dag_id, waited)
+                if time.monotonic() > deadline:
+                    return False
+        return True
 
     def _load(self, session: Any, dag_ids: Collection[str]) -> None:
         for dag_id, dag_hash in (

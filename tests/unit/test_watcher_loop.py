@@ -284,21 +284,37 @@ def test_an_edit_that_many_dags_share_does_not_keep_a_new_row_waiting(
     assert turns[0][0].stored.dag_id == "unrelated"
 
 
-@pytest.mark.parametrize("state", ["running", "paused"])
-def test_years_of_owed_runs_cost_a_turn_no_more_than_a_day_of_them(airflow, monkeypatch, state):
-    looked_at, work = counted(monkeypatch, History, "_finding"), []
-    for dag_id, back_at in [("day", "2027-03-03 08:55"), ("years", "2030-03-03 08:55")]:
-        airflow.deploy(dag_id, CronTimetable("* * * * *", missed="all", grace=5 * 366 * 86_400))
+@pytest.mark.parametrize(
+    ("options", "paused", "runs"),
+    [
+        ({"missed": "all"}, False, 16),
+        ({"missed": "all"}, True, 1),
+        ({"missed": "all", "only_if_variable": "off"}, False, 0),
+        ({"missed": "latest"}, False, 1),
+        ({"missed": "all", "grace": 3600}, False, 1),
+    ],
+    ids=["all", "paused", "switched off", "latest", "past grace"],
+)
+def test_years_of_backlog_cost_a_turn_no_more_than_days_of_it(airflow, monkeypatch, options, paused, runs):
+    monkeypatch.setenv("AIRFLOW_VAR_OFF", "false")
+    work, original = [], History._finding
+
+    def finding(*args):
+        work[-1] += 1
+        assert work[-1] < 20_000
+        return original(*args)
+
+    monkeypatch.setattr(History, "_finding", finding)
+    for dag_id, back_at in [("days", "2027-03-12 08:55"), ("years", "2030-03-12 08:55")]:
+        work.append(0)
+        airflow.deploy(dag_id, CronTimetable("* * * * *", **{"grace": 5 * 366 * 86_400, **options}))
         turn = DagTurn(airflow.stored[dag_id], job_id=1)
         turn.take()
-        airflow.change(dag_id, paused=state == "paused")
+        airflow.change(dag_id, paused=paused)
         airflow.clock.move_to(back_at)
-        looked_at.clear()
         turn.take()
-        turn.take()
-        work.append((len(looked_at), len(airflow.runs(dag_id))))
+        assert len(airflow.runs(dag_id)) == runs
     assert work[0] == work[1]
-    assert work[0][1] == (16 if state == "running" else 1)
 
 
 def test_one_dags_failure_does_not_end_the_round(sqlite, airflow, follow, monkeypatch, caplog):

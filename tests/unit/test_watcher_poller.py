@@ -93,7 +93,7 @@ def test_a_warehouse_is_left_asleep(sqlite, monkeypatch):
 @pytest.mark.parametrize(
     "change",
     [
-        "import airflow; airflow.__version__ = '4.0.0'",
+        "from airflow_provider_timetables import compat; compat.AIRFLOW = (4, 0)",
         "from airflow.models.serialized_dag import SerializedDagModel as model; del model.write_dag",
     ],
 )

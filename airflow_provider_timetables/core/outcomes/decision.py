@@ -69,7 +69,8 @@ def decide(history: History, room: int) -> Decision:
             full = not history.halted and len(decision.runs) >= room
             decision.blocked = full or bool(history.halted)
             decision.wake_at = LATEST if decision.blocked else now
-        if left or (held and history.bounds.catchup):
+        switched_off = seen >= MOST_OCCURRENCES and all(part.halted for part in history.schedule.parts)
+        if left or (held and (history.bounds.catchup or switched_off)):
             finished = False
             break
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..frozen import digest
 from ..planning.intervals import SincePrevious, Trailing
 from ..planning.occurrences import Occurrence
+from ..planning.part import Part
 from ..planning.replacements import PERIOD_REACH, ROW_REACH, SKIPPED_BY, Replacing
 from ..planning.schedule import Bounds, Run, Schedule
 from ..rules.conf import NO_CONF, UNKNOWN_CONF, Conf, params_problem
@@ -122,8 +123,27 @@ class History:
     def coming_runs(self) -> Iterator[NewRun]:
         """The runs to come, pause apart, in order. May be endless."""
         final = LATEST if self.bounds.latest is None else self.schedule.intervals.last_due(self.bounds.latest)
-        findings = self.findings(self._with_a_run_ahead(self.progress.decided_until + 1, final))
-        return self.new_runs(self._owed(findings))
+        return self.new_runs(self._owed(self._past_the_backlog(self.progress.decided_until + 1, final)))
+
+    def _past_the_backlog(self, first: Instant, final: Instant) -> Iterator[Finding]:
+        """Years of missed moments may await their outcomes. Meanwhile, only the last are looked at."""
+        in_vain = 0
+        for found in self.findings(self._with_a_run_ahead(first, final)):
+            at = found.occurrence.at
+            in_vain = in_vain + 1 if found.final and at < self.now else 0
+            if in_vain > _BATCH:
+                in_vain, resume = 0, min(map(self._first_not_missed, self.schedule.parts))
+                if resume > at:
+                    yield from self._past_the_backlog(resume, final)
+                    return
+            yield found
+
+    def _first_not_missed(self, part: Part) -> Instant:
+        if self.bounds.catchup:
+            return EARLIEST
+        if part.makes_up_all:
+            return min(self.now - self.waited, self.progress.no_room_since or LATEST) - part.grace
+        return part.planned.seek(self.now - self.waited, BACKWARD) or self.now
 
     def _owed(self, findings: Iterable[Finding]) -> Iterator[Occurrence]:
         """A rule whose row is invalid goes on for ever, so the search gives up."""
