@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from datetime import date
 
-from ..compat.dags import running_dag_id
+from ..compat.dags import in_task, running_dag_id
 from ..core.calendars.specs import CalendarSpec
 from ..core.calendars.workdays import Workdays
 from ..core.frozen import Rows
@@ -14,6 +14,7 @@ from ..core.time.moments import BACKWARD, FORWARD
 from ..errors import InvalidValue, SourceError
 from ..sources.reader import Reader
 from ..sources.source import Source
+from ..sources.table import TableSource
 from .callables import HolidayCallable
 from .dates import DateLike, to_day
 from .library import LibrarySource
@@ -91,4 +92,5 @@ def _rows(source: Source, dag_id: str | None) -> Rows:
             return source.fetch(None, None).own[""]
         except SourceError as error:
             raise source.failure(error) from None
-    return Reader(source, dag_id).read().rows
+    # The run may come from rows that the watcher read after the cache was filled.
+    return Reader(source, dag_id).read(afresh=isinstance(source, TableSource) and in_task()).rows

@@ -68,9 +68,9 @@ class Reader:
                 readings.append(Reading(rows, entry["read_at"], entry["place"], entry["free_to_poll"]))
         return max(readings, key=lambda reading: reading.read_at, default=None)
 
-    def read(self) -> Reading:
+    def read(self, *, afresh: bool = False) -> Reading:
         """Rows no older than cache_ttl, or the last good ones during an outage."""
-        max_age, asked_at = self.source.cache_ttl, time.time()
+        max_age, asked_at = 0 if afresh else self.source.cache_ttl, time.time()
         # A reading from the future means that the clock was set back.
         if (last := self.cached()) and 0 <= last.age < max_age:
             return last
