@@ -178,8 +178,14 @@ class DagStatus:
             for at, event in timed:
                 key, status = self._key(event, me, number), statuses.get(event.identity) or event.status
                 assert status
-                if status.run_id is None and (before := stored.get(key)) and before.run_at == at:
+                before = stored.get(key)
+                if status.run_id is None and before and before.run_at == at:
                     status = self._remembered(history, before) or status
+                elif (
+                    status.reason == RUN_GONE and before and before.state in ("success", "failed", "skipped")
+                ):
+                    # This table has seen the run end, which the record notes only a little later.
+                    status = status._replace(state=before.state, reason=before.reason or "")
                 by_due = by_event.setdefault((event.identity, at), {})
                 # One part may be too late for a run that another still makes.
                 if status.due not in by_due or by_due[status.due].state == "missed" != status.state:
