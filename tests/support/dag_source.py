@@ -8,12 +8,13 @@ from tests.support.airflow_processes import AIRFLOW_3
 
 _AIRFLOW_3_IMPORTS = """\
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, Asset, task
+from airflow.sdk import DAG, Asset, Param, task
 """
 _AIRFLOW_2_IMPORTS = """\
 from airflow import DAG
 from airflow.datasets import Dataset as Asset
 from airflow.decorators import task
+from airflow.models.param import Param
 from airflow.operators.empty import EmptyOperator
 """
 _HEADER = f"""\
@@ -33,6 +34,12 @@ def work(seconds=0):
 """
 # The scheduler marks an EmptyOperator done by itself, which spares a process where only runs matter.
 NO_WORK = 'EmptyOperator(task_id="nothing")'
+
+
+class Source(str):
+    """Python source, for an option of `dag` that is no plain value."""
+
+    __repr__ = str.__str__
 
 
 def dag_file(*parts: str) -> str:

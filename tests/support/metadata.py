@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import json
+import pickle
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tests.support.airflow_processes import AIRFLOW_3
 from tests.support.database import Database
@@ -22,6 +24,8 @@ class Run(NamedTuple):
     queued_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+    conf: dict[str, Any]
+    note: str | None
 
 
 class DagRecord(NamedTuple):
@@ -51,10 +55,35 @@ class Metadata:
         """In the order of their creation."""
         rows = self.database.execute(
             f"SELECT run_id, run_type, state, {LOGICAL_DATE}, data_interval_start, data_interval_end,"
-            " queued_at, start_date, end_date FROM dag_run WHERE dag_id = %s ORDER BY id",
+            " queued_at, start_date, end_date, conf, content FROM dag_run"
+            " LEFT JOIN dag_run_note ON dag_run_id = id WHERE dag_id = %s ORDER BY id",
             dag_id,
         )
-        return [Run(*row) for row in rows]
+        return [
+            Run(*row, (pickle.loads(conf) if isinstance(conf, memoryview) else conf) or {}, note)
+            for *row, conf, note in rows
+        ]
+
+    def returned(self, dag_id: str, run_id: str, task_id: str) -> list[Any]:
+        """What a task returned: one value, or one for each instance of a mapped task."""
+        query = (
+            "SELECT value FROM xcom WHERE dag_id = %s AND run_id = %s AND task_id = %s"
+            " AND key = 'return_value' ORDER BY map_index"
+        )
+        values = self.database.column(query, dag_id, run_id, task_id)
+        return values if AIRFLOW_3 else [json.loads(bytes(value)) for value in values]
+
+    def missed_in_audit_log(self, dag_id: str) -> list[str]:
+        query = "SELECT extra FROM log WHERE dag_id = %s AND event = 'timetables.missed' ORDER BY id"
+        return self.database.column(query, dag_id)
+
+    def set_pool(self, name: str, slots: int) -> None:
+        self.database.execute(
+            "INSERT INTO slot_pool (pool, slots, include_deferred) VALUES (%s, %s, false)"
+            " ON CONFLICT (pool) DO UPDATE SET slots = excluded.slots",
+            name,
+            slots,
+        )
 
     def task_states(self, dag_id: str, run_id: str) -> dict[str, str | None]:
         query = "SELECT task_id, state FROM task_instance WHERE dag_id = %s AND run_id = %s"

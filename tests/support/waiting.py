@@ -1,4 +1,4 @@
-"""Polling with a deadline."""
+"""The clock, and polling with a deadline."""
 
 from __future__ import annotations
 
@@ -6,8 +6,11 @@ import time
 from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
 from typing import TypeVar
+from zoneinfo import ZoneInfo
 
 T = TypeVar("T")
+# It is about noon there, so a test that uses it does not meet the end of a day.
+ZONE = ZoneInfo(f"Etc/GMT{datetime.now(timezone.utc).hour - 12:+d}")
 
 
 def wait_until(check: Callable[[], T | None], what: str, timeout: float = 120, poll: float = 0.25) -> T:
