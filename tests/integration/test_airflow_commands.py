@@ -2,7 +2,6 @@
 
 from datetime import datetime, timezone
 
-from tests.support.airflow_processes import AIRFLOW_3
 from tests.support.dag_source import NO_WORK, dag_file
 from tests.support.events import CONN_ID, PARSE_TIME_TIMETABLE, insert_events, insert_now
 from tests.support.waiting import from_now
@@ -17,13 +16,7 @@ def test_a_backfill_runs_the_past_rows_in_its_range_and_the_schedule_goes_on(air
     insert_events(schedules, "backfilled", *past)
     deploy("backfilled", PARSE_TIME_TIMETABLE, NO_WORK)
 
-    if AIRFLOW_3:
-        dates = ["--from-date", "2024-03-02", "--to-date", "2024-03-20"]
-        airflow.cli("backfill", "create", "--dag-id", "backfilled", *dates)
-    else:
-        airflow.cli(
-            "dags", "backfill", "backfilled", "--start-date", "2024-03-02", "--end-date", "2024-03-20"
-        )
+    airflow.backfill("backfilled", "2024-03-02", "2024-03-20")
     backfilled = [(moment, "backfill", "success") for moment in past[1:4]]
     assert summary(airflow.wait_for_runs("backfilled", 3)) == backfilled
 

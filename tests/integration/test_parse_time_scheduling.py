@@ -15,8 +15,7 @@ from tests.support.waiting import from_now, now, wait_until
 pytestmark = pytest.mark.usefixtures("burst", "edits", "held_back")
 
 EDITED_DAGS = ("row_inserted", "row_updated", "row_deleted")
-# Airflow rewrites a stored DAG at most every 30 s, and plans from the stored copy after each run.
-EDIT_LEAD_SECONDS = 75
+EDIT_LEAD_SECONDS = 45
 
 
 def seconds(count):
@@ -100,12 +99,11 @@ def test_rows_held_back_by_max_active_runs_still_run(airflow, held_back):
 
 
 def test_only_a_change_of_its_own_rows_gives_a_dag_a_new_version(airflow, schedules, burst):
-    # By the last run, time has passed, and Airflow no longer holds back a rewrite of the stored DAG.
     airflow.wait_for_runs("burst", 30)
     schedules.execute(
+        "CREATE TEMPORARY TABLE kept AS SELECT * FROM timetable_events WHERE dag_id = 'burst';"
         "DELETE FROM timetable_events WHERE dag_id = 'burst';"
-        "INSERT INTO timetable_events (dag_id, run_at) SELECT 'burst', unnest(%s)",
-        burst["moments"][::-1],
+        "INSERT INTO timetable_events SELECT * FROM kept ORDER BY run_at DESC"
     )
     insert_now(schedules, "another_dag")
     time.sleep(1)  # The timetable's cache_ttl.

@@ -6,9 +6,11 @@ from tests.support.events import CONN_ID, DEFAULT_TIMETABLE
 from tests.support.waiting import from_now, wait_until
 
 TASKS = """
+BATCH = {"batch": 7}
+
 @task
 def check(confirmed, rendered):
-    assert [(row["label"], row["conf"]) for row in confirmed] == [("EU", {"batch": 7}), ("US", {})]
+    assert [(row["label"], row["conf"]) for row in confirmed] == [("EU", BATCH), ("US", BATCH)]
     assert timetables.current_event() == confirmed
     assert rendered == "EU+US 7"
 
@@ -25,8 +27,8 @@ INSERT = "INSERT INTO timetable_events (dag_id, run_at, label, conf) VALUES (%s,
 def test_rows_reach_tasks_and_a_row_deleted_unseen_is_skipped(airflow, schedules, deploy):
     moment = from_now(0)
     for dag_id in ("with_rows", "row_gone"):
-        schedules.execute(INSERT, dag_id, moment, "EU", '{"batch": 7}')
-        schedules.execute(INSERT, dag_id, moment, "US", None)
+        for label in ("EU", "US"):
+            schedules.execute(INSERT, dag_id, moment, label, '{"batch": 7}')
     deploy("with_rows", DEFAULT_TIMETABLE, TASKS)
     # Nothing but the operator looks at this table again.
     unwatched = (

@@ -23,7 +23,7 @@ BLACK_OUT = "INSERT INTO timetable_blackouts (dag_id, starts_at, ends_at) VALUES
 DEFERRING = f"timetables.Blackout.from_table({CONN_ID!r}, then='defer')"
 DAGS = {
     **{f"w_{edit}": dag(f"w_{edit}", DEFAULT_TIMETABLE, NO_WORK) for edit in WITHDRAWALS},
-    # On 2.11 and 3.1 the end of the neighbour's run makes the scheduler plan again from an old copy.
+    # On 2.11 and 3.1 the end of the neighbour's run makes Airflow plan again from an old copy.
     "w_neighbour": dag("w_neighbour", DEFAULT_TIMETABLE, "work(3)"),
     "w_behind": dag("w_behind", DEFAULT_TIMETABLE, NO_WORK),
     "w_paused": dag("w_paused", DEFAULT_TIMETABLE, NO_WORK),

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.backend import require_local_postgres
 from tests.support.dag_source import NO_WORK, dag, dag_file
-from tests.support.events import CONN_ID, DEFAULT_TIMETABLE, insert_events, insert_now
+from tests.support.events import CONN_ID, insert_now
 from tests.support.local_airflow import LocalAirflow
 from tests.support.postgres import LocalPostgres
 from tests.support.waiting import wait_until
@@ -19,25 +19,27 @@ def own():
         airflow.add_connection("hung", hung.database.as_connection())
         for server in (healthy, hung):
             server.database.execute("CREATE TABLE timetable_events (dag_id text, run_at timestamptz)")
-        airflow.deploy("hung.py", dag_file(dag("hung", "EventsFromTableTimetable('hung')", NO_WORK)), "hung")
-        airflow.deploy("rows.py", dag_file(dag("rows", DEFAULT_TIMETABLE, NO_WORK)), "rows")
-        first = insert_now(healthy.database, "rows")
-        airflow.wait_for_runs("rows", 1)
+        for dag_id, conn_id in [("hung", "hung"), ("rows", CONN_ID)]:
+            # Parses do not ask again, and a query that hangs outlasts every test.
+            timetable = f"EventsFromTableTimetable({conn_id!r}, cache_ttl=3600, timeout=3600)"
+            airflow.deploy(f"{dag_id}.py", dag_file(dag(dag_id, timetable, NO_WORK)), dag_id)
 
-        def prove_watched():
-            """Only a watcher gives a run to a row behind the last one."""
-            count = len(airflow.metadata.runs("rows"))
-            behind = first - count * first.resolution
-            insert_events(healthy.database, "rows", behind)
-            assert airflow.wait_for_runs("rows", count + 1)[-1].logical_date == behind
+        def prove_watched(dag_id="rows", server=healthy):
+            count = len(airflow.metadata.runs(dag_id))
+            moment = insert_now(server.database, dag_id)
+            assert airflow.wait_for_runs(dag_id, count + 1)[-1].logical_date == moment
 
         yield airflow, prove_watched, hung
 
 
 def test_a_hung_connection_delays_no_other(own):
     _, prove_watched, hung = own
+    prove_watched("hung", hung)
     hung.freeze()
     try:
+        # By the last of these, a poll of the frozen server has begun, and it never ends.
+        prove_watched()
+        prove_watched()
         prove_watched()
     finally:
         hung.thaw()

@@ -47,6 +47,12 @@ class RunningAirflow(ABC):
     def cli(self, *arguments: str) -> str:
         return self.output("airflow", *arguments)
 
+    def backfill(self, dag_id: str, first: str, last: str) -> None:
+        if AIRFLOW_3:
+            self.cli("backfill", "create", "--dag-id", dag_id, "--from-date", first, "--to-date", last)
+        else:
+            self.cli("dags", "backfill", dag_id, "--start-date", first, "--end-date", last)
+
     def add_connection(self, conn_id: str, fields: Mapping[str, Any]) -> None:
         """Store or replace a Connection in the metadata database. One in the environment hides faults."""
         self.metadata.database.execute("DELETE FROM connection WHERE conn_id = %s", conn_id)

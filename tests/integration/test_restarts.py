@@ -1,0 +1,164 @@
+"""Airflow goes down and comes back: whole, as a new host, with no watcher, and as one that we do not know.
+
+One Airflow serves these tests, and each leaves it running.
+"""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.backend import require_local_postgres
+from tests.support.dag_source import NO_WORK, dag, dag_file
+from tests.support.events import CONN_ID, DEFAULT_TIMETABLE
+from tests.support.local_airflow import LocalAirflow
+from tests.support.postgres import LocalPostgres
+from tests.support.scenarios import Play, seconds
+from tests.support.statsd import StatsdListener
+from tests.support.waiting import from_now, now, sleep_until, wait_until
+from tests.support.watchers import PARSER, watchers
+
+LYON = {"plant": "Lyon"}
+DEFERRING = f"timetables.Blackout.from_table({CONN_ID!r}, then='defer')"
+OFTEN = f"EventsFromTableTimetable({CONN_ID!r}, cache_ttl=1)"
+SCHEDULES = {
+    "deleted": OFTEN,
+    "deferred": f"EventsFromTableTimetable({CONN_ID!r}, blackouts={DEFERRING})",
+    "missed": f"EventsFromTableTimetable({CONN_ID!r}, cache_ttl=1, grace=5)",
+    "new_host": OFTEN,
+    "plain": "'@once'",
+    "no_watcher": OFTEN,
+    "unknown_airflow": OFTEN,
+    "later": DEFAULT_TIMETABLE,
+}
+# As a later Airflow might: a method that we wrap takes other arguments.
+OTHER_INTERNALS = """
+from airflow.secrets.metastore import MetastoreBackend
+
+original = MetastoreBackend.get_variable
+MetastoreBackend.get_variable = lambda *args, **kwargs: original(*args, **kwargs)
+"""
+
+
+class Deployment:
+    def __init__(self, airflow, server, statsd):
+        self.airflow, self.server, self.statsd = airflow, server, statsd
+
+    def __getitem__(self, dag_id):
+        return Play(self.airflow, self.server.database, dag_id)
+
+    @contextmanager
+    def down(self):
+        """`kill -9` of the scheduler, the DAG processor and the watcher."""
+        names, began = {"scheduler", PARSER}, now()
+        for name in names:
+            self.airflow.processes.kill(name)
+        try:
+            yield
+        finally:
+            for name in names:
+                self.airflow.processes.start(name)
+        wait_until(lambda: self.airflow.metadata.job_started_since("SchedulerJob", began), "the scheduler")
+
+    def store(self, dag_id, first):
+        """Returns once the stored DAG has the rows."""
+        wait_until(lambda: self.airflow.dag(dag_id).next_run == first, f"the plan of {dag_id}")
+        self.airflow.wait_for_parse(dag_id)
+
+
+@pytest.fixture(scope="module")
+def own():
+    require_local_postgres()
+    with StatsdListener() as statsd, LocalPostgres() as server, LocalAirflow(statsd.settings) as airflow:
+        airflow.add_connection(CONN_ID, server.database.as_connection())
+        airflow.output("airflow-timetables", "init", "--conn-id", CONN_ID)
+        source = dag_file(*(dag(dag_id, schedule, NO_WORK) for dag_id, schedule in SCHEDULES.items()))
+        airflow.deploy("restarted.py", source, *SCHEDULES)
+        airflow.metadata.set_paused("plain", True)
+        yield Deployment(airflow, server, statsd)
+        print(airflow.log_tails())
+
+
+@pytest.fixture(scope="module")
+def restarted(own):
+    end = from_now(-60)
+    own["deferred"].insert("timetable_blackouts", starts_at=end - seconds(600), ends_at=end)
+    own["later"].dates_before_a_marker(5)
+    own["deferred"].event(end - seconds(300))
+    own["deferred"].ended(1)
+    own["deferred"].delete_from("timetable_blackouts")
+    due = from_now(25)
+    for step in range(3):
+        own["deleted"].event(due + seconds(step))
+    missed_row = own["missed"].event(due)
+    own.store("deleted", due)
+    with own.down():
+        assert now() < due, "the machine is too slow for this test"
+        own["deleted"].delete_from("timetable_events")
+        sleep_until(due + seconds(5))
+    return {"deferred_to": end, "missed_row": missed_row}
+
+
+def test_rows_that_were_deleted_while_airflow_was_down_do_not_run(own, restarted):
+    assert own["deleted"].dates_before_a_marker(0) == []
+
+
+def test_a_restart_does_not_repeat_the_run_that_a_deleted_blackout_deferred(own, restarted):
+    assert own["deferred"].dates_before_a_marker(0) == [restarted["deferred_to"]]
+
+
+def test_a_run_that_fell_while_airflow_was_down_is_missed_and_says_why(own, restarted):
+    assert "no scheduler was running" in own["missed"].status(restarted["missed_row"], "missed")[0]
+    assert own["missed"].runs() == []
+
+
+def test_a_new_host_with_an_empty_cache_schedules_through_an_outage(own):
+    airflow, play, moment = own.airflow, own["new_host"], from_now(0)
+    airflow.metadata.set_paused("new_host", True)
+    play.event(moment, conf=LYON)
+    own.store("new_host", moment)
+    try:
+        with own.down():
+            own.server.stop()
+            shutil.rmtree(airflow.home / "timetables-cache")
+        airflow.wait_for_parse("new_host")
+        assert airflow.metadata.import_errors() == {}
+        for dag_id in ("new_host", "plain"):
+            airflow.metadata.set_paused(dag_id, False)
+        assert [(run.logical_date, run.conf) for run in play.ended(1)] == [(moment, LYON)]
+        own["plain"].ended(1)
+    finally:
+        own.server.start()
+
+
+def test_a_run_has_its_conf_with_no_watcher(own, monkeypatch):
+    monkeypatch.setitem(own.airflow.processes.environment, "AIRFLOW__TIMETABLES__WATCH", "False")
+    play, moment = own["no_watcher"], from_now(0)
+    with own.down():
+        play.event(moment, conf=LYON, label="North")
+    assert [(run.logical_date, run.conf, run.note) for run in play.ended(1)] == [(moment, LYON, "North")]
+    assert watchers(own.airflow) == []
+
+
+def test_a_miss_is_reported_once_whatever_restarts_follow(own, restarted):
+    own["later"].event(from_now(0))
+    own.airflow.wait_for_parse("missed")
+    assert own.statsd.values("missed_runs") == ["1|c"]
+    assert len(own.airflow.metadata.missed_in_audit_log("missed")) == 1
+
+
+def test_on_unknown_internals_plain_rows_run_by_parsing_and_those_with_a_conf_are_refused(own):
+    airflow, play = own.airflow, own["unknown_airflow"]
+    with_conf, plain = from_now(-20), from_now(-10)
+    with own.down():
+        (airflow.home / "plugins").mkdir(exist_ok=True)
+        (airflow.home / "plugins" / "other_internals.py").write_text(OTHER_INTERNALS)
+        play.event(with_conf, conf=LYON)
+        play.event(plain)
+    with airflow.parsing_often("restarted.py"):
+        assert play.dates(1) == [plain]
+        assert play.dates_before_a_marker(0) == [plain]
+    log = airflow.processes["scheduler"].log.read_text()
+    assert "MetastoreBackend.get_variable takes no key" in log
+    assert "rows with a conf get no runs" in log
+    assert watchers(airflow) == []

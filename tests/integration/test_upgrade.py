@@ -1,0 +1,102 @@
+"""Tables, stored DAGs and runs that the first release made, and then today's code."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.airflow_processes import AIRFLOW_3
+from tests.support.backend import require_local_postgres
+from tests.support.dag_source import NO_WORK, dag, dag_file
+from tests.support.events import CONN_ID, DEFAULT_TIMETABLE
+from tests.support.local_airflow import LocalAirflow
+from tests.support.postgres import LocalPostgres
+from tests.support.scenarios import LOOSENED, Play, seconds
+from tests.support.waiting import ZONE, from_now, sleep_until, wait_until
+
+ROOT = Path(__file__).resolve().parents[2]
+FIRST_RELEASE = "6d514d2"
+LYON, NICE = {"plant": "Lyon"}, {"plant": "Nice"}
+EVENTS = f"EventsFromTableTimetable({CONN_ID!r}, cache_ttl=1, {{}})"
+SCHEDULES = {
+    "rows": EVENTS.format(""),
+    "tiled": EVENTS.format("interval='since_previous'"),
+    "deferred": EVENTS.format(f"blackouts=timetables.Blackout.from_table({CONN_ID!r}, then='defer')"),
+    "times": f"timetables.MultiTimeTimetable.from_table({CONN_ID!r}, timezone={ZONE.key!r}, interval=0)"
+    f" | {DEFAULT_TIMETABLE}",
+}
+
+
+@pytest.fixture
+def first_release(tmp_path):
+    command = ["git", "archive", FIRST_RELEASE, "airflow_provider_timetables"]
+    archive = subprocess.run(command, cwd=ROOT, capture_output=True, check=False)
+    if archive.returncode:
+        pytest.skip(f"needs commit {FIRST_RELEASE}, which this checkout's git history does not have")
+    subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
+    return tmp_path
+
+
+def test_no_run_is_lost_or_repeated(first_release):
+    require_local_postgres()
+    with LocalPostgres() as server, LocalAirflow({"PYTHONPATH": str(first_release)}) as airflow:
+        schedules = server.database
+        rows, tiled, deferred, times = (Play(airflow, schedules, dag_id) for dag_id in SCHEDULES)
+        airflow.add_connection(CONN_ID, schedules.as_connection())
+        airflow.output("airflow-timetables", "init", "--conn-id", CONN_ID)
+        assert schedules.column("SELECT max(version) FROM timetable_schema") == [1]
+
+        # All are inside grace for the whole test, so only their runs keep them from running again.
+        opening, written, ran, while_down = from_now(-900), from_now(-600), from_now(-300), from_now(45)
+        for conf in (LYON, NICE):
+            rows.event(ran, conf=conf)
+        for moment in (opening, ran, while_down):
+            tiled.event(moment)
+        rows.event(while_down)
+        deferred.insert("timetable_blackouts", starts_at=opening, ends_at=ran)
+        deferred.event(written)
+        times.insert("timetable_times", run_time=ran.astimezone(ZONE).time())
+        source = dag_file(*(dag(dag_id, schedule, NO_WORK) for dag_id, schedule in SCHEDULES.items()))
+        airflow.deploy("upgraded.py", source, *SCHEDULES)
+        assert [play.dates(1) for play in (rows, deferred, times)] == [[ran]] * 3
+        wait_until(lambda: [run for run in tiled.runs() if run.interval_end == ran], "the first interval")
+        old_spans = [(run.interval_start, run.interval_end) for run in tiled.runs()]
+        airflow.stop()
+        assert len(rows.runs()) == 1, "the machine is too slow for this test"
+        assert airflow.metadata.database.column("SELECT to_regclass('timetable_outcome')") == [None]
+
+        airflow.processes.environment["PYTHONPATH"] = str(ROOT)
+        if AIRFLOW_3:
+            # With no DAG processor yet, the scheduler has only the DAGs that the first release stored.
+            airflow.processes.start("scheduler")
+            assert rows.dates(2) == [ran, while_down]
+            airflow.processes.kill("scheduler")
+        sleep_until(while_down)
+        airflow.start()
+        airflow.wait_for_parse("rows")
+        assert rows.dates(2) == [ran, while_down]
+
+        # Still on schema 1.
+        deferred.delete_from("timetable_blackouts")
+        schedules.execute("UPDATE timetable_times SET run_time = %s", from_now(10).astimezone(ZONE).time())
+        on_schema_1, after_loosening = from_now(0), from_now(LOOSENED)
+        rows.event(on_schema_1, conf=LYON)
+        deferred.event(after_loosening)
+        assert rows.dates(3) == [ran, while_down, on_schema_1]
+
+        airflow.output("airflow-timetables", "init", "--conn-id", CONN_ID)
+        assert schedules.column("SELECT max(version) FROM timetable_schema") == [2]
+        last = after_loosening + seconds(1)
+        rows.event(last, conf=NICE)
+        tiled.event(last)
+        assert [(run.logical_date, run.conf) for run in rows.ended(4)] == [
+            (ran, {}),
+            (while_down, {}),
+            (on_schema_1, LYON),
+            (last, NICE),
+        ]
+        spans = [(run.interval_start, run.interval_end) for run in tiled.ended(len(old_spans) + 2)]
+        assert spans == [*old_spans, (ran, while_down), (while_down, last)]
+        assert deferred.dates(2) == [ran, after_loosening]
+        assert times.dates_before_a_marker(0) == [ran]
+        assert airflow.metadata.import_errors() == {}

@@ -1,0 +1,134 @@
+"""Tests that mostly wait for the clock, played side by side in one Airflow. Each has a DAG of its own."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import timedelta
+
+import pytest
+
+from tests.support.dag_source import NO_WORK, dag, dag_file
+from tests.support.events import DEFAULT_TIMETABLE
+from tests.support.waiting import from_now, wait_until
+
+# A removed holiday or blackout holds for 15 s more, and is seen within 5 s.
+LOOSENED = 20
+
+
+def scenario(dag_id, schedule=DEFAULT_TIMETABLE, tasks=NO_WORK, *, setup=None, **options):
+    """Makes a test of a function that takes a `Play`. The module needs a fixture `played`.
+
+    `setup` is SQL that runs before the DAG is deployed. With `schedule=None` the test deploys its own.
+    """
+
+    def declare(function):
+        def test(played):
+            if error := played[dag_id].exception():
+                raise error
+
+        test.__name__ = function.__name__
+        source = schedule and dag(dag_id, schedule, tasks, **options)
+        return pytest.mark.scenario(dag_id, source, setup, function)(test)
+
+    return declare
+
+
+@contextmanager
+def playing(request, airflow, schedules):
+    """Plays the module's selected scenarios, and gives their futures by DAG id."""
+    items = [item for item in request.session.items if item.module is request.module]
+    chosen = [mark.args for item in items for mark in item.iter_markers("scenario")]
+    sources = {dag_id: source for dag_id, source, *_ in chosen if source}
+    for dag_id, _, setup, _ in chosen:
+        # A task with `pool=` its DAG's id waits until `Play.open_pool`.
+        airflow.metadata.set_pool(dag_id, 0)
+        if setup:
+            schedules.execute(setup)
+    file_name = f"{request.path.stem.removeprefix('test_')}.py"
+    airflow.deploy(file_name, dag_file(*sources.values()), *sources)
+    with ThreadPoolExecutor(len(chosen)) as pool:
+        yield {dag_id: pool.submit(play, Play(airflow, schedules, dag_id)) for dag_id, *_, play in chosen}
+    airflow.remove_dag_file(file_name, *sources)
+
+
+def seconds(count):
+    return timedelta(seconds=count)
+
+
+class Play:
+    """One DAG, and what an operator can do to it and see of it."""
+
+    def __init__(self, airflow, schedules, dag_id):
+        self.airflow, self.schedules, self.dag_id = airflow, schedules, dag_id
+
+    @contextmanager
+    def deployed(self, schedule, tasks=NO_WORK, **options):
+        """In a file of its own, which is named after the DAG."""
+        source = dag_file(dag(self.dag_id, schedule, tasks, **options))
+        self.airflow.deploy(f"{self.dag_id}.py", source, self.dag_id)
+        try:
+            yield source
+        finally:
+            self.airflow.remove_dag_file(f"{self.dag_id}.py", self.dag_id)
+
+    def insert(self, table, **values):
+        values = {"dag_id": self.dag_id} | values
+        statement = f"INSERT INTO {table} ({', '.join(values)}) VALUES %s RETURNING id"
+        row = tuple(json.dumps(value) if name == "conf" else value for name, value in values.items())
+        return self.schedules.column(statement, row)[0]
+
+    def event(self, run_at, **values):
+        return self.insert("timetable_events", run_at=run_at, **values)
+
+    def delete_from(self, table):
+        self.schedules.execute(f"DELETE FROM {table} WHERE dag_id = %s", self.dag_id)
+
+    def open_pool(self):
+        self.airflow.metadata.set_pool(self.dag_id, 1)
+
+    def created(self, count):
+        """All runs, once there are that many."""
+        wait_until(lambda: len(self.runs()) >= count, f"{count} runs of {self.dag_id}", 180, poll=1)
+        return self.runs()
+
+    def runs(self):
+        return self.airflow.metadata.runs(self.dag_id)
+
+    def ended(self, count):
+        runs = self.airflow.wait_for_runs(self.dag_id, count, timeout=300)
+        assert {run.state for run in runs} == {"success"}
+        return runs
+
+    def dates(self, count):
+        return [run.logical_date for run in self.ended(count)]
+
+    def dates_before_a_marker(self, delay=LOOSENED):
+        """Shows that a run does not come: gives the other runs' dates once a later row has had its run."""
+        marker = from_now(delay)
+        self.event(marker)
+        wait_until(lambda: marker in [run.logical_date for run in self.runs()], "the marker", 180, poll=1)
+        return [run.logical_date for run in self.runs() if run.logical_date != marker]
+
+    def task_states(self, run):
+        return self.airflow.metadata.task_states(self.dag_id, run.run_id)
+
+    def returned(self, run, task_id):
+        return self.airflow.metadata.returned(self.dag_id, run.run_id, task_id)
+
+    def status(self, event_id, state):
+        """The reason and the run id in the status table, once a row has that state."""
+        query = "SELECT state, reason, run_id FROM timetable_event_status WHERE dag_id = %s AND event_id = %s"
+
+        def read():
+            return self.schedules.execute(query, self.dag_id, event_id)
+
+        try:
+            wait_until(lambda: [row[0] for row in read()] == [state], "the status", poll=1)
+        except TimeoutError:
+            pytest.fail(f"Row {event_id} of {self.dag_id} has {read()}, not {state}")
+        return read()[0][1:]
+
+    def command(self, name, *arguments):
+        return json.loads(
+            self.airflow.output("airflow-timetables", name, self.dag_id, *arguments, "-o", "json")
+        )
