@@ -24,6 +24,7 @@ PARSE_TIME = MINUTE
 # An edit can move an occurrence into the past. Within this time it is then run, or recorded as missed.
 LOOK_BACK = DAY
 LOOK_BACK_FOR_CALENDARS = 7 * DAY
+MOST_RULES_LOOKED_BACK = 100
 
 
 class Fresh(Frozen):
@@ -93,9 +94,15 @@ def follow(
         named = after.with_rows({NAMED: Named(edits.named)}) if edits.named else after
         edits = replace(edits, named=named.schedule.replacements.named(at - LOOK_BACK_FOR_CALENDARS))
         # New rows of times and rules count from now on, so thousands of them need no second look.
-        back += [at - look_back(after)] if calendars != tracking.calendars else [at - MINUTE]
+        back += (
+            [at - max(min(after.schedule.grace, LOOK_BACK), _shared(look_back(after), edits))]
+            if calendars != tracking.calendars
+            else [at - MINUTE]
+        )
     if rules != tracking.rules or stored.dag_hash != tracking.dag_hash or read:
-        back += [at - part.grace - LOOK_BACK for part in after.schedule.parts if not part.recurs]
+        back += [
+            at - part.grace - _shared(LOOK_BACK, edits) for part in after.schedule.parts if not part.recurs
+        ]
         if stored.bounds.catchup:
             back.append((progress.last_run_due or stored.bounds.earliest or at) - 1)
     else:
@@ -109,6 +116,11 @@ def _without_runs(rows: Rows) -> object:
     if isinstance(rows, EventRows):
         return rows.latest_replacements
     return None if isinstance(rows, TimeRows | RuleRows) else rows
+
+
+def _shared(length: int, edits: Edits) -> int:
+    """Days of thousands of rules would hold the scheduler up. Reports still show a miss from further back."""
+    return length * MOST_RULES_LOOKED_BACK // max(len(edits.since), MOST_RULES_LOOKED_BACK)
 
 
 def look_back(snapshot: Snapshot) -> int:

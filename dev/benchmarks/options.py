@@ -10,6 +10,7 @@ WITHOUT_AIRFLOW = {
     "walk": "10,000 runs in a row, as in a backfill",
     "times-of-day": "deserialize and next, four times a day",
     "business-days": "deserialize and next, the third business day",
+    "rules": "5,000 rules as rows, in 50 zones",
     "warm-parse": "a DAG file parsed in a new process",
     "cold-read": "1,000,000 rows read from Postgres, and too many refused",
 }

@@ -181,7 +181,9 @@ class Rolled(Stage):
 
     def _runs_on(self, target: Day) -> Moments[Instant]:
         members: list[Moments[Instant]] = [self.nominal]
-        for day, (low, high) in self._limits(target).items():
+        # Most days take no other day's moments, and a table of rules has hundreds of these stages.
+        takes_more = target in (self._target(target - 1), self._target(target + 1))
+        for day, (low, high) in self._limits(target).items() if takes_more else ():
             if day != target:
                 kept = Clipped(self.walls, wall_on(day, low), wall_on(day, high))
                 members.append(localize(Shifted(kept, (target - day) * DAY), self.zone))

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
+from functools import cached_property
 from typing import NamedTuple
 
 from ..calendars.blackouts import BlackoutTimes
 from ..calendars.stages import Placement, Stage
 from ..calendars.workdays import Workdays
 from ..time.instants import LAST_DAY, Day, Instant, Span
-from ..time.moments import BACKWARD, Merged, Moments
+from ..time.moments import BACKWARD, Merged, Moments, Remembered
 
 
 class BlackoutPeriod(NamedTuple):
@@ -45,10 +46,10 @@ class Part:
     recurs: bool = True
     """False for listed moments."""
 
-    @property
+    @cached_property
     def planned(self) -> Moments[Instant]:
         """The moments that run unless the part is halted."""
-        return self.stages[-1] if self.stages else self.nominal
+        return Remembered(self.stages[-1] if self.stages else self.nominal)
 
     @property
     def moments(self) -> Moments[Instant]:
