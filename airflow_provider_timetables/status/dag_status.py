@@ -118,7 +118,7 @@ class DagStatus:
         self._store.write(changed, set(self._deletable(inputs, stored)) - wanted.keys())
 
         self.checksum, self.inputs = self._checksum(), inputs
-        self._plan_review(wanted, clock)
+        self._plan_review(wanted, changed, clock)
 
     def _checksum(self) -> int | None:
         return self._store.status_checksums(self.dag_id).get(self.dag_id)
@@ -253,13 +253,15 @@ class DagStatus:
             if (row.deployment is None and answering) or (mine and (answering or inputs.dag)):
                 yield key
 
-    def _plan_review(self, rows: Mapping[str, StatusRow], clock: Instant) -> None:
+    def _plan_review(self, rows: Mapping[str, StatusRow], changed: list[StatusRow], clock: Instant) -> None:
         self.review_at = LATEST
         if not (schedule := self._schedule):
             return
         waiting = [row.run_at for row in rows.values() if row.state in ("planned", "paused") and row.run_at]
-        self._unsettled = Span(min([clock - schedule.grace - MINUTE, *waiting]), clock)
-        if any(row.state == "planned" and (row.due_at or LATEST) <= clock for row in rows.values()):
+        # A miss may be seen here before the scheduler records it, and the scheduler may know a better cause.
+        missed = [row.run_at for row in changed if row.state == "missed" and row.run_at]
+        self._unsettled = Span(min([clock - schedule.grace - MINUTE, *waiting, *missed]), clock)
+        if missed or any(row.state == "planned" and (row.due_at or LATEST) <= clock for row in rows.values()):
             # The scheduler can decide such a row, or find it no room, without touching a run.
             self.review_at = clock + OVERDUE_REVIEW
         for part in schedule.parts:

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 from airflow.providers.common.compat.sdk import Param
+from msgspec.structs import replace
 
 from airflow_provider_timetables import (
     Blackout,
@@ -15,12 +16,18 @@ from airflow_provider_timetables import (
     FiscalTimetable,
     MultiTimeTimetable,
 )
-from airflow_provider_timetables.compat import AIRFLOW
+from airflow_provider_timetables.compat import AIRFLOW, metadata
+from airflow_provider_timetables.core.rules.listed import EventRows
+from airflow_provider_timetables.core.time.instants import Span
 from airflow_provider_timetables.hooks import internals
 from airflow_provider_timetables.record import tables as record
+from airflow_provider_timetables.record.dags import DagRecord
+from airflow_provider_timetables.record.tracking import Fresh
 from airflow_provider_timetables.status import writer
+from airflow_provider_timetables.timetables.boundary import now
 from tests.support.commands import command
 from tests.support.paper_airflow import clock_at
+from tests.support.planning import instant
 from tests.support.status_table import Deployment, column
 
 NOW = "2027-04-05 07:00"  # A Monday.
@@ -296,9 +303,21 @@ def test_a_row_that_fell_while_its_table_was_down_is_reported_once(airflow, tabl
     airflow.run_until("2027-04-05 12:00")
     airflow.settle()
     tables.point()
-    edit(airflow, tables)
+    # The status writer is back before the watcher, which notes the outage, and before the scheduler.
+    airflow.run_once()
+    assert column(tables) == ["missed"]
+    with metadata.transaction() as session:
+        found = DagRecord.lock(session, airflow.stored["erp"], now())
+        edits = replace(found.tracking.edits, unread=Span(instant(NOW), now()))
+        source = next(iter(airflow.stored["erp"].snapshot.watched.values()))
+        read = source.condense([{"id": 1, "run_at": "2027-04-05 08:00+00"}])
+        found.tracking = replace(found.tracking, edits=edits)
+        found.follow({source.key: Fresh(now(), EventRows(newer=((edits.unread, read),)))}, now())
+        found.save(session, now(), wake_at=now())
+    airflow.turn()
 
-    told("2027-04-05", ["missed"], "grace (1 h)")
+    told("2027-04-05", ["missed"], "while its table was not read")
+    edit(airflow, tables)
     assert len(airflow.logged("timetables.missed")) == 1
     airflow.change("erp", paused=True)
     code, text = check(airflow)
