@@ -22,15 +22,23 @@ from ..core.time.zones import get_zone, zone_name
 from ..editing import operations
 from ..editing.files import read_file
 from ..editing.options import FileOptions
+from ..editing.rules import OPTIONS, RulesTable
 from ..editing.spreadsheet import write_csv
 from ..editing.storage import Change
 from ..editing.tables import EditableTable, EventsTable, HolidaysTable, TableRow
-from ..errors import TimetablesError
+from ..errors import InvalidValue, TimetablesError
+from ..rules.table import OWN_OPTIONS
 from ..sql.client import writing
 from .terminal import Terminal, UsageError, printable
 
-_ONLY_EVENTS = ("dag_id", "conf", "replace_conf", "disabled", "timezone", "at")
-_ONLY_HOLIDAYS = ("calendar", "working")
+_ONLY_FOR = {
+    **dict.fromkeys(("dag_id", "conf", "replace_conf", "disabled", "timezone"), ("event", "rule")),
+    **dict.fromkeys(("first", "until"), ("event", "holiday")),
+    **dict.fromkeys(OWN_OPTIONS, ("rule",)),
+    "at": ("event",),
+    "calendar": ("holiday", "rule"),
+    "working": ("holiday",),
+}
 _ROWS_SHOWN = 100
 _DONE = {"add": "added", "update": "updated", "remove": "removed"}
 
@@ -38,13 +46,22 @@ _DONE = {"add": "added", "update": "updated", "remove": "removed"}
 def add(args: Namespace, terminal: Terminal) -> None:
     owner, times = _owner_and_times(args)
     if not times:
-        raise UsageError(f"{owner!r} is taken as the DAG's id. Give a moment after it, or pass --holidays.")
+        wanted = (
+            "a cron expression after it" if _is_for_rules(args) else "a moment after it, or pass --holidays"
+        )
+        raise UsageError(f"{owner!r} is taken as the DAG's id. Give {wanted}.")
+    if args.rule is not None and len(times) > 1:
+        raise UsageError("--rule changes one rule. Give it one cron expression, in quotation marks.")
     if args.until and not (args.holidays and len(times) == 1):
         raise UsageError("--until ends one holiday. Give it with --holidays and one first day.")
     given = {"label": args.label, "conf": args.conf, "until": args.until}
-    fields = {name: value for name, value in given.items() if value is not None}
+    if _is_for_rules(args):
+        given |= {"id": args.rule, **{name: getattr(args, name) for name in OPTIONS}}
+    fields = {name: str(value) for name, value in given.items() if value is not None}
     fields |= {"enabled": str(not args.disabled), "working": str(args.working)}
     with _table(args, owner, "add") as table:
+        if isinstance(table, RulesTable) and args.rule is not None:
+            operations.stored_rules(table, (), args.rule)
         _merge(table, operations.rows_at(table, times, fields), args, terminal)
 
 
@@ -53,6 +70,8 @@ def import_file(args: Namespace, terminal: Terminal) -> None:
         name.strip().lower(): heading for name, _, heading in _pairs(args.column, "--column", "day=Datum")
     }
     where = _pairs(args.where, "--where", "type=public")
+    if args.rule is not None:
+        where.append(("id", "=", str(args.rule)))
     options = FileOptions(args.encoding, args.until, args.sheet, columns, where, args.ignore_column or ())
     with _rare_garbage_collection(), _table(args, args.calendar or args.dag_id, "import") as table:
         _merge(table, read_file(table, args.file, options, terminal), args, terminal)
@@ -60,16 +79,20 @@ def import_file(args: Namespace, terminal: Terminal) -> None:
 
 def remove(args: Namespace, terminal: Terminal) -> None:
     owner, times = _owner_and_times(args)
-    if bool(times) == bool(args.first or args.until) or not (owner or args.holidays):
+    if _is_for_rules(args):
+        if not owner or bool(times) == (args.rule is not None):
+            raise UsageError("Say what to remove: give a DAG's id, and then cron expressions or --rule ID.")
+    elif bool(times) == bool(args.first or args.until) or not (owner or args.holidays):
         what = "dates" if args.holidays else "a DAG's id and then moments"
         raise UsageError(f"Say what to remove: give {what}, or a range with --from and --until, not both.")
     with _table(args, owner, "remove") as table:
         try:
-            changes = (
-                operations.removals_at(table, times)
-                if times
-                else operations.removals_between(table, args.first, args.until)
-            )
+            if isinstance(table, RulesTable):
+                changes = [Change("remove", row) for row in operations.stored_rules(table, times, args.rule)]
+            elif times:
+                changes = operations.removals_at(table, times)
+            else:
+                changes = operations.removals_between(table, args.first, args.until)
         except operations.ReversedRange as error:
             raise UsageError(str(error)) from None
         if args.conf is not None:
@@ -84,6 +107,8 @@ def remove(args: Namespace, terminal: Terminal) -> None:
 def export(args: Namespace, terminal: Terminal) -> None:
     with _table(args, args.calendar or args.dag_id, "export") as table:
         rows = operations.export(table, terminal)
+    if args.rule is not None and not (rows := [row for row in rows if row["id"] == args.rule]):
+        raise InvalidValue(f"There is no rule {args.rule}. `export --rules` lists the rows.")
     if args.output != "csv":
         terminal.rows(rows)
     else:
@@ -123,18 +148,30 @@ def _owner_and_times(args: Namespace) -> tuple[str | None, list[str]]:
     return args.values[0], args.values[1:]
 
 
+def _is_for_rules(args: Namespace) -> bool:
+    return args.rules or args.rule is not None
+
+
 @contextmanager
-def _table(args: Namespace, owner: str | None, verb: str) -> Iterator[EditableTable]:
+def _table(
+    args: Namespace, owner: str | None, verb: str
+) -> Iterator[EventsTable | HolidaysTable | RulesTable]:
     given = vars(args)
-    for name in _ONLY_EVENTS if args.holidays else _ONLY_HOLIDAYS:
-        if given.get(name):
-            remedy = "events. Leave it out, or --holidays" if args.holidays else "holidays. Add --holidays"
+    if args.holidays and _is_for_rules(args):
+        raise UsageError("--holidays and --rules are different tables. Leave one of them out.")
+    table = HolidaysTable if args.holidays else RulesTable if _is_for_rules(args) else EventsTable
+    for name, nouns in _ONLY_FOR.items():
+        option = {"dag_id": "A DAG", "first": "--from"}.get(name, f"--{name.replace('_', '-')}")
+        if given.get(name) and table.noun not in nouns:
+            flags = " or ".join(f"--{noun}s" for noun in nouns)
+            remedy = f"Leave it out, or --{table.noun}s" if "event" in nouns else f"Add {flags}"
+            raise UsageError(f"{option} is only for {' and '.join(f'{noun}s' for noun in nouns)}. {remedy}.")
+        if given.get(name) and table is RulesTable and name in OPTIONS and verb != "add":
             raise UsageError(
-                f"{'A DAG' if name == 'dag_id' else '--' + name.replace('_', '-')} is only for {remedy}."
+                f"Each rule has its own {name}, which {verb} takes as it is. Leave out {option}."
             )
     zone = get_zone(zone_name(args.timezone)) if args.timezone else None
     at = parse_local_time(args.at) if given.get("at") else None
-    table: type[HolidaysTable | EventsTable] = HolidaysTable if args.holidays else EventsTable
     with writing(args.conn_id, f"{verb} {table.noun}s") as (engine, dialect):
         yield table(args.conn_id, engine, dialect, owner, given.get("date_order"), zone, at)
 
@@ -149,7 +186,8 @@ def _merge(table: EditableTable, rows: Sequence[TableRow], args: Namespace, term
 def _save_old_rows(table: EditableTable, terminal: Terminal, rows: Sequence[TableRow]) -> None:
     """In a file that only this user can read, since a conf may hold a secret and output ends up in logs."""
     saved = [
-        {
+        ({"id": row.id} if table.has_ids else {})
+        | {
             table.owner_column: row.owner,
             table.when_column: table.exported(table.written(row.when)),
             **row.details,
@@ -172,7 +210,14 @@ def _show_changes(changes: Sequence[Change], table: EditableTable, terminal: Ter
     cut = terminal.for_people and len(changes) > _ROWS_SHOWN
     shown = [change for change in changes if change.action in _DONE][:_ROWS_SHOWN] if cut else changes
     any_update = any(change.was for change in shown)
-    terminal.rows([_columns(one, table) | ({"was": _old_values(one)} if any_update else {}) for one in shown])
+    rows = [_columns(one, table) | ({"was": _old_values(one)} if any_update else {}) for one in shown]
+    if any(one.row.is_replacing for one in shown):
+        blank = dict.fromkeys(next(row for row in rows if "replaces" in row))
+        rows = [blank | row for row in rows]
+    if terminal.for_people and isinstance(table, RulesTable):
+        unused = {name for name in ("id", *OPTIONS) if all(row[name] is None for row in rows)}
+        rows = [{name: value for name, value in row.items() if name not in unused} for row in rows]
+    terminal.rows(rows)
     if cut and shown:
         terminal.say(f"{len(shown)} of {len(changes):,} rows are shown. -o plain lists them all.")
 
@@ -190,8 +235,9 @@ def _show_summary(
         f"{', '.join(phrases) or f'No {table.noun}s were found'}.{' Nothing was changed.' * dry_run}"
     )
     recently = time.time() * SECOND - MINUTE
-    past = sum(action == "add" and row.when < recently for action, row, _ in changes)
-    if past and isinstance(table, EventsTable):
+    if isinstance(table, EventsTable) and (
+        past := sum(action == "add" and row.when < recently for action, row, _ in changes)
+    ):
         terminal.note(f"In the past: {counted(past, 'new event')}. `status` shows which of them still run.")
 
 

@@ -11,6 +11,7 @@ from .ical import is_icalendar, read_icalendar
 from .inputs import Feedback, Problems, check_size, read_day
 from .json_files import is_json, read_json
 from .options import FileOptions
+from .rules import RulesTable
 from .spreadsheet import read_csv, read_xlsx
 from .tables import EditableTable, TableRow
 
@@ -48,6 +49,8 @@ def read_content(
         if given and not fits:
             raise InvalidValue(f"{option} is for {formats}, and {name} is not one. Leave it out.")
     if is_icalendar(text):
+        if isinstance(table, RulesTable):
+            raise InvalidValue(f"{name} is an iCalendar file, which has no cron. Leave out --rules.")
         check_size(name, len(text), MOST_ICALENDAR_BYTES)
         until = to_date(read_day(options.until, table.order)) if options.until else None
         inputs = read_icalendar(text, table, options, until, problems, feedback)

@@ -60,13 +60,15 @@ def find_header(lines: Sequence[Header], table: EditableTable, options: FileOpti
     # What follows a brace may be a conf, which may hold a secret.
     shown = [cell[:40] for cell in takewhile(lambda cell: "{" not in cell, _filled(widest.cells))]
     dated = [at for at, cell in enumerate(widest.cells, 1) if _is_date(cell)]
-    if dated or not shown:
+    if (dated and not table.has_ids) or not shown:
         number = min(dated, default=1)
         remedy = f"Put a header above the rows, or name columns by number, as in --column {when}={number}"
     else:
-        remedy = f"Say which one holds the dates, as in --column {shlex.quote(f'{when}={shown[0]}')}"
+        example = shlex.quote(f"{when}={shown[0]}")
+        remedy = f"Say which one holds the {table.when_noun}s, as in --column {example}"
+    other = "" if when in chosen or table.has_ids else " or 'date'"
     raise InvalidValue(
-        f"No column is named {chosen.get(when) or when!r}{'' if when in chosen else ' or ' + repr('date')}. "
+        f"No column is named {chosen.get(when) or when!r}{other}. "
         f"The file has {listing([*map(repr, shown)], 30) if shown else 'no header'}. "
         f"{remedy}."
     )
@@ -124,7 +126,8 @@ def _places(grid: Grid, table: EditableTable, options: FileOptions) -> dict[str,
         raise InvalidValue(f"{error} Choose with --column, or pass --ignore-column for one.") from None
     if table.when_column not in places:
         raise InvalidValue(
-            f"No column is left for the dates. Name one with --column {table.when_column}=HEADING."
+            f"No column is left for the {table.when_noun}s. "
+            f"Name one with --column {table.when_column}=HEADING."
         )
     return places
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..core.rules.conf import parse_conf
@@ -142,6 +143,19 @@ def read_text(name: str, text: str, most_bytes: int) -> str | None:
     return text or None
 
 
+def read_number(name: str, text: str) -> int | None:
+    """Spreadsheets may write a whole number with decimals."""
+    if is_unset(text):
+        return None
+    if not (whole := re.fullmatch(r"([-+]?\d{1,18})(?:[.,]0*)?", as_text(text))):
+        raise InvalidValue(f"The {name} {text[:40]!r} is not a whole number. Correct it, or leave it empty.")
+    return int(whole[1])
+
+
+def _option(name: str, text: str) -> str | None:
+    return read_text(name, as_text(text), 250 if name == "calendar" else 100)
+
+
 def _conf(text: str) -> str | None:
     """The same text for the same value, however a database has spaced, ordered or respelled it."""
     if conf := parse_conf(text):
@@ -162,4 +176,9 @@ READERS: Mapping[str, Callable[[str], Any]] = {
     "working": is_true,
     "label": lambda text: read_text("label", text, _LABEL_BYTES),
     "conf": _conf,
+    **{name: partial(read_number, name) for name in ("shift", "rule_id")},
+    **{
+        name: partial(_option, name)
+        for name in ("timezone", "calendar", "roll", "every", "valid_from", "valid_until")
+    },
 }

@@ -31,7 +31,7 @@ def read_json(text: str, table: EditableTable, options: FileOptions) -> Grid:
     headings = list(dict.fromkeys(key for one in objects for key in one))
     if not 0 < len(headings) <= _MOST_KEYS:
         raise InvalidValue(
-            f'The JSON holds no rows. Write them as [{{"{table.when_column}": "2027-04-05"}}].'
+            f'The JSON holds no rows. Write them as [{{"{table.when_column}": "{table.when_example}"}}].'
         )
     find_header([Header(1, headings)], table, options)
     rows = [(at, [_text(one.get(key)) for key in headings]) for at, one in enumerate(objects, 1)]

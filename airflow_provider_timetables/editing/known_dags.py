@@ -1,4 +1,4 @@
-"""How a DAG that Airflow knows reads the times of its events."""
+"""How a DAG that Airflow knows reads its events and its rules."""
 
 from __future__ import annotations
 
@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from ..rules.table import RuleTable
+from ..snapshots.snapshot import Snapshot
 from ..sources.events import EventTable
+from ..sql import schema
 
 
 class DagClock(NamedTuple):
@@ -18,6 +21,20 @@ class DagClock(NamedTuple):
 
 def clock_of(dag_id: str, conn_id: str) -> DagClock | None:
     """None unless the DAG reads events through that Connection, and all of them by one clock."""
+    if (snapshot := _snapshot_of(dag_id)) is None:
+        return None
+    keys = {key for key, table in snapshot.sources_of(EventTable).items() if table.conn_id == conn_id}
+    clocks = {DagClock(part.zone, part.at) for part in snapshot.schedule.parts if part.source in keys}
+    return clocks.pop() if len(clocks) == 1 else None
+
+
+def rule_sources_of(dag_id: str, conn_id: str) -> list[RuleTable]:
+    """The DAG's ways of reading the standard table of rules through that Connection."""
+    sources = snapshot.sources_of(RuleTable).values() if (snapshot := _snapshot_of(dag_id)) else ()
+    return [one for one in sources if (one.conn_id, one.table) == (conn_id, schema.rules.name)]
+
+
+def _snapshot_of(dag_id: str) -> Snapshot | None:
     from ..compat.metadata import load_dag
 
     try:
@@ -25,9 +42,4 @@ def clock_of(dag_id: str, conn_id: str) -> DagClock | None:
     except sa.exc.SQLAlchemyError:
         # Editing has to work on a machine that has the Connection and no metadata database.
         return None
-    if stored is None:
-        return None
-    tables = stored.snapshot.sources_of(EventTable)
-    keys = {key for key, table in tables.items() if table.conn_id == conn_id}
-    clocks = {DagClock(part.zone, part.at) for part in stored.snapshot.schedule.parts if part.source in keys}
-    return clocks.pop() if len(clocks) == 1 else None
+    return stored.snapshot if stored else None

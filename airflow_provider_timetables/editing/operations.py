@@ -8,14 +8,16 @@ from datetime import datetime, timezone
 from typing import Any
 from unicodedata import normalize
 
-from ..core.time.instants import EARLIEST, LATEST
+from ..core.time.instants import DAY, EARLIEST, LATEST
 from ..core.time.stamps import as_text
 from ..errors import InvalidValue, TimetablesError
+from ..timetables.boundary import now
 from . import storage
 from .inputs import READERS, Feedback, InputRow, Problems
 from .planning import conf_of, plan
+from .rules import RulesTable
 from .storage import Change, transaction
-from .tables import EditableTable, TableRow
+from .tables import REPLACING, EditableTable, EventsTable, HolidaysTable, TableRow
 
 
 class ReversedRange(InvalidValue):
@@ -24,9 +26,9 @@ class ReversedRange(InvalidValue):
 
 def rows_at(table: EditableTable, times: Iterable[str], fields: Mapping[str, str]) -> list[TableRow]:
     """Rows for `merge` from typed values. A time may be "now"."""
-    now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    present = datetime.now(timezone.utc).isoformat(timespec="seconds")
     inputs = [
-        InputRow(None, {table.when_column: now if time.lower() == "now" else time, **fields})
+        InputRow(None, {table.when_column: present if time.lower() == "now" else time, **fields})
         for time in times
     ]
     return table.parse(inputs, Problems())
@@ -48,6 +50,8 @@ def merge(
         owners, stored = {row.owner for row in rows}, storage.read_owners(connection, table)
         for names in _lookalikes(set(map(table.identity, owners)), set(map(table.identity, stored))):
             feedback.note(f"Check the spelling: {' and '.join(map(repr, names))} count as different names.")
+        if any(row.is_replacing for row in rows):
+            storage.require_columns(connection, table, REPLACING)
         present = storage.read_rows(connection, table, owners)
         changes = plan(table, rows, present, feedback, replace_conf=bool(replace_conf))
         if not dry_run:
@@ -58,9 +62,10 @@ def merge(
     return changes
 
 
-def removals_at(table: EditableTable, times: Sequence[str]) -> list[Change]:
+def removals_at(table: EventsTable | HolidaysTable, times: Sequence[str]) -> list[Change]:
     """What `remove` would do to the owner's rows at these times, each of which must have one."""
-    present, problems = removals_between(table, None, None), Problems()
+    present = [change for change in removals_between(table, None, None) if not change.row.is_replacing]
+    problems = Problems()
     wanted = [
         row.when
         for row in table.parse([InputRow(None, {table.when_column: time}) for time in times], problems)
@@ -74,29 +79,43 @@ def removals_at(table: EditableTable, times: Sequence[str]) -> list[Change]:
     return [change for change in present if change.row.when in wanted]
 
 
+def stored_rules(table: RulesTable, crons: Sequence[str], rule_id: int | None) -> list[TableRow]:
+    """The DAG's rules that have one of these expressions, or this id. Each must be there."""
+    with transaction(table, lock=False) as connection:
+        rows = [
+            row for row in storage.read_rows(connection, table, [table.owner]) if rule_id in (None, row.id)
+        ]
+    wanted = set(map(as_text, crons))
+    for missing in sorted(wanted - {row.when for row in rows}) if rows or rule_id is None else [rule_id]:
+        raise InvalidValue(f"{table.owner!r} has no rule {missing!r}. `export --rules` lists the rows.")
+    return [row for row in rows if not wanted or row.when in wanted]
+
+
 def with_conf(removals: Sequence[Change], conf: str) -> list[Change]:
-    """Tells apart the events at one moment."""
+    """Tells apart the events at one moment, or the rules with one cron."""
     wanted = conf_of({"conf": READERS["conf"](conf)})
     if chosen := [change for change in removals if conf_of(change.row.details) == wanted]:
         return chosen
-    raise InvalidValue("None of these events has that conf. `export` lists the rows.")
+    raise InvalidValue("None of these rows has that conf. `export` lists the rows.")
 
 
-def removals_between(table: EditableTable, first: str | None, last: str | None) -> list[Change]:
+def removals_between(table: EventsTable | HolidaysTable, first: str | None, last: str | None) -> list[Change]:
+    """Without a row that skips or moves and is under a day past, since removing it would start a run."""
     start = table.bound(first, last=False) if first else EARLIEST
     end = table.bound(last, last=True) if last else LATEST
     if start > end:
         raise ReversedRange(f"--from {first!r} is after --until {last!r}. Swap them.")
     with transaction(table, lock=False) as connection:
         rows = storage.read_rows(connection, table, [table.owner])
-        return [Change("remove", row) for row in rows if start <= row.when <= end]
+        inside = (row for row in rows if start <= row.when <= end)
+        return [Change("remove", row) for row in inside if not row.is_replacing or row.when < now() - DAY]
 
 
 def remove(table: EditableTable, removals: Sequence[Change], feedback: Feedback) -> None:
     # No lock is held while a person thinks, so a row may have been moved since it was shown.
     with transaction(table, lock=True) as connection:
-        now = {row.id: row for row in storage.read_rows(connection, table, [table.owner])}
-        if any(now.get(change.row.id) != change.row for change in removals):
+        present = {row.id: row for row in storage.read_rows(connection, table, [table.owner])}
+        if any(present.get(change.row.id) != change.row for change in removals):
             raise TimetablesError("These rows have changed meanwhile, so none was removed. Try again.")
         storage.write(connection, table, removals, feedback)
 
@@ -104,12 +123,24 @@ def remove(table: EditableTable, removals: Sequence[Change], feedback: Feedback)
 def export(table: EditableTable, feedback: Feedback) -> list[dict[str, Any]]:
     """Rows that cannot be read are given too, as they are."""
     with transaction(table, lock=False) as connection:
-        found = storage.select(connection, table, [table.owner] if table.owner else None)
-    return [
-        {table.owner_column: owner or None, table.when_column: table.exported(as_text(when))}
+        owners = [table.owner] if table.owner else None
+        found = storage.select(connection, table, owners)
+        replacing = storage.select_replacing(connection, table, owners)
+    blank = dict.fromkeys(REPLACING if replacing else ())
+    rows = [
+        ({"id": row_id} if table.has_ids else {})
+        | {table.owner_column: owner or None, table.when_column: table.exported(as_text(when))}
         | storage.details(table, values)
-        for _, owner, when, *values in feedback.progress(found, "Reading", len(found))
+        | blank
+        for row_id, owner, when, *values in feedback.progress(found, "Reading", len(found))
     ]
+    for _, owner, when, replaces, *values in replacing:
+        details = storage.details(table, values, "rule_id")
+        named = {"replaces": table.exported(as_text(replaces)), "rule_id": details.pop("rule_id")}
+        rows.append(
+            {"dag_id": owner, "run_at": table.exported(as_text(when or "")) or None} | details | named
+        )
+    return rows
 
 
 def _lookalikes(named: Set[str], stored: Set[str]) -> list[list[str]]:

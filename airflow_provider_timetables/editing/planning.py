@@ -21,9 +21,14 @@ def plan(
     *,
     replace_conf: bool,
 ) -> list[Change]:
-    stored, problems, beside_others = _by_time(table, present), Problems(), 0
+    problems, beside_others = Problems(), 0
     changes: list[Change] = []
-    for key, rows in sorted(_by_time(table, wanted).items()):
+    if table.has_ids:
+        changes, wanted, present = _by_id(list(wanted), list(present), problems, replace_conf)
+    stored, groups = _by_time(table, present), _by_time(table, wanted)
+    # Rules keep the order of their file. So do rows that skip or move, of which the newest counts.
+    for key in groups if table.has_ids else sorted(groups, key=lambda key: key[:3]):
+        rows = groups[key]
         if len(rows) > 1:
             rows = list({tuple(row.details.items()): row for row in rows}.values())
         if not (others := stored.get(key)):
@@ -32,15 +37,28 @@ def plan(
         try:
             found = _at_one_time(rows, others, replace_conf)
         except InvalidValue as error:
-            problems.add(None, f"{rows[0].owner!r} has several rows at {table.written(key[1])}, {error}")
+            when = table.written(rows[0].when)
+            problems.add(None, f"{rows[0].owner!r} has several rows at {when}, {error}")
             continue
         confs = _by_conf(others)
         beside_others += sum(
-            action == "add" and conf_of(row.details) not in confs for action, row, _ in found
+            action == "add" and conf_of(row.details) not in confs and not row.is_replacing
+            for action, row, _ in found
         )
         changes += found
+    for action, row, _ in changes:
+        if action == "update" and row.details.get("enabled"):
+            with problems.at(None):
+                table.check(row)
     problems.raise_any()
-    if beside_others and not replace_conf:
+    if table.has_ids:
+        known = _by_conf(present).keys() - {"{}"}
+        if again := sum(one.action == "add" and conf_of(one.row.details) in known for one in changes):
+            feedback.note(
+                f"With the conf of a rule that is there already: {counted(again, 'new rule')}. "
+                "Both will run. To change a rule instead, give its id."
+            )
+    elif beside_others and not replace_conf:
         feedback.note(
             f"At the moment of a row with another conf: {counted(beside_others, 'new event')}. "
             "Each conf gets a run of its own. To change a row's conf instead, use --replace-conf."
@@ -50,6 +68,40 @@ def plan(
 
 def conf_of(details: Mapping[str, Any]) -> str:
     return details.get("conf") or "{}"
+
+
+def _by_id(
+    wanted: Sequence[TableRow], present: Sequence[TableRow], problems: Problems, replace_conf: bool
+) -> tuple[list[Change], list[TableRow], list[TableRow]]:
+    """Settles the rows that have an id, and gives those that are left on each side.
+
+    A file may come from another database, so a row with the same values counts before one with the same id.
+    """
+    free = {(one.owner, one.id): one for one in present}
+    alike = defaultdict(list)
+    for one in present:
+        alike[one.owner, one.when, conf_of(one.details)].append(one.id)
+    settled: dict[int, Change] = {}
+    numbered = [(at, row) for at, row in enumerate(wanted) if row.id is not None]
+    for by_id in (True, False):
+        for at, row in numbered:
+            for row_id in [row.id] if by_id else alike[row.owner, row.when, conf_of(row.details)]:
+                old = free.get((row.owner, row_id))
+                if at not in settled and old and old.when == row.when and _holds(old, row):
+                    settled[at] = Change("unchanged", free.pop((row.owner, row_id)))
+    for at, row in numbered:
+        if at not in settled and (old := free.pop((row.owner, row.id), None)):
+            _, new, was = _update(old, row)
+            cron = {"cron": old.when} if old.when != row.when else {}
+            settled[at] = Change("update", new._replace(when=row.when), {**cron, **was})
+            if "conf" in was and not replace_conf:
+                problems.add(
+                    None,
+                    f"Rule {row.id} of {row.owner!r} has another conf. Pass --replace-conf to overwrite it, "
+                    "or leave out the id to add a rule.",
+                )
+    others = [row._replace(id=None) for at, row in enumerate(wanted) if at not in settled]
+    return [settled[at] for at in sorted(settled)], others, list(free.values())
 
 
 def _at_one_time(rows: Sequence[TableRow], others: Sequence[TableRow], replace_conf: bool) -> list[Change]:
@@ -75,14 +127,16 @@ def _match(rows: Sequence[TableRow], others: Sequence[TableRow]) -> Iterator[Cha
         if same := next((one for one in others if _holds(one, row)), None):
             yield Change("unchanged", same)
         elif len(rows) == len(others) == 1:
-            old = others[0].details
-            new = {name: value for name, value in row.details.items() if not _same(name, value, old[name])}
-            yield Change(
-                "update", others[0]._replace(details={**old, **new}), {name: old[name] for name in new}
-            )
+            yield _update(others[0], row)
         else:
             # Where several rows share a time and a conf, nothing says which of them this one would replace.
             yield Change("add", row)
+
+
+def _update(stored: TableRow, wanted: TableRow) -> Change:
+    old = stored.details
+    new = {name: value for name, value in wanted.details.items() if not _same(name, value, old[name])}
+    return Change("update", stored._replace(details={**old, **new}), {name: old[name] for name in new})
 
 
 def _holds(stored: TableRow, wanted: TableRow) -> bool:
@@ -100,8 +154,14 @@ def _by_conf(rows: Iterable[TableRow]) -> dict[str, list[TableRow]]:
     return grouped
 
 
-def _by_time(table: EditableTable, rows: Iterable[TableRow]) -> dict[tuple[str, int], list[TableRow]]:
+def _by_time(table: EditableTable, rows: Iterable[TableRow]) -> dict[tuple[Any, ...], list[TableRow]]:
     grouped = defaultdict(list)
     for row in rows:
-        grouped[table.identity(row.owner), row.when].append(row)
+        # A row that skips or moves is known by what it names, which its conf narrows.
+        named = (
+            (row.details["replaces"], row.details["rule_id"], conf_of(row.details))
+            if row.is_replacing
+            else ()
+        )
+        grouped[table.identity(row.owner), bool(named), 0 if named else row.when, named].append(row)
     return grouped

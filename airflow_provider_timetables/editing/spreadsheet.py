@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from datetime import datetime, time
 from typing import Any, TextIO
@@ -56,12 +56,19 @@ def read_xlsx(
         raise InvalidValue(f"The workbook has {listing([*map(repr, sheets)], 30)}. Choose one with --sheet.")
     title, header = headers.popitem()
     if others := [repr(other) for other in sheets if other != title]:
-        feedback.note(f"Sheets that are not imported, since no column of dates was found: {listing(others)}.")
+        feedback.note(
+            f"Sheets that are not imported, since no column of {table.when_noun}s was found: "
+            f"{listing(others)}."
+        )
     return Grid(header.cells, _body((row for row in sheets[title] if row[0] > header.line), header, problems))
 
 
-def write_csv(stream: TextIO, table: EditableTable, rows: Iterable[Mapping[str, Any]]) -> None:
-    names = [table.owner_column, table.when_column, *table.defaults]
+def write_csv(stream: TextIO, table: EditableTable, rows: Sequence[Mapping[str, Any]]) -> None:
+    names = (
+        list(rows[0])
+        if rows
+        else [*["id"] * table.has_ids, table.owner_column, table.when_column, *table.defaults]
+    )
     writer = csv.writer(stream)
     writer.writerow(names)
     writer.writerows([_cell(row[name]) for name in names] for row in rows)
@@ -69,7 +76,9 @@ def write_csv(stream: TextIO, table: EditableTable, rows: Iterable[Mapping[str, 
 
 def _cell(value: Any) -> str:
     """Text cannot act as a formula, and an import undoes that exactly."""
-    text = str(value).lower() if isinstance(value, bool) else value or ""
+    if isinstance(value, int):
+        return str(value).lower()
+    text = value or ""
     return f"'{text}" if _needs_guard(text) else text
 
 

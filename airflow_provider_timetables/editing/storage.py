@@ -10,10 +10,10 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from ..core.time.stamps import as_text
+from ..core.time.stamps import as_text, is_unset
 from ..errors import InvalidValue, SourceError
 from .inputs import READERS, Feedback
-from .tables import EditableTable, TableRow
+from .tables import REPLACING, EditableTable, EventsTable, TableRow
 
 _BATCH_ROWS = 1_000
 
@@ -60,25 +60,61 @@ def read_rows(connection: Any, table: EditableTable, owners: Collection[str | No
     for row_id, owner, text, *values in select(connection, table, owners):
         if (when := table.stored_time(owner, as_text(text))) is not None:
             yield TableRow(owner or None, when, details(table, values), row_id)
+    for row_id, owner, text, replaces, *values in select_replacing(connection, table, owners):
+        assert isinstance(table, EventsTable)
+        run_at, written = (table.stored_time(owner, as_text(one or "")) for one in (text, replaces))
+        if written is not None and (run_at is not None or is_unset(text)):
+            row = table.replacing_row(owner, written, run_at, details(table, values, "rule_id"))
+            yield row._replace(id=row_id)
 
 
 def select(connection: Any, table: EditableTable, owners: Collection[str | None] | None) -> list[Any]:
     """Each row's id, owner, time and other columns. With None for `owners`, everyone's rows."""
     columns = table.definition.c
-    owner, when = columns[table.owner_column], columns[table.when_column]
+    when = columns[table.when_column]
+    query = _query(connection, table, owners, [when.name, *table.defaults]).where(when.is_not(None))
+    if (is_replacing := _is_replacing(connection, table)) is not None:
+        query = query.where(~is_replacing)
+    return connection.execute(query.order_by(*[when] * (not table.has_ids), columns.id)).all()
+
+
+def select_replacing(
+    connection: Any, table: EditableTable, owners: Collection[str | None] | None
+) -> list[Any]:
+    """Likewise the rows that skip or move, with `REPLACING` after the time. The newest comes last."""
+    if (is_replacing := _is_replacing(connection, table)) is None:
+        return []
+    query = _query(connection, table, owners, ["run_at", *REPLACING, *table.defaults])
+    return connection.execute(query.where(is_replacing).order_by(table.definition.c.id)).all()
+
+
+def _is_replacing(connection: Any, table: EditableTable) -> Any:
+    """None for a table that can hold no such row."""
+    if not isinstance(table, EventsTable) or lacking(connection, table, REPLACING):
+        return None
+    return (
+        sa.func.coalesce(sa.func.length(sa.func.trim(sa.cast(table.definition.c.replaces, sa.Text))), 0) > 0
+    )
+
+
+def _query(
+    connection: Any, table: EditableTable, owners: Collection[str | None] | None, names: Sequence[str]
+) -> Any:
+    columns = table.definition.c
+    owner = columns[table.owner_column]
     # As text, because a table can hold what no driver loads, such as infinity.
-    texts = (sa.cast(columns[name], sa.Text).label(f"{name}_text") for name in (when.name, *table.defaults))
-    query = sa.select(columns.id, owner, *texts).where(when.is_not(None)).order_by(owner, when, columns.id)
+    texts = (sa.cast(columns[name], sa.Text).label(f"{name}_text") for name in names)
+    query = sa.select(columns.id, owner, *texts).order_by(owner)
     if owners is not None:
         wanted = set(map(table.identity, owners))
         spellings = [name for name in read_owners(connection, table) if table.identity(name) in wanted]
         query = query.where(owner.in_(spellings) | owner.is_(None) if "" in wanted else owner.in_(spellings))
-    return connection.execute(query).all()
+    return query
 
 
-def details(table: EditableTable, values: Sequence[str | None]) -> dict[str, Any]:
-    """A value that cannot be read stays as it is."""
-    found = dict(zip(table.defaults, values, strict=True))
+def details(table: EditableTable, values: Sequence[str | None], *first: str) -> dict[str, Any]:
+    """A value that cannot be read stays as it is. `first` names those that come before the usual ones."""
+    found = dict(zip((*first, *table.defaults), values, strict=True))
     for column, value in found.items():
         with suppress(InvalidValue):
             found[column] = READERS[column](value or "")
@@ -92,7 +128,7 @@ def write(connection: Any, table: EditableTable, changes: Sequence[Change], feed
         "update": target.update().where(target.c.id == sa.bindparam("row_id")),
     }
     pending = sorted((change for change in changes if change.action != "unchanged"), key=_shape)
-    for (action, columns), group in groupby(feedback.progress(pending, "Writing", len(pending)), _shape):
+    for (action, columns, _), group in groupby(feedback.progress(pending, "Writing", len(pending)), _shape):
         while rows := [change.row for change in islice(group, _BATCH_ROWS)]:
             if action == "remove":
                 connection.execute(target.delete().where(target.c.id.in_([row.id for row in rows])))
@@ -105,7 +141,7 @@ def write(connection: Any, table: EditableTable, changes: Sequence[Change], feed
 
 
 def _values(table: EditableTable, row: TableRow, columns: Sequence[str]) -> dict[str, Any]:
-    values = {name: row.details[name] for name in columns or row.details}
+    values = {name: row.details.get(name, row.when) for name in columns} if columns else dict(row.details)
     if values.get("conf"):
         values["conf"] = json.loads(values["conf"])
     if row.id is not None:
@@ -119,5 +155,5 @@ def _values(table: EditableTable, row: TableRow, columns: Sequence[str]) -> dict
     }
 
 
-def _shape(change: Change) -> tuple[str, tuple[str, ...]]:
-    return change.action, tuple(change.was)
+def _shape(change: Change) -> tuple[str, tuple[str, ...], bool]:
+    return change.action, tuple(change.was), change.row.is_replacing

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timezone, tzinfo
 from functools import cache, partial
@@ -37,14 +37,23 @@ _NOT_WHOLE_DAYS = (
 )
 
 
+REPLACING = ("replaces", "rule_id")
+"""The columns of events that schema 1 does not have."""
+
+
 class TableRow(NamedTuple):
     owner: str | None
-    """The DAG of an event, or the calendar of a holiday."""
+    """The DAG of an event or a rule, or the calendar of a holiday."""
     when: Any
-    """An `Instant` or a `Day`."""
+    """An `Instant`, a `Day` or a cron expression. For a row that skips or moves, the later of its times."""
     details: Mapping[str, Any]
     """The other columns. One that is absent keeps its value, or gets the table's default."""
     id: int | None = None
+
+    @property
+    def is_replacing(self) -> bool:
+        """Whether it skips or moves a run. Its details then hold `run_at` and `REPLACING` too."""
+        return "replaces" in self.details
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,10 @@ class EditableTable(ABC):
     definition: ClassVar[Any]
     owner_column: ClassVar[str]
     when_column: ClassVar[str]
+    when_noun: ClassVar[str] = "date"
+    when_example: ClassVar[str] = "2027-04-05"
+    has_ids: ClassVar[bool] = False
+    """Whether files carry the rows' ids."""
     defaults: ClassVar[Mapping[str, Any]]
     headings: ClassVar[Mapping[str, str]]
     """For each standard column, the headings that a file may give it."""
@@ -77,11 +90,8 @@ class EditableTable(ABC):
         for line, fields in inputs:
             try:
                 owner = owner_of(fields.get(self.owner_column))
-                if not fields[self.when_column]:
-                    raise InvalidValue("The date is missing. Fill it in, or delete the row.")
                 details = {name: READERS[name](fields[name]) for name in self.defaults if name in fields}
-                for when in self._times(owner, fields):
-                    rows.append(TableRow(owner, when, details))
+                rows += self._rows(owner, fields, details)
             except InvalidValue as error:
                 problems.add(line, str(error))
             check_count(len(rows))
@@ -97,6 +107,14 @@ class EditableTable(ABC):
             )
         return owner
 
+    def _when(self, fields: Mapping[str, Any]) -> str:
+        if not fields[self.when_column]:
+            raise InvalidValue(f"The {self.when_noun} is missing. Fill it in, or delete the row.")
+        return fields[self.when_column]
+
+    def check(self, row: TableRow) -> None:  # noqa: B027
+        """Raises if its values do not go together."""
+
     def identity(self, owner: str | None) -> str:
         """The same for all spellings that the scheduler takes as one."""
         return owner or ""
@@ -105,14 +123,10 @@ class EditableTable(ABC):
     def read_owner(self, text: str) -> Any: ...
 
     @abstractmethod
-    def _times(self, owner: Any, fields: Mapping[str, Any]) -> Iterable[int]: ...
+    def _rows(self, owner: Any, fields: Mapping[str, Any], details: dict[str, Any]) -> list[TableRow]: ...
 
     @abstractmethod
-    def bound(self, text: str, *, last: bool) -> int:
-        """One end of a range. A date counts as a whole."""
-
-    @abstractmethod
-    def stored_time(self, owner: Any, text: str) -> int | None:
+    def stored_time(self, owner: Any, text: str) -> Any:
         """None for a value that the scheduler cannot use either."""
 
     @abstractmethod
@@ -132,13 +146,34 @@ class EventsTable(EditableTable):
     owner_column = "dag_id"
     when_column = "run_at"
     defaults: ClassVar = {"enabled": True, "label": None, "conf": None}
-    headings = columns.EVENTS
+    headings: ClassVar = {**columns.EVENTS, **{name: name for name in REPLACING}}
 
     def read_owner(self, text: str) -> str:
         return read_dag_id(text)
 
-    def _times(self, owner: str, fields: Mapping[str, Any]) -> Iterator[int]:
-        stamp = read_stamp(fields["run_at"], self.order)
+    def _rows(self, owner: str, fields: Mapping[str, Any], details: dict[str, Any]) -> list[TableRow]:
+        if not fields.get("replaces"):
+            if fields.get("rule_id"):
+                raise InvalidValue(
+                    "The row has a rule_id and replaces nothing. Fill in `replaces`, or clear it."
+                )
+            return [TableRow(owner, self._time(owner, fields), details)]
+        replaces = self._time(owner, {"run_at": fields["replaces"], "timezone": fields.get("timezone")})
+        run_at = self._time(owner, fields) if fields["run_at"] else None
+        details = {"conf": None, **details, "rule_id": READERS["rule_id"](fields.get("rule_id", ""))}
+        return [self.replacing_row(owner, replaces, run_at, details)]
+
+    def replacing_row(
+        self, owner: str, replaces: int, run_at: int | None, details: dict[str, Any]
+    ) -> TableRow:
+        times = {
+            "run_at": None if run_at is None else self.written(run_at),
+            "replaces": self.written(replaces),
+        }
+        return TableRow(owner, replaces if run_at is None else max(replaces, run_at), details | times)
+
+    def _time(self, owner: str, fields: Mapping[str, Any]) -> int:
+        stamp = read_stamp(self._when(fields), self.order)
         zone = get_zone(zone_name(fields["timezone"])) if fields.get("timezone") else None
         if fields.get("all_day") and is_true(fields["all_day"]):
             # Calendar programs write midnight there, which nobody chose.
@@ -154,9 +189,10 @@ class EventsTable(EditableTable):
                 f"{fields['run_at']!r} does not fit this database's table, which holds moments from "
                 f"{to_datetime(first).date()} to {to_datetime(last).date()}. Correct it, or leave it out."
             )
-        yield instant
+        return instant
 
     def bound(self, text: str, *, last: bool) -> int:
+        """One end of a range. A date counts as a whole."""
         stamp = read_stamp(text, self.order)
         if stamp.kind == "day":
             stamp = Stamp("wall", stamp.value + (DAY - 1 if last else 0))
@@ -175,7 +211,15 @@ class EventsTable(EditableTable):
 
     def shown(self, row: TableRow) -> dict[str, Any]:
         zone = self.zone or (clock.zone if (clock := self._clock(row.owner or "")) else timezone.utc)
-        return {"local": to_local(row.when, zone), "utc": to_datetime(row.when)}
+        if not row.is_replacing:
+            return {"local": to_local(row.when, zone), "utc": to_datetime(row.when)}
+        run_at, replaces = (self._stored_stamp(row.details[name] or "") for name in ("run_at", "replaces"))
+        return {
+            "local": run_at and to_local(run_at.instant(zone), zone),
+            "utc": run_at and to_datetime(run_at.instant(zone)),
+            "replaces": replaces and to_local(replaces.instant(zone), zone),
+            "rule_id": row.details["rule_id"],
+        }
 
     def exported(self, text: str) -> str:
         stamp = self._stored_stamp(text)
@@ -231,10 +275,13 @@ class HolidaysTable(EditableTable):
     def read_owner(self, text: str) -> str | None:
         return read_text("calendar", text, 250)
 
-    def _times(self, owner: str | None, fields: Mapping[str, Any]) -> Iterable[int]:
+    def _rows(self, owner: str | None, fields: Mapping[str, Any], details: dict[str, Any]) -> list[TableRow]:
+        return [TableRow(owner, day, details) for day in self._days(fields)]
+
+    def _days(self, fields: Mapping[str, Any]) -> Iterable[int]:
         read = partial(read_stamp, order=self.order)
         try:
-            first = whole_day(fields["day"], fields.get("time"), read, is_end=False)[0]
+            first = whole_day(self._when(fields), fields.get("time"), read, is_end=False)[0]
             if fields.get("all_day") and not is_true(fields["all_day"]) and not fields.get("end_time"):
                 raise InvalidValue(_NOT_WHOLE_DAYS)
             return days_from(first, fields, read)

@@ -271,14 +271,6 @@ def test_the_first_released_tables_can_be_edited(empty_db):
     assert actions("remove", *AT_EIGHT, "-y") == ["remove"]
 
 
-def test_an_event_with_no_run_at_is_passed_over(db):
-    db.insert("timetable_events", dag_id="demo", replaces=db.moment("2027-04-05 08:00"))
-    assert actions("add", *AT_EIGHT) == ["add"]
-    assert len(exported()) == 1
-    assert actions("remove", "demo", "--until", "2028-01-01 00:00Z", "-y") == ["remove"]
-    assert len(db.execute("SELECT id FROM timetable_events")) == 1
-
-
 def test_missing_tables_name_init(empty_db):
     assert "init --conn-id schedules" in edit("add", "demo", "now").err
 

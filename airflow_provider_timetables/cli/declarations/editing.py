@@ -1,11 +1,13 @@
-"""Commands that change events and holidays."""
+"""Commands that change events, holidays and rules."""
 
 from ..command import DRY_RUN, OUTPUT, YES, Command, Option
 
 _TABLE = (
     Option("--conn-id", required=True, help="The Airflow Connection of the database"),
     Option("--holidays", action="store_true", help="Work on holidays instead of events"),
-    Option("--calendar", metavar="NAME", help="The calendar that the holidays belong to"),
+    Option("--rules", action="store_true", help="Work on recurring rules instead of events"),
+    Option("--rule", type=int, metavar="ID", help="Work on this one rule"),
+    Option("--calendar", metavar="NAME", help="The calendar that the holidays belong to, or a new rule's"),
 )
 _READING = (
     Option("--timezone", metavar="ZONE", help="The zone of times that have none (default: the DAG's)"),
@@ -19,12 +21,15 @@ _REPLACE_CONF = Option(
     action="store_true",
     help="Overwrite the conf of the row at the same moment, instead of adding a second row",
 )
-_VALUES_HELP = "A DAG's id and then moments, such as '2027-04-05 08:07'; with --holidays, only dates"
+_VALUES_HELP = (
+    "A DAG's id and then moments, such as '2027-04-05 08:07', or with --rules cron expressions; "
+    "with --holidays, only dates"
+)
 
 COMMANDS = (
     Command(
         "add",
-        "Add events or holidays",
+        "Add events, holidays or rules",
         "editing:add",
         [
             Option("values", nargs="+", metavar="VALUE", help=f"{_VALUES_HELP}. 'now' is a moment too"),
@@ -38,6 +43,13 @@ COMMANDS = (
             Option("--disabled", action="store_true", help="Store the events without scheduling them"),
             Option("--working", action="store_true", help="Make these days working days, not days off"),
             Option("--until", metavar="DATE", help="The last day of a holiday that lasts several"),
+            Option("--roll", help="What a rule does on a day off: skip, following, preceding or nearest"),
+            Option("--shift", metavar="N", help="Run a rule that many business days later, or earlier"),
+            Option(
+                "--every", metavar="PERIOD", help="As in '2 weeks': only a rule's matches in every second"
+            ),
+            Option("--valid-from", metavar="WHEN", help="When a rule starts; --every counts from there"),
+            Option("--valid-until", metavar="WHEN", help="A rule's last day or moment"),
             DRY_RUN,
             OUTPUT,
         ],
@@ -45,7 +57,7 @@ COMMANDS = (
     ),
     Command(
         "remove",
-        "Remove events or holidays",
+        "Remove events, holidays or rules",
         "editing:remove",
         [
             Option("values", nargs="*", metavar="VALUE", help=_VALUES_HELP),
@@ -53,7 +65,7 @@ COMMANDS = (
             *_READING,
             Option("--from", dest="first", metavar="WHEN", help="Remove all from this date or moment on"),
             Option("--until", metavar="WHEN", help="Remove all up to and including this date or moment"),
-            Option("--conf", metavar="JSON", help="Remove only the events that have this conf"),
+            Option("--conf", metavar="JSON", help="Remove only the rows that have this conf"),
             DRY_RUN,
             YES,
             OUTPUT,
@@ -62,12 +74,12 @@ COMMANDS = (
     ),
     Command(
         "import",
-        "Add events or holidays from a CSV, Excel, JSON or iCalendar file",
+        "Add events, holidays or rules from a CSV, Excel, JSON or iCalendar file",
         "editing:import_file",
         [
             Option("file", metavar="FILE", help="The file, or - for standard input"),
             *_TABLE,
-            Option("--dag-id", help="The DAG of events that name none"),
+            Option("--dag-id", help="The DAG of rows that name none"),
             *_READING,
             Option("--until", metavar="DATE", help="The last date to take from an iCalendar file"),
             Option(
@@ -93,10 +105,10 @@ COMMANDS = (
     ),
     Command(
         "export",
-        "Print events or holidays in a form that import takes",
+        "Print events, holidays or rules in a form that import takes",
         "editing:export",
         [
-            Option("dag_id", nargs="?", metavar="DAG_ID", help="Only this DAG's events"),
+            Option("dag_id", nargs="?", metavar="DAG_ID", help="Only this DAG's rows"),
             *_TABLE,
             Option("--timezone", metavar="ZONE", help="The zone to write moments in (default: UTC)"),
             Option("--bom", action="store_true", help="Mark the CSV as UTF-8, which Excel needs"),
