@@ -25,6 +25,10 @@ OPTIONS = {
     "cache_dir": _option("string", "", "Where rows are cached. Default: $AIRFLOW_HOME/timetables-cache."),
     "watch": _option("boolean", "True", "Whether the DAG processor starts the watcher."),
     "keep_outcomes": _option("float", "34560000", "Seconds for which the record keeps an outcome: 400 days."),
+    "on_missed": _option("string", "", "The id of a DAG to start when runs are missed or rows are invalid."),
+    "late_after": _option(
+        "float", "", "Seconds after which on_missed is told of a run that has not started."
+    ),
     "deployment": _option("string", "", "This Airflow's name in the status table. Default: a generated one."),
 }
 

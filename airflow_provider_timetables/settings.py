@@ -31,6 +31,14 @@ def watcher_enabled() -> bool:
     return parse_flag(_text("watch"))
 
 
+def on_missed() -> str | None:
+    return _text("on_missed") or None
+
+
+def late_after() -> int | None:
+    return duration("late_after") if _text("late_after") else None
+
+
 def deployment() -> str:
     return _text("deployment")
 

@@ -9,6 +9,7 @@ import pendulum
 import sqlalchemy as sa
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
+from airflow.models.serialized_dag import SerializedDagModel
 from airflow.timetables.base import DataInterval
 from airflow.utils import types
 from airflow.utils.state import DagRunState
@@ -51,6 +52,28 @@ def create_run(
     if note:
         created.note = note
     return created.run_id
+
+
+def trigger(session: Any, dag_id: str, conf: dict[str, Any], note: str) -> None:
+    """Queues a manual run of any DAG."""
+    stored = SerializedDagModel.get(dag_id, session=session)
+    assert stored is not None
+    stored.load_op_links = False
+    at = pendulum.now("UTC")
+    # It gets a logical date, so that its templates have `ds` as those of other runs do.
+    dates: dict[str, Any] = {"execution_date": at, "external_trigger": True, "dag_hash": stored.dag_hash}
+    if AIRFLOW >= (3, 0):
+        dates = {"logical_date": at, "run_after": at, "triggered_by": types.DagRunTriggeredByType.TIMETABLE}
+    created = stored.dag.create_dagrun(
+        session=session,
+        run_id=f"manual__{at.isoformat()}",
+        run_type=types.DagRunType.MANUAL,
+        state=DagRunState.QUEUED,
+        data_interval=DataInterval.exact(at),
+        conf=conf,
+        **dates,
+    )
+    created.note = note
 
 
 def lock_dag(session: Any, dag_id: str, *, wait: bool = False) -> bool:

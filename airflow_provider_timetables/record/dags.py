@@ -20,7 +20,7 @@ from ..core.time.instants import DAY, EARLIEST, Instant, Span
 from ..snapshots.snapshot import Snapshot
 from . import tables
 from .outcomes import StoredOutcomes
-from .tables import confirmations, dags, outcomes
+from .tables import confirmations, dags, outcomes, problems
 from .tracking import PARSE_TIME, Fresh, Tracking, follow
 
 # Runs from before there was a record are entered in it for so long back, as an edit could still move them.
@@ -150,7 +150,7 @@ def is_entered(fetch: Fetch, dag_id: str) -> bool:
 
 
 def leave(session: Any, dag_id: str, *, with_outcomes: bool = False) -> None:
-    for table in (dags, outcomes) if with_outcomes else (dags,):
+    for table in (dags, outcomes, problems) if with_outcomes else (dags,):
         session.execute(table.delete().where(table.c.dag_id == dag_id))
 
 

@@ -58,10 +58,24 @@ dags = sa.Table(
     sa.Column("cleaned_until", sa.BigInteger),
     sa.Column("wake_at", sa.BigInteger, nullable=False),
     sa.Column("blocked", sa.Boolean, nullable=False, default=False),
+    sa.Column("alerts", sa.Boolean, nullable=False, default=False),
     sa.Column("wanted_first", sa.BigInteger),
     sa.Column("wanted_last", sa.BigInteger),
     sa.Column("plan", sa.String(100)),
     sa.Column("planned_date", UtcDateTime),
+)
+
+problems = sa.Table(
+    "timetable_problem",
+    _tables,
+    sa.Column("dag_id", StringID(), primary_key=True),
+    sa.Column("key", _KEY, primary_key=True),
+    sa.Column("kind", sa.String(20), nullable=False),
+    # JSON.
+    sa.Column("problem", _TEXT, nullable=False),
+    sa.Column("found_at", sa.BigInteger, nullable=False),
+    sa.Column("reported_at", sa.BigInteger),
+    sa.Index("timetable_problem_reported_at", "dag_id", "reported_at"),
 )
 
 confirmations = sa.Table(

@@ -8,6 +8,7 @@ from itertools import islice, takewhile
 from typing import Any, NamedTuple, cast
 
 from ..compat import metadata
+from ..compat.metadata import DagState
 from ..core.outcomes.history import NO_CONF_YET, conf_key
 from ..core.planning.occurrences import Occurrence
 from ..core.rules.conf import UNKNOWN_CONF, params_problem
@@ -207,3 +208,24 @@ def unknown_dags(dag: DagReport, asked: set[Any]) -> list[str]:
         "Correct the id, or deploy the DAG."
         for (conn_id, table, dag_id), count in sorted(found.items())
     ]
+
+
+def hindrance(alert_dag: DagState | None) -> str | None:
+    """Why an `on_missed` DAG cannot run, if so."""
+    if alert_dag is None:
+        return "is not a DAG that Airflow has"
+    if not alert_dag.active:
+        return "has lost its file or has an import error"
+    return "is paused" if alert_dag.paused else None
+
+
+def alert_problems(dag: DagReport) -> list[str]:
+    if (alerting := dag.stored.snapshot.alerting) is None:
+        return []
+    name = alerting.on_missed
+    cause = hindrance(metadata.dag_states([name]).get(name))
+    return (
+        [f"Nobody is told of its problems: on_missed={name!r} {cause}. Alerts wait until that DAG can run."]
+        if cause
+        else []
+    )

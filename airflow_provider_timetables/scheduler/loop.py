@@ -16,9 +16,10 @@ from ..compat import metadata, new_runs
 from ..compat.metadata import StoredDag
 from ..core.planning.schedule import Run
 from ..core.time.instants import HOUR, MINUTE, SECOND, Instant
-from ..record import dags, outcomes
+from ..record import dags, outcomes, problems
 from ..record.tables import dags as dag_table
 from ..timetables.boundary import now
+from .alerts import DagAlerts
 from .turn import DagTurn
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ LOOP_SECONDS = 2.0
 ORDER_SECONDS = 0.25
 RETRY = 10 * SECOND
 RUN_STATES_EVERY = 10 * SECOND
+ALERTS_EVERY = 10 * SECOND
 
 
 class Scheduling:
@@ -48,6 +50,9 @@ class Scheduling:
         self._to_clean: list[str] = []
         self._clean_at = now() + 10 * MINUTE
         self._unentered: set[str] = set()
+        self._alerts: dict[str, DagAlerts] = {}
+        self._to_alert: list[str] = []
+        self._alert_at = now()
 
     def ours(self, session: Any, dag_ids: Collection[str]) -> set[str]:
         """Of the DAGs for which Airflow would create a run: those that it must leave to `loop`."""
@@ -72,6 +77,7 @@ class Scheduling:
             with metadata.transaction() as session:
                 if new_runs.lock_dag(session, dag_id):
                     new_runs.show_plan(session, dag_id, json.decode(plan or "null", type=Run | None))
+        self._alert(clock)
         self._keep_house(clock)
         self._last_loop = now()
 
@@ -153,12 +159,26 @@ class Scheduling:
                 with metadata.transaction() as session:
                     dags.leave(session, dag_id)
         except Exception as error:
-            # A database's error quotes the statement's values, and a conf may be among them.
-            shown = not isinstance(error, sa.exc.StatementError)
-            log.error(
-                "Cannot schedule DAG %s (%s). Trying again.", dag_id, type(error).__name__, exc_info=shown
-            )
+            _log_failure(f"schedule DAG {dag_id}", error)
             self._retry_at[dag_id] = now() + RETRY
+
+    def _alert(self, clock: Instant) -> None:
+        if not self._to_alert and clock >= self._alert_at:
+            self._alert_at, self._to_alert = clock + ALERTS_EVERY, problems.alerting_dags()
+            self._alerts = {name: self._alerts[name] for name in self._alerts.keys() & set(self._to_alert)}
+            with metadata.transaction() as session:
+                self._load(session, self._to_alert)
+        deadline = time.monotonic() + ORDER_SECONDS
+        while self._to_alert and time.monotonic() < deadline:
+            dag_id = self._to_alert.pop()
+            # What is still to be decided after a start is no problem yet.
+            if (turn := self._turns.get(dag_id)) and dag_id not in self._waiting_since:
+                if dag_id not in self._alerts or self._alerts[dag_id].turn is not turn:
+                    self._alerts[dag_id] = DagAlerts(turn)
+                try:
+                    self._alerts[dag_id].look()
+                except Exception as error:
+                    _log_failure(f"report the problems of DAG {dag_id}", error)
 
     def _keep_house(self, clock: Instant) -> None:
         if clock >= self._states_at:
@@ -172,3 +192,9 @@ class Scheduling:
                 outcomes.clean(
                     session, self._to_clean.pop(), clock - settings.duration("keep_outcomes"), clock
                 )
+
+
+def _log_failure(work: str, error: Exception) -> None:
+    # The errors of a database and of a DAG's params quote values, and a conf may be among them.
+    shown = not isinstance(error, sa.exc.StatementError) and type(error).__name__ != "ParamValidationError"
+    log.error("Cannot %s (%s). Trying again.", work, type(error).__name__, exc_info=shown)

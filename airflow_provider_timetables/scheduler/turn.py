@@ -14,11 +14,12 @@ from ..compat import metadata, new_runs
 from ..compat.metadata import StoredDag
 from ..core.outcomes.decision import Decision, decide
 from ..core.outcomes.history import NO_CONF_YET
+from ..core.outcomes.problems import missed_problem
 from ..core.outcomes.record import Outcome
 from ..core.planning.schedule import Run
 from ..core.time.english import counted
 from ..core.time.instants import Instant, to_datetime
-from ..record import outcomes, runs
+from ..record import outcomes, problems, runs
 from ..record.dags import DagRecord, halt_of
 from ..snapshots.snapshot import Snapshot
 from ..timetables.boundary import now
@@ -54,7 +55,7 @@ class DagTurn:
             # Only under the lock is it certain that no parse has stored a newer copy.
             if metadata.stored_hashes([dag_id], fetch).get(dag_id) != self.stored.dag_hash:
                 return False
-            state, snapshot = metadata.dag_states([dag_id], fetch)[dag_id], self._snapshot(record, clock)
+            state, snapshot = metadata.dag_states([dag_id], fetch)[dag_id], self.in_force(record, clock)
             room = state.max_active_runs - session.scalar(metadata.active_runs(dag_id))
             decision = decide(record.history(snapshot, halt_of(state), clock, waited), room)
             created = [
@@ -66,15 +67,23 @@ class DagTurn:
             )
             if missed:
                 session.add(Log(MISSED_EVENT, owner="scheduler", dag_id=dag_id, extra=_about(missed)))
+            if snapshot.alerting:
+                news = (one for one in missed if one.at >= record.progress.deployed_at)
+                problems.note(session, dag_id, map(missed_problem, news), clock)
             record.progress = decision.progress
             following = next(record.history(snapshot, halt_of(state), clock).coming_runs(), None)
             plan = following and following.dates
             plan = new_runs.show_plan(session, dag_id, plan, full=len(decision.runs) >= room)
-            record.save(session, clock, **_columns(decision, plan, keep_trying=state.takes_runs))
+            record.save(
+                session,
+                clock,
+                alerts=bool(snapshot.alerting),
+                **_columns(decision, plan, keep_trying=state.takes_runs),
+            )
         self._report(decision, missed)
         return True
 
-    def _snapshot(self, record: DagRecord, clock: Instant) -> Snapshot:
+    def in_force(self, record: DagRecord, clock: Instant) -> Snapshot:
         """Kept from turn to turn, since a table of rules takes long to turn into a schedule."""
         tracking = record.tracking
         basis = tracking.fresh, tracking.edits.named, tracking.edits.removals, tracking.edits.loosening(clock)

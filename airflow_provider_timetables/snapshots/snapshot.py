@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from datetime import tzinfo
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
@@ -16,11 +17,14 @@ from ..calendars.tables import BlackoutTable, HolidayTable
 from ..core.calendars.days import Days, LibraryDays, MarketDays
 from ..core.calendars.windows import BlackoutRows
 from ..core.frozen import Frozen, Rows, SourceRows
+from ..core.outcomes.problems import Alerting
 from ..core.planning.schedule import Schedule
 from ..core.planning.spec import Interval, PartSpec, SwitchRows, build_schedule
+from ..core.rules.conf import RowDetail
 from ..core.rules.cron_rows import RuleRows
 from ..core.rules.daily import TimeRows
-from ..core.rules.listed import EventRows
+from ..core.rules.listed import EventRows, ListedRule
+from ..core.time.instants import Instant
 from ..core.time.zones import get_zone
 from ..rules.table import RuleTable
 from ..sources.events import EventTable
@@ -55,6 +59,7 @@ class Snapshot(Frozen, dict=True):
     """The JSON schemas of the DAG's params, where rows can give them values."""
     near: dict[str, tuple[int, int]] = field(default_factory=dict)
     """By the key of an event table: the days before and after today whose rows were read in full."""
+    alerting: Alerting | None = None
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -78,6 +83,19 @@ class Snapshot(Frozen, dict=True):
             zones |= {key: part.zone for calendar in part.calendars() for key in calendar.own_sources()}
             zones |= {one.source: one.zone or part.zone for one in part.blackouts if one.source}
         return {key: get_zone(name) for key, name in zones.items()}
+
+    def rows_with_conf(self) -> Iterator[tuple[Instant | None, RowDetail]]:
+        """Those of times and rules, and of the events near the present, which come with their moments."""
+        for part in self.parts:
+            rows, details = self.rows.get(getattr(part.rule, "source", None) or ""), list[RowDetail | None]()
+            if isinstance(rows, EventRows) and isinstance(part.rule, ListedRule):
+                near = rows.near(get_zone(part.zone), part.rule.at).rows
+                yield from ((at, row) for at, found in near.items() for row in found if row.conf)
+            elif isinstance(rows, TimeRows):
+                details += [one.row for one in rows.groups]
+            elif isinstance(rows, RuleRows):
+                details += [one.row for one in rows.rules]
+            yield from ((None, row) for row in details if row and row.conf)
 
     def unreadable(self, key: str) -> int:
         return self.rows[key].unreadable if key in self.rows else 0

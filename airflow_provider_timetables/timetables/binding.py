@@ -156,6 +156,7 @@ def _snapshot(definition: Definition, owner: Owner, readings: Mapping[str, Readi
         summarize(definition),
         description,
         _schemas(definition, owner),
+        alerting=definition.alerting(owner.dag_id),
     )
 
 

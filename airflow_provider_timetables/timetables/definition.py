@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta, tzinfo
-from typing import Any, TypedDict, get_args
+from typing import Any, Literal, TypedDict, get_args
 
 from msgspec import structs
 
@@ -15,6 +16,7 @@ from ..calendars.business import BusinessCalendar, distinct_sources, require_cal
 from ..calendars.fiscal import FiscalCalendar
 from ..core.calendars.rolls import ROLLS
 from ..core.calendars.shifts import offset_phrase, shift_phrase
+from ..core.outcomes.problems import Alerting
 from ..core.planning.spec import AnyRule, Interval, Missed, PartSpec, Switch
 from ..core.time import english
 from ..core.time.values import one_or_many, parse_choice, parse_duration, parse_offset, parse_shift
@@ -37,6 +39,8 @@ class _Options(TypedDict, total=False):
     blackouts: Blackout | Iterable[Blackout] | None
     only_if_variable: str | None
     description: str | None
+    on_missed: str | Literal[False] | None
+    late_after: timedelta | float | Literal[False] | None
 
 
 class CommonOptions(_Options, total=False):
@@ -77,6 +81,8 @@ class Definition:
     interval: Interval
     description: str | None
     interval_given: bool = False
+    alerts: Mapping[str, Any] = field(default_factory=dict)
+    """`on_missed` and `late_after`, where they were given. False turns the site's value off."""
 
     def __post_init__(self) -> None:
         distinct_sources(source for part in self.parts for source in part.sources)
@@ -84,6 +90,16 @@ class Definition:
     @property
     def sources(self) -> dict[str, Source]:
         return {source.key: source for part in self.parts for source in part.sources}
+
+    def alerting(self, dag_id: str | None) -> Alerting | None:
+        options = {"on_missed": settings.on_missed(), "late_after": settings.late_after(), **self.alerts}
+        on_missed, late_after = options["on_missed"], options["late_after"]
+        if self.alerts.get("late_after") and not on_missed:
+            raise InvalidValue(
+                "late_after= has nobody to tell. Give on_missed= too: the id of a DAG to start."
+            )
+        # A DAG that reports problems would otherwise start itself without end.
+        return Alerting(on_missed, late_after or None) if on_missed and on_missed != dag_id else None
 
 
 def take_source_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -118,7 +134,23 @@ def define(
     part = _restricted(PartDefinition(spec, phrase, sources, calendar, fiscal), given)
     if "interval" in given:
         interval = _interval(given["interval"])
-    return Definition((part,), interval, description or None, "interval" in given)
+    return Definition((part,), interval, description or None, "interval" in given, _alerts(given))
+
+
+def _alerts(given: Mapping[str, Any]) -> dict[str, Any]:
+    alerts = {name: given[name] for name in ("on_missed", "late_after") if name in given}
+    name = alerts.get("on_missed", False)
+    if name is not False and not (isinstance(name, str) and re.fullmatch(r"[\w.-]{1,250}", name)):
+        raise InvalidValue(
+            f"on_missed={name!r} is not a DAG's id. Give the id of a DAG that sends the message, or False."
+        )
+    if alerts.get("late_after", False) is not False:
+        alerts["late_after"] = parse_duration("late_after", alerts["late_after"])
+        if not alerts["late_after"]:
+            raise InvalidValue(
+                "late_after=0 would call every run late. Give a duration, such as ten minutes."
+            )
+    return alerts
 
 
 def _restricted(part: PartDefinition, given: Mapping[str, Any]) -> PartDefinition:
@@ -179,6 +211,11 @@ def unite(left: Definition, right: Definition) -> Definition:
         raise InvalidValue(
             f"interval={first} and interval={second} cannot be joined with |. Give both sides the same one."
         )
+    for name in left.alerts.keys() & right.alerts.keys():
+        if left.alerts[name] != right.alerts[name]:
+            raise InvalidValue(
+                f"The two sides of | differ in {name}=, which is for the whole DAG. Give it once."
+            )
     # Where either side covers the time between its runs, so does the whole.
     default: Interval = "since_previous" if left.interval or right.interval else 0
     parts = [
@@ -186,7 +223,9 @@ def unite(left: Definition, right: Definition) -> Definition:
         for side in (left, right)
         for part in side.parts
     ]
-    return Definition(tuple(parts), given[0] if given else default, None, bool(given))
+    return Definition(
+        tuple(parts), given[0] if given else default, None, bool(given), {**left.alerts, **right.alerts}
+    )
 
 
 def _interval_as_given(interval: int | str) -> str:

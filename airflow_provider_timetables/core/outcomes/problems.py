@@ -1,0 +1,56 @@
+"""What someone on call is told about."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice, takewhile
+from typing import Literal, NamedTuple
+
+from ..frozen import Frozen, digest
+from ..time.english import short_duration
+from ..time.instants import DAY, Instant
+from .history import History
+from .record import Outcome
+
+# Nothing older is called late or invalid, so what has been reported need not be remembered for longer.
+REPORTED_FOR = 7 * DAY
+MOST_LATE = 1000
+
+
+class Alerting(Frozen):
+    on_missed: str
+    """The id of the DAG to start."""
+    late_after: int | None = None
+
+
+class Problem(NamedTuple):
+    key: str
+    """The same for as long as it is the same problem."""
+    kind: Literal["missed", "late", "invalid"]
+    at: Instant | None
+    reason: str
+    row_id: int | str | None = None
+    label: str | None = None
+
+
+def missed_problem(outcome: Outcome) -> Problem:
+    key = digest(["missed", outcome.at, outcome.conf_key])
+    return Problem(key, "missed", outcome.at, outcome.reason, outcome.row_id, outcome.label)
+
+
+def late(due: Instant, late_after: int, cause: str) -> Problem:
+    """One for each moment, however many runs it has."""
+    return Problem(
+        digest(["late", due]), "late", due, f"not started within {short_duration(late_after)}: {cause}"
+    )
+
+
+def without_a_run_yet(history: History, late_after: int) -> Iterator[Problem]:
+    overdue = takewhile(lambda run: run.due <= history.now - late_after, history.coming_runs())
+    for run in islice(overdue, MOST_LATE):
+        [found] = history.findings(run.occurrences[:1])
+        yield late(run.due, late_after, found.status.reason)
+
+
+def invalid(at: Instant | None, reason: str, row_id: int | str | None, label: str | None) -> Problem:
+    return Problem(digest(["invalid", row_id, at, reason]), "invalid", at, reason, row_id, label)
