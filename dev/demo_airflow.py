@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import json
+import re
 import shutil
 import signal
 import socket
@@ -22,8 +23,9 @@ from tests.support.waiting import wait_until
 
 DAG_ID = "erp_cutover"
 INSERT = f"INSERT INTO timetable_events (dag_id, run_at) VALUES ('{DAG_ID}', datetime('now', '+5 seconds'))"
+DAGS = Path(__file__).resolve().parent / "dags"
 SETTINGS = {
-    "AIRFLOW__CORE__DAGS_FOLDER": str(Path(__file__).resolve().parent / "dags"),
+    "AIRFLOW__CORE__DAGS_FOLDER": str(DAGS),
     "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
     # SQLite has one writer at a time, so more workers would only queue for it.
     "AIRFLOW__CORE__PARALLELISM": "2",
@@ -44,6 +46,7 @@ class Demo:
         self._run("airflow", "db", "migrate")
         self._run("airflow", "connections", "add", "schedules", "--conn-json", connection)
         self._run("airflow-timetables", "init", "--conn-id", "schedules")
+        add_example_rules(self.schedules)
         # Readers then do not block the writer.
         _execute(self.metadata, "PRAGMA journal_mode = WAL")
 
@@ -70,6 +73,7 @@ class Demo:
         say(f"\nAirflow's UI:  {self.airflow.url}/dags/{DAG_ID}")
         say(f"Log in as:     admin, password {self.airflow.admin_password}")
         say(f'The next row, from another terminal:\n  dev/demo --sql "{INSERT}"')
+        say(f"Rules as rows: {self.airflow.url}/dags/customer_reports")
         say("Ctrl-C stops everything.")
         while True:
             self._require_components()
@@ -99,6 +103,11 @@ class Demo:
         result = self.airflow.run(*command)
         if result.returncode:
             raise RuntimeError(f"{' '.join(command)} failed:\n{result.stdout}{result.stderr}")
+
+
+def add_example_rules(schedules: Path) -> None:
+    [insert] = re.findall(r"```sql\n(.*?)```", (DAGS / "customer_reports.py").read_text(), re.DOTALL)
+    _execute(schedules, insert)
 
 
 def say(text: str) -> None:

@@ -63,6 +63,7 @@ def test_every_example_loads(loaded):
 @pytest.mark.parametrize(
     ("dag_id", "logical_date"),
     [
+        ("customer_reports", "2027-04-05T09:00:00+00:00"),
         ("erp_cutover", "2027-04-05T06:07:00+00:00"),
         ("month_end_close", "2027-04-29T17:30:00+00:00"),
         ("orders_report", "2027-04-05T07:00:00+00:00"),
