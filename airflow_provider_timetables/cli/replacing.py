@@ -111,7 +111,7 @@ def _show(
     elif args.dry_run:
         terminal.say(f"After this edit it {result}. Nothing was changed.")
     else:
-        terminal.say(f"It now {result}.{'' if args.undo else ' --undo takes that back.'}")
+        terminal.say(f"Now it {result}.{'' if args.undo else ' --undo takes that back.'}")
     for one in effect.staying[:1]:
         at, written = (local_time(time, zone) for time in (one.at, one.written))
         terminal.note(f"A run still starts at {at}, because another time ({written}) shares it.")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..core.outcomes.history import Finding, History, run_key
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.schedule import Schedule
-from ..core.rules.conf import Conf
+from ..core.rules.conf import Conf, RowDetail
 from ..core.rules.cron_rows import RuleRows
 from ..core.time.english import local_time
 from ..core.time.instants import Instant, Span
@@ -33,8 +33,10 @@ class Choice(NamedTuple):
     """Whether `when` is only the time as the schedule writes it, and not also that of the run."""
 
     def fits(self, one: Occurrence) -> bool:
-        has_rule = self.rule_id is None or str(one.row and one.row.id) == str(self.rule_id)
-        return has_rule and self.conf in (None, one.conf)
+        return self.fits_row(one.row or RowDetail(conf=one.conf))
+
+    def fits_row(self, row: RowDetail) -> bool:
+        return (self.rule_id is None or str(row.id) == str(self.rule_id)) and self.conf in (None, row.conf)
 
 
 class SeveralRuns(InvalidValue):
@@ -50,14 +52,15 @@ class SeveralRuns(InvalidValue):
 
 def zone_of(dag: DagReport, rule_id: int | None) -> tzinfo:
     """That in which times are read and shown: the rule's own, or else the timetable's."""
-    found = (rows for rows in _narrowed(dag.snapshot, rule_id).rows.values() if isinstance(rows, RuleRows))
+    tables = _narrowed(dag.snapshot, Choice(rule_id=rule_id)).rows.values()
+    found = (rows for rows in tables if isinstance(rows, RuleRows))
     names = [rule.options.zone for rows in found for rule in rows.rules] if rule_id is not None else []
     return get_zone(names[0]) if names and names[0] else dag.zone
 
 
 def choose(dag: DagReport, choice: Choice, *, replaced: bool = False) -> list[Finding]:
     """The occurrences that are meant, which share a run. With `replaced`, only skipped or moved ones."""
-    history, zone = dag.history(_narrowed(dag.snapshot, choice.rule_id)), zone_of(dag, choice.rule_id)
+    history, zone = dag.history(_narrowed(dag.snapshot, choice)), zone_of(dag, choice.rule_id)
     if choice.when is None:
         occurrences = _next_replaced(history, choice) if replaced else _next(history, choice)
     else:
@@ -127,13 +130,13 @@ def _replaced(schedule: Schedule) -> Iterator[tuple[Instant, Occurrence]]:
             yield one.at, schedule.replacements.apply(one)
 
 
-def _narrowed(snapshot: Snapshot, rule_id: int | None) -> Snapshot:
+def _narrowed(snapshot: Snapshot, choice: Choice) -> Snapshot:
     """So that a search for one tenant's monthly run does not walk through all the others' daily ones."""
     return snapshot.with_rows(
         {
-            key: rows.only(rule for rule in rows.rules if str(rule.row.id) == str(rule_id))
+            key: rows.only(rule for rule in rows.rules if choice.fits_row(rule.row))
             for key, rows in snapshot.rows.items()
-            if rule_id is not None and isinstance(rows, RuleRows)
+            if (choice.rule_id, choice.conf) != (None, None) and isinstance(rows, RuleRows)
         }
     )
 

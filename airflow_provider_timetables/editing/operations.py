@@ -54,6 +54,8 @@ def merge(
             storage.require_columns(connection, table, REPLACING)
         present = storage.read_rows(connection, table, owners)
         changes = plan(table, rows, present, feedback, replace_conf=bool(replace_conf))
+        if any(row.id is not None for row in rows) and any(change.action == "add" for change in changes):
+            feedback.note("New rules get new ids. Check the rule_id of any event that skips or moves them.")
         if not dry_run:
             old = [row._replace(details={**row.details, **was}) for _, row, was in changes if "conf" in was]
             if old and replace_conf:

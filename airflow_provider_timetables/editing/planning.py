@@ -26,8 +26,8 @@ def plan(
     if table.has_ids:
         changes, wanted, present = _by_id(list(wanted), list(present), problems, replace_conf)
     stored, groups = _by_time(table, present), _by_time(table, wanted)
-    # Rules keep the order of their file. So do rows that skip or move, of which the newest counts.
-    for key in groups if table.has_ids else sorted(groups, key=lambda key: key[:3]):
+    # Rows that skip or move keep the order of their file, because the newest counts.
+    for key in sorted(groups, key=lambda key: key[:3]):
         rows = groups[key]
         if len(rows) > 1:
             rows = list({tuple(row.details.items()): row for row in rows}.values())
@@ -52,6 +52,9 @@ def plan(
                 table.check(row)
     problems.raise_any()
     if table.has_ids:
+        # New rules get their ids in the order of their file.
+        places = {id(row): at for at, row in enumerate(wanted)}
+        changes.sort(key=lambda change: places.get(id(change.row), -1))
         known = _by_conf(present).keys() - {"{}"}
         if again := sum(one.action == "add" and conf_of(one.row.details) in known for one in changes):
             feedback.note(

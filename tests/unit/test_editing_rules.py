@@ -90,6 +90,12 @@ def test_rules_are_added_changed_and_removed(paper_schedule, db):
     assert runs(demo, "2027-03-03") == ["03-01 09:00 b", "03-02 09:00 a", "03-02 09:00 b"]
 
 
+def test_new_rules_get_their_ids_in_the_order_of_the_file(db, file):
+    text = "id,cron,label\n7,@weekly,a\n8,@daily,b\n9,@weekly,c"
+    assert "new ids" in edit(f"import {file(text)} --rules --dag-id demo").err
+    assert [row["label"] for row in edit("export --rules -o json").rows] == ["a", "b", "c"]
+
+
 def test_each_bad_rule_is_refused_with_its_line(demo, file):
     bad = {"61 * * * *,,,": "61", "@daily,Europe/Pariss,,": "Pariss", "@daily,,payrol,": "PAYROL"}
     bad |= {"@daily,,,two": "'two'", ",UTC,,": "cron expression is missing"}
