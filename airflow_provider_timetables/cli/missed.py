@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from ..core.outcomes.history import NewRun
+from ..core.outcomes.runs import NewRun
 from ..core.time.english import counted, local_time
 from ..core.time.instants import DAY, Instant
 from ..errors import TimetablesError

@@ -9,8 +9,8 @@ from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from ..core.outcomes.history import NewRun
 from ..core.outcomes.record import Status
+from ..core.outcomes.runs import NewRun
 from ..core.planning.schedule import Run
 from ..core.time.instants import DAY, MINUTE, SECOND, Day, Instant
 from ..core.time.stamps import parse_stamp

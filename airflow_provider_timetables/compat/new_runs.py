@@ -14,7 +14,7 @@ from airflow.timetables.base import DataInterval
 from airflow.utils import types
 from airflow.utils.state import DagRunState
 
-from ..core.outcomes.history import NewRun
+from ..core.outcomes.runs import NewRun
 from ..core.planning.schedule import Run
 from ..core.time.instants import to_datetime
 from . import AIRFLOW

@@ -7,7 +7,8 @@ from datetime import tzinfo
 from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
-from ..core.outcomes.history import Finding, History, run_key
+from ..core.outcomes.history import Finding, History
+from ..core.outcomes.keys import run_key
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.schedule import Schedule
 from ..core.rules.conf import Conf, RowDetail

@@ -9,7 +9,8 @@ from typing import Any, Literal, NamedTuple, cast
 
 from msgspec.structs import replace
 
-from ..core.outcomes.history import Finding, History, run_key
+from ..core.outcomes.history import Finding, History
+from ..core.outcomes.keys import run_key
 from ..core.outcomes.record import RAN
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.replacements import Replacing

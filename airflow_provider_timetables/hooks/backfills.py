@@ -12,7 +12,7 @@ from airflow.timetables.base import DagRunInfo
 
 from ..compat import AIRFLOW, metadata
 from ..compat.dags import inner_timetable
-from ..core.outcomes.history import NewRun
+from ..core.outcomes.runs import NewRun
 from ..core.planning.schedule import Bounds
 from ..core.rules.conf import UNKNOWN_CONF
 from ..core.time.instants import DAY, Instant, Span, from_datetime, to_datetime

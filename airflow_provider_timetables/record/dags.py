@@ -14,7 +14,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from ..compat import metadata
 from ..compat.metadata import DagState, Fetch, StoredDag
-from ..core.outcomes.history import INACTIVE, NO_SCHEDULED_RUNS, PAUSED, History
+from ..core.outcomes.history import History
+from ..core.outcomes.reasons import INACTIVE, NO_SCHEDULED_RUNS, PAUSED
 from ..core.outcomes.record import Progress
 from ..core.time.instants import DAY, EARLIEST, Instant, Span
 from ..snapshots.snapshot import Snapshot

@@ -7,8 +7,9 @@ from typing import Any
 
 from ..compat import metadata, new_runs
 from ..compat.metadata import StoredDag
-from ..core.outcomes.history import NewRun, keys_of, outcome_for
+from ..core.outcomes.keys import keys_of, outcome_for
 from ..core.outcomes.record import Outcome, Status
+from ..core.outcomes.runs import NewRun
 from ..timetables.boundary import now
 from . import outcomes, tables
 

@@ -15,8 +15,11 @@ from msgspec.structs import replace
 from ..compat import metadata
 from ..compat.metadata import DagState, StoredDag
 from ..core.outcomes.edits import LOOSEN_AFTER
-from ..core.outcomes.history import NO_CONF_YET, WAITING, History, NewRun, conf_key
+from ..core.outcomes.history import History
+from ..core.outcomes.keys import conf_key
+from ..core.outcomes.reasons import NO_CONF_YET, WAITING
 from ..core.outcomes.record import RAN, State, Status
+from ..core.outcomes.runs import NewRun
 from ..core.planning.schedule import Schedule
 from ..core.rules.conf import UNKNOWN_CONF
 from ..core.rules.listed import EventRows

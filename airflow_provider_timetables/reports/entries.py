@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from ..core.outcomes.history import History, conf_key
+from ..core.outcomes.history import History
+from ..core.outcomes.keys import conf_key
 from ..core.outcomes.record import RAN, Outcome, Record, Status
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.part import BlackoutPeriod, Part

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, cast
 
 from ..compat import metadata
 from ..compat.metadata import DagState
-from ..core.outcomes.history import NO_CONF_YET, conf_key
+from ..core.outcomes.keys import conf_key
+from ..core.outcomes.reasons import NO_CONF_YET
 from ..core.planning.occurrences import Occurrence
 from ..core.rules.conf import UNKNOWN_CONF, params_problem
 from ..core.rules.listed import EventRows
@@ -106,7 +107,7 @@ def recent_misses(dag: DagReport) -> list[str]:
     (at, _), reason = min(missed.items())
     return [
         f"Missed {counted(len(missed), 'run')} in the last day, the first at {local_time(at, dag.zone)}: "
-        f"{reason}. `airflow-timetables run-missed {dag.dag_id}` starts missed runs."
+        f"{reason}."
     ]
 
 

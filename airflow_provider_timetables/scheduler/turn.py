@@ -13,8 +13,8 @@ from .. import metrics
 from ..compat import metadata, new_runs
 from ..compat.metadata import StoredDag
 from ..core.outcomes.decision import Decision, decide
-from ..core.outcomes.history import NO_CONF_YET
 from ..core.outcomes.problems import missed_problem
+from ..core.outcomes.reasons import NO_CONF_YET
 from ..core.outcomes.record import Outcome
 from ..core.planning.schedule import Run
 from ..core.time.english import counted
@@ -123,4 +123,4 @@ def _about(missed: Sequence[Outcome]) -> str:
     )
     # What comes before the last part of a reason may hold a row's label.
     cause = missed[0].reason.rpartition("; ")[2]
-    return f"Missed {when}: {cause}. `airflow-timetables run-missed` starts missed runs."
+    return f"Missed {when}: {cause}."

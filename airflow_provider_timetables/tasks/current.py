@@ -10,7 +10,7 @@ from msgspec import json
 
 from ..compat.dags import inner_timetable
 from ..compat.secrets import get_variable
-from ..core.outcomes.history import has_conf
+from ..core.outcomes.keys import has_conf
 from ..core.outcomes.record import Outcome
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.schedule import Schedule

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from time import thread_time
 
-from ..core.outcomes.history import NOT_YET_SEEN, History
+from ..core.outcomes.history import History
+from ..core.outcomes.reasons import NOT_YET_SEEN
 from ..core.planning.occurrences import Occurrence
 from ..core.time.instants import Day, Span, days_from
 from ..core.time.zones import day_span

@@ -12,7 +12,8 @@ from airflow_provider_timetables.core.calendars.specs import AmendedSpec, Blacko
 from airflow_provider_timetables.core.calendars.windows import pack_windows
 from airflow_provider_timetables.core.outcomes.decision import decide
 from airflow_provider_timetables.core.outcomes.edits import LOOSEN_AFTER
-from airflow_provider_timetables.core.outcomes.history import History, outcome_for
+from airflow_provider_timetables.core.outcomes.history import History
+from airflow_provider_timetables.core.outcomes.keys import outcome_for
 from airflow_provider_timetables.core.outcomes.record import PastRun, Progress, Status
 from airflow_provider_timetables.core.planning.schedule import Bounds
 from airflow_provider_timetables.core.planning.spec import PartSpec

@@ -316,7 +316,7 @@ def test_a_row_that_fell_while_its_table_was_down_is_reported_once(airflow, tabl
         found.save(session, now(), wake_at=now())
     airflow.turn()
 
-    told("2027-04-05", ["missed"], "while its table was not read")
+    told("2027-04-05", ["missed"], "but its table was not read")
     edit(airflow, tables)
     assert len(airflow.logged("timetables.missed")) == 1
     airflow.change("erp", paused=True)
@@ -335,12 +335,12 @@ def test_a_run_that_waits_for_its_conf_is_reported_and_made_up_with_it(airflow, 
     # With no parse and no watcher since the row was far ahead.
     airflow.run_until("2027-06-01 08:10")
 
-    assert "conf is not stored" in rows("why", "erp", "today")[0]["reason"]
+    assert "conf has not been read" in rows("why", "erp", "today")[0]["reason"]
     code, text = check(airflow)
     assert (code, "problem: The run at 2027-06-01 08:00 waits" in text) == (1, True), text
 
     airflow.run_until("2027-06-01 10:00")
-    told("2027-06-01", ["missed"], "conf is not stored")
+    told("2027-06-01", ["missed"], "conf has not been read")
     assert "Missed 1 run " in check(airflow)[1]
     assert len(rows("run-missed", "erp", "--yes")) == 1
     edit(airflow, tables)

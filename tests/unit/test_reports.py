@@ -58,7 +58,7 @@ def times(found, name="utc"):
     [
         ("2027-04-06 08:00", {}, "planned", None),
         ("2027-04-05 11:00", {}, "planned", "waiting for the scheduler"),
-        ("2027-04-05 10:59", {}, "missed", "grace (1 h)"),
+        ("2027-04-05 10:59", {}, "missed", "within 1 h of its time"),
         ("2027-04-01 08:00", {"catchup": True}, "planned", "waiting for the scheduler"),
         ("2027-04-06 08:00", {"start": "2027-05-01"}, "excluded", "start_date, 2027-05-01 00:00"),
         ("2027-04-06 08:00", {"end": "2027-04-06"}, "excluded", "end_date, 2027-04-06 00:00"),

@@ -65,7 +65,8 @@ def test_each_day_shows_what_became_of_its_rows(tab, events):
     assert days == ["1 success", "1 failed", "1 missed", "1 planned", "1 disabled", "no runs"]
     assert (
         page.text("day-entries")
-        == "10:07 08:07 UTC missed Plant 7 Grace (1 h) had already run out when Airflow first saw it"
+        == "10:07 08:07 UTC missed Plant 7 It had to start within 1 h of its time, but Airflow saw it "
+        "only after that. It can still be started with `airflow-timetables run-missed`"
     )
     assert page.text("month-2027-04-20") == "20 10:07 Plant 20"
     assert "Tue 20 Apr 2027 10:07 Plant 20" in page.text("next")

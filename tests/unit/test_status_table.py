@@ -110,7 +110,7 @@ def test_a_pause_and_the_end_of_grace_show_with_no_edit(sqlite, airflow):
     assert column(sqlite) == ["paused", "paused"]
     airflow.run_once(seconds=1801)
     assert column(sqlite) == ["missed", "paused"]
-    assert "grace (1 h)" in column(sqlite, "reason")[0]
+    assert "within 1 h of its time" in column(sqlite, "reason")[0]
 
 
 def test_a_rolled_row_shows_when_it_really_runs_and_is_followed_there(sqlite, airflow):

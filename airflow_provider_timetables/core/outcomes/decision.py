@@ -12,8 +12,10 @@ from ..planning.occurrences import Occurrence
 from ..rules.conf import UNKNOWN_CONF
 from ..time.instants import DAY, EARLIEST, LATEST, Instant, Span
 from .edits import LOOSEN_AFTER
-from .history import Finding, History, NewRun, outcome_for
+from .history import Finding, History
+from .keys import outcome_for
 from .record import Outcome, Progress
+from .runs import NewRun
 
 # These keep one DAG's backlog from holding up the scheduler. The rest follows in its next loops.
 MOST_RUNS = 50
@@ -61,7 +63,7 @@ def decide(history: History, room: int) -> Decision:
         # Catching up keeps Airflow's own pace of one run in each loop.
         most = 1 if history.bounds.catchup and at < now - history.schedule.grace else MOST_RUNS
         allowed = 0 if history.halted else max(min(room, most) - len(decision.runs), 0)
-        runs = list(islice(history.new_runs(ready), allowed))
+        runs = list(islice(history.runs.new(ready), allowed))
         decision.runs += runs
         started = {one.key for run in runs for one in run.occurrences}
         if left := [one for one in ready if one.key not in started]:

@@ -1,0 +1,40 @@
+"""The names under which occurrences and their runs are on record."""
+
+from __future__ import annotations
+
+from ..frozen import digest
+from ..planning.occurrences import Occurrence
+from ..rules.conf import NO_CONF, UNKNOWN_CONF, Conf
+from ..time.instants import Span
+from .record import MOVED, Outcome, Status
+
+
+def conf_key(conf: Conf) -> str:
+    return digest(conf)
+
+
+def run_key(occurrence: Occurrence) -> str:
+    """Occurrences that are due together share a run if they have the same one."""
+    key = conf_key(occurrence.conf)
+    return key if occurrence.moved_from is None else f"{MOVED}{key[:12]}{digest(occurrence.moved_from)[:11]}"
+
+
+def has_conf(outcome: Outcome) -> bool:
+    return not outcome.conf_key.removeprefix(MOVED).startswith(conf_key(NO_CONF)[:12])
+
+
+def keys_of(occurrence: Occurrence) -> list[str]:
+    keys = [occurrence.key, *filter(None, [occurrence.alias])]
+    if occurrence.version is None and occurrence.conf not in (NO_CONF, UNKNOWN_CONF):
+        # It may have been missed while its conf was not known.
+        keys.append(occurrence.series.key(f"{occurrence.written} {digest(UNKNOWN_CONF)}"))
+    return keys
+
+
+def outcome_for(occurrence: Occurrence, status: Status, span: Span | None = None) -> Outcome:
+    row, at = occurrence.row, status.due if status.due is not None else occurrence.at
+    about_the_row = (True, row.id, row.label) if row else (occurrence.part.source is not None, None, None)
+    return Outcome(
+        occurrence.key, occurrence.alias, occurrence.written, at, status.state, status.reason,
+        run_key(occurrence), *about_the_row, status.run_id, span,
+    )  # fmt: skip
