@@ -126,6 +126,9 @@ blackouts = sa.Table(
     sa.Index("timetable_blackouts_ends_at", "ends_at"),
 )
 
+EDITED = (events, times, rules, holidays, blackouts)
+"""The tables that people write."""
+
 event_status = sa.Table(
     "timetable_event_status",
     metadata,
