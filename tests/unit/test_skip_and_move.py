@@ -173,3 +173,13 @@ def test_a_skipped_run_does_not_overtake_the_one_before(demo):
     demo.run_until("2027-03-01 08:00")
     demo.airflow.clock.move_to("2027-03-01 09:30")
     assert demo.run_until("2027-03-01 12:00") == ["03-01 09:30"]
+
+
+def test_a_newer_row_makes_an_exception_to_a_skip_of_all_tenants(demo):
+    demo.deploy(CronTimetable.from_table("schedules") | events())
+    for name in "ab":
+        demo.add("rules", cron="0 9 * * *", conf={"for": name})
+    demo.add("events", replaces="2027-03-01 09:00")
+    demo.add("events", replaces="2027-03-01 09:00", run_at="2027-03-01 11:00", rule_id=2)
+    assert [status.state for status in demo.replacing_rows()] == ["excluded", "planned"]
+    assert demo.run_until("2027-03-02") == ["03-01 11:00 b"]

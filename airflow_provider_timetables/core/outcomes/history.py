@@ -110,7 +110,9 @@ class History:
     def status_of_row(self, row: Replacing) -> list[Status]:
         """What has come of a row that skips or moves: one status for each occurrence that it names."""
         replacements, statuses = self.schedule.replacements, []
-        named = replacements.occurrences(row).values()
+        named = list(replacements.occurrences(row).values())
+        # A row for all tenants is not wrong because a newer one makes an exception.
+        named = [one for one in named if replacements.of(one) is row] or named
         for one, status, outcome, _, run in self.findings(map(replacements.apply, named)):
             assert one.replaced
             if replacements.of(one) is not row:
