@@ -55,7 +55,8 @@ def test_removing_the_closure_that_rolled_a_run_back_does_not_repeat_it(play):
     assert "Storm" in run.note
 
     play.schedules.execute("DELETE FROM timetable_holidays WHERE calendar = 'reopened'")
-    assert play.dates_before_a_marker() == [run.logical_date]
+    time.sleep(LOOSENED)
+    assert play.dates_before_a_marker(0) == [run.logical_date]
     assert play.status(row, "success")[1] == run.run_id
     assert run.run_id in str(play.command("why", run.logical_date.isoformat()))
 

@@ -101,7 +101,7 @@ class Runs:
             by_key: dict[str, list[Occurrence]] = {}
             for occurrence in together:
                 by_key.setdefault(run_key(occurrence), []).append(occurrence)
-            for key, members in sorted(by_key.items(), key=lambda item: _row_order(item[1][0])):
+            for key, members in sorted(by_key.items(), key=lambda item: min(map(_row_order, item[1]))):
                 if run := self.run_for(members[0]):
                     early = self._free_span(Span(due, due)).start if due < run.span.start else None
                     span = self._free_span(run.span) if early is None else run.span
