@@ -22,7 +22,8 @@ def _rows(kind: str, old: Json) -> Json:
     if kind == "blackouts":
         new["stretches"] = [{**old[one], "exact": one == "exact"} for one in ("exact", "wall") if one in old]
         new["mixed"] = [[[end["kind"], end["value"]] for end in ends] for ends in old.get("mixed", ())]
-    return new | {"stamps": old, "groups": _groups(old)}
+    # It did not store which events have a conf, so any of them may. Their runs wait for the next reading.
+    return new | {"with_conf": old, "groups": _groups(old)}
 
 
 def _groups(old: Json) -> list[Json]:

@@ -47,12 +47,12 @@ def test_no_run_is_lost_or_repeated(first_release):
         assert schedules.column("SELECT max(version) FROM timetable_schema") == [1]
 
         # All are inside grace for the whole test, so only their runs keep them from running again.
-        opening, written, ran, while_down = from_now(-900), from_now(-600), from_now(-300), from_now(45)
+        opening, written, ran, while_down = from_now(-900), from_now(-600), from_now(-300), from_now(30)
         for conf in (LYON, NICE):
             rows.event(ran, conf=conf)
         for moment in (opening, ran, while_down):
             tiled.event(moment)
-        rows.event(while_down)
+        rows.event(while_down, conf=NICE)
         deferred.insert("timetable_blackouts", starts_at=opening, ends_at=ran)
         deferred.event(written)
         times.insert("timetable_times", run_time=ran.astimezone(ZONE).time())
@@ -66,12 +66,18 @@ def test_no_run_is_lost_or_repeated(first_release):
         assert airflow.metadata.database.column("SELECT to_regclass('timetable_outcome')") == [None]
 
         airflow.processes.environment["PYTHONPATH"] = str(ROOT)
-        if AIRFLOW_3:
-            # With no DAG processor yet, the scheduler has only the DAGs that the first release stored.
-            airflow.processes.start("scheduler")
-            assert rows.dates(2) == [ran, while_down]
-            airflow.processes.kill("scheduler")
         sleep_until(while_down)
+        if AIRFLOW_3:
+            # With no DAG processor or watcher, it has only what the first release stored, which is no conf.
+            environment = airflow.processes.environment
+            environment["AIRFLOW__TIMETABLES__WATCH"] = "False"
+            log = airflow.processes.start("scheduler").log
+            wait_until(
+                lambda: f"rows at {while_down.isoformat()} waits" in log.read_text(), "the run to wait"
+            )
+            assert len(rows.runs()) == 1
+            airflow.processes.kill("scheduler")
+            del environment["AIRFLOW__TIMETABLES__WATCH"]
         airflow.start()
         airflow.wait_for_parse("rows")
         assert rows.dates(2) == [ran, while_down]
@@ -91,7 +97,7 @@ def test_no_run_is_lost_or_repeated(first_release):
         tiled.event(last)
         assert [(run.logical_date, run.conf) for run in rows.ended(4)] == [
             (ran, {}),
-            (while_down, {}),
+            (while_down, NICE),
             (on_schema_1, LYON),
             (last, NICE),
         ]

@@ -226,7 +226,8 @@ class History:
     def _by_existing_run(self, occurrence: Occurrence) -> Finding | None:
         if run := self.runs.older_than_the_record(occurrence):
             status = Status(run.state, occurrence.placement.reason, run.due, run.run_id)
-            return Finding(occurrence, status, None, True, run)
+            # It counts for every conf of its moment, so it is recorded only once they are known.
+            return Finding(occurrence, status, None, occurrence.conf != UNKNOWN_CONF, run)
         if found := self.runs.in_the_way(occurrence):
             return Finding(
                 occurrence, Status("covered", found[1], occurrence.at, found[0].run_id), None, True
