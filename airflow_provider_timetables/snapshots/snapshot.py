@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import tzinfo
-from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import field
@@ -14,6 +13,7 @@ from ..calendars.callables import HolidayCallable
 from ..calendars.countries import CountryDays, TargetDays
 from ..calendars.markets import MarketSessions
 from ..calendars.tables import BlackoutTable, HolidayTable
+from ..core.cached import cached_property
 from ..core.calendars.days import Days, LibraryDays, MarketDays
 from ..core.calendars.windows import BlackoutRows
 from ..core.frozen import Frozen, Rows, SourceRows

@@ -152,11 +152,11 @@ class EventTable(TableSource, tag="events"):
         for marked, values in grouped.items():
             if marked is not None:
                 events = by_owner[marked[1:] if owner else None]
-                # MySQL can hold a date that does not exist.
-                kept = [value for value in values if value is not None and value >= EARLIEST]
-                events.unreadable += len(values) - len(kept)
-                kind = "exact" if exact else "wall"
-                events.times[marked[0] == "+", kind, None] += [value for value in kept if value <= LATEST]
+                kept = [value for value in values if value is not None and EARLIEST <= value <= LATEST]
+                if len(kept) < len(values):
+                    # MySQL can hold a date that does not exist.
+                    events.unreadable += sum(value is None or value < EARLIEST for value in values)
+                events.times[marked[0] == "+", "exact" if exact else "wall", None] += kept
 
 
 class _Events:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 import pendulum
@@ -11,6 +10,7 @@ from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, T
 
 from ..compat import is_understood
 from ..compat.dags import dags_using, in_task
+from ..core.cached import cached_property
 from ..core.planning.schedule import Schedule
 from ..core.time.instants import from_datetime
 from ..errors import TimetablesError

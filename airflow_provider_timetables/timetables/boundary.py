@@ -33,7 +33,9 @@ def to_bounds(restriction: Any) -> Bounds:
 
 
 def to_span(interval: Any) -> Span:
-    return Span(from_datetime(interval[0]), from_datetime(interval[1]))
+    start, end = interval
+    first = from_datetime(start)
+    return Span(first, first if end is start else from_datetime(end))
 
 
 def to_data_interval(span: Span) -> DataInterval:

@@ -27,7 +27,6 @@ HEAVY = {"psycopg", "psycopg2", "asyncpg", "MySQLdb", "mysql", "pandas", "numpy"
 
 def measure(options: Namespace) -> Iterator[Result]:
     work, peer = f"Parse in a new process, warm cache, {ROWS:,} rows", "`schedule=None`"
-    # A row that came due meanwhile would rightly have the table read again.
     moments = irregular(ROWS, first=from_now(0) + timedelta(days=1))
     with schedule_database() as schedules, tempfile.TemporaryDirectory() as folder:
         schedules.load(("parsed", moment) for moment in moments)

@@ -26,7 +26,8 @@ class BlackoutPeriod(NamedTuple):
         return f"{self.name} ({'; '.join(self.labels)})" if self.labels else self.name
 
 
-@dataclass(frozen=True)
+# Never changed, but a frozen one takes several times as long to make, and Airflow makes many.
+@dataclass(unsafe_hash=True)
 class Part:
     nominal: Moments[Instant]
     """The moments as written."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
+from ..cached import cached_property
 from ..calendars.stages import Filtered
 from ..rules.conf import Conf
 from ..time.instants import LATEST, MINUTE, Instant, Span
@@ -31,7 +31,7 @@ class Run(NamedTuple):
     span: Span
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Schedule:
     parts: Sequence[Part]
     fixed_intervals: Intervals | None
@@ -77,8 +77,11 @@ class Schedule:
         final = LATEST if bounds.latest is None else self.intervals.last_due(bounds.latest)
         clock = None if bounds.catchup else now
         while True:
-            dues = (part.next_due(first, final, clock) for part in self._parts_and_moves)
-            if (due := min((due for due in dues if due is not None), default=None)) is None:
+            due = None
+            for part in self._parts_and_moves if self.replacing else self.parts:
+                if (found := part.next_due(first, final, clock)) is not None and (due is None or found < due):
+                    due = found
+            if due is None:
                 return None
             if not self.replacing or self._has_a_run(due):
                 return self.run_at(due, last, bounds)

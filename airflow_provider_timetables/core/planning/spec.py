@@ -195,25 +195,24 @@ def _whole_periods(start: Stamp, end: Stamp, rule: BusinessRule, rows: SourceRow
 
 
 def build_schedule(written: Sequence[PartSpec], interval: Interval, rows: SourceRows) -> Schedule:
-    # Cron and lists of times both name local times, so either may take the other's place.
-    kinds = ["listed" if isinstance(spec.rule, ListedRule) else "recurring" for spec in written]
-    built = [
-        (spec, spec.build(rows), f"{kind} {kinds[:number].count(kind)}")
-        for number, kind in enumerate(kinds)
-        for spec in written[number].for_each_set_of_rows(rows)
-    ]
+    built, replacing, listed = [], [], 0
+    for number, whole in enumerate(written):
+        # Cron and lists of times both name local times, so either may take the other's place.
+        is_listed = isinstance(whole.rule, ListedRule)
+        scope = f"listed {listed}" if is_listed else f"recurring {number - listed}"
+        listed += is_listed
+        for spec in whole.for_each_set_of_rows(rows):
+            built.append((spec, part := spec.build(rows), scope))
+            for row in (
+                spec.rule.events(rows).latest_replacements if isinstance(spec.rule, ListedRule) else ()
+            ):
+                replacing.append(Replacing(row, part, partial(spec.build, rows)))
     parts = [part for _, part, _ in built]
     intervals: Intervals | None = None
     if isinstance(interval, int):
         intervals = Trailing(interval)
     elif interval == "period" and isinstance(rule := written[0].rule, FiscalRule):
         intervals = Periods(rule.period_starts(parts[0].zone), parts[0])
-    replacing = [
-        Replacing(row, part, partial(spec.build, rows))
-        for spec, part, _ in built
-        if isinstance(spec.rule, ListedRule)
-        for row in spec.rule.events(rows).latest_replacements
-    ]
     return Schedule(
         parts,
         intervals,
