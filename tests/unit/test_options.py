@@ -7,7 +7,7 @@ import time_machine
 from airflow_provider_timetables import EventsFromTableTimetable, MultiDateTimetable, MultiTimeTimetable
 from airflow_provider_timetables.compat import AIRFLOW
 from airflow_provider_timetables.compat.new_runs import create_run
-from airflow_provider_timetables.core.planning.schedule import Run
+from airflow_provider_timetables.core.outcomes.runs import NewRun
 from airflow_provider_timetables.core.time.instants import Span
 from airflow_provider_timetables.errors import InvalidValue, TimetablesError
 from tests.support.planning import instant, intervals, parsed, plan, run_times, short, utc
@@ -144,5 +144,5 @@ def test_a_scheduled_run_is_named_after_its_moment_however_late_it_is_created():
     stored, due = SimpleNamespace(dag=dag, dag_id="demo", dag_hash=""), instant(MORNING[0])
     session = SimpleNamespace(scalar=lambda query: None)
     with time_machine.travel(utc(MORNING[1]).timestamp()):
-        run_id = create_run(session, stored, Run(due, Span(due, due)), {}, None, job_id=1)
+        run_id = create_run(session, stored, NewRun(due, Span(due, due), "", ()), {}, None, job_id=1)
     assert run_id == "scheduled__2027-03-02T08:00:00+00:00"

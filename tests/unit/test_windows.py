@@ -79,7 +79,8 @@ def test_a_window_may_reach_past_what_the_column_can_hold(db):
             "timestamptz '2027-01-01' + n * interval '1 day' FROM generate_series(1, 3000) n",
             "Index",
         ),
-        ("mariadb", "'2027-01-01' + INTERVAL seq DAY FROM seq_1_to_3000", "range"),
+        # One index for the window, and one for the rows that have `replaces`.
+        ("mariadb", "'2027-01-01' + INTERVAL seq DAY FROM seq_1_to_3000", "index_merge"),
     ],
 )
 @pytest.mark.parametrize("dag_ids", [None, ["demo"]])
