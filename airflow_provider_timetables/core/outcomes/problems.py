@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import islice, takewhile
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ..frozen import Frozen, digest
 from ..time.english import short_duration
 from ..time.instants import DAY, Instant
-from .history import History
 from .record import Outcome
+
+if TYPE_CHECKING:
+    # Every parse imports this module, and has no other need of that one.
+    from .history import History
 
 # Nothing older is called late or invalid, so what has been reported need not be remembered for longer.
 REPORTED_FOR = 7 * DAY

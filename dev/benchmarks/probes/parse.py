@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
@@ -20,6 +21,8 @@ else:
 
 
 def main(path: str) -> None:
+    # Airflow 3 does this before it forks a parse, so that no collection there walks Airflow's own objects.
+    gc.freeze()
     began = perf_counter()
     bag = DagBag(path)
     if bag.import_errors:
