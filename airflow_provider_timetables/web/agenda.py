@@ -11,15 +11,24 @@ from typing import NamedTuple, cast
 from ..compat.metadata import AUTOMATED
 from ..core.outcomes.record import State, Status
 from ..core.planning.part import BlackoutPeriod
+from ..core.time.english import local_time
 from ..core.time.instants import EARLIEST, LATEST, Day, Instant, to_date
+from ..core.time.zones import to_local
 from ..reports.dag import DagReport
 from ..reports.entries import Entry, Explanation
 from .dates import clock, in_utc, short_date
-from .day_counts import DAY_LIMIT, YEAR_LIMIT
+from .day_counts import DAY_LIMIT, EARLIER, YEAR_LIMIT, shown_state
 from .run_counts import runs_due
 
 NEXT_RUNS = 5
 MOST_ITEMS = 500
+
+_NEXT_STEPS = {
+    "failed": "Open the run to read its log. Clearing it there runs it again.",
+    "skipped": "If the work is still wanted, add a run or trigger the DAG.",
+    "invalid": "Once the row is corrected it runs by itself, if it is not too late by then.",
+    "disabled": "It runs once its row is enabled, if it is not too late by then.",
+}
 
 _time = attrgetter("at")
 
@@ -33,6 +42,11 @@ class AgendaItem(NamedTuple):
     moments: int
     status: Status
     labels: Sequence[str]
+    state: str
+    due: Instant | None
+    """The time that a reader in another zone wants to know."""
+    in_airflow: bool
+    next_step: str
 
 
 class Agenda(NamedTuple):
@@ -56,7 +70,10 @@ def agenda_of(dag: DagReport, day: Day) -> Agenda:
     listed = sorted([*found.entries, *_other_runs(dag, found)], key=_time)
     groups = [[entry] for entry in listed]
     if len(listed) > YEAR_LIMIT:
-        groups = [list(group) for _, group in groupby(listed, key=lambda e: (e.status[:2], e.labels))]
+        groups = [
+            list(group)
+            for _, group in groupby(listed, key=lambda e: (e.status[:2], e.labels, shown_state(dag, e)))
+        ]
     return Agenda(
         [_item(dag, day, group) for group in groups[:MOST_ITEMS]],
         found.more or len(groups) > MOST_ITEMS,
@@ -88,18 +105,30 @@ def _other_runs(dag: DagReport, found: Explanation) -> Iterator[Entry]:
             reason = f"{run_type.replace('_', '-')} run"
             if run_type in AUTOMATED:
                 reason += ", for a moment that is no longer in the schedule"
-            yield Entry(at, Status(cast(State, state), reason, at, run_id))
+            yield Entry(at, Status(cast(State, state), reason, at, run_id), in_airflow=True)
 
 
 def _item(dag: DagReport, day: Day, group: list[Entry]) -> AgendaItem:
-    at, status, labels, *_ = group[0]
+    first, state = group[0], shown_state(dag, group[0])
+    at, status, time = first.at, first.status, _when(dag, day, first.at)
+    if state == EARLIER:
+        deployed = local_time(dag.record.progress.deployed_at, dag.zone)[:16]
+        status = status._replace(reason=f"Airflow got this schedule only later, at {deployed}.")
+    step = _NEXT_STEPS.get(state, "")
+    if status.state == "missed":
+        since, until = (
+            to_local(one.status.due or one.at, dag.zone).isoformat() for one in (first, group[-1])
+        )
+        step = (
+            f"To start it now: `airflow-timetables run-missed {dag.dag_id} --since {since} --until {until}`"
+        )
     if len(group) > 1:
-        time = f"{_when(dag, day, at)} to {_when(dag, day, group[-1].at)}"
-        return AgendaItem(time, "", "", len(group), status._replace(run_id=None), labels)
-    moved_to = "" if status.due is None or status.due == at else _when(dag, day, status.due)
-    return AgendaItem(
-        _when(dag, day, at), "" if moved_to else in_utc(at, dag.zone), moved_to, 1, status, labels
-    )
+        time += f" to {_when(dag, day, group[-1].at)}"
+        return AgendaItem(time, "", "", len(group), status, first.labels, state, None, False, step)
+    due = at if status.due is None else status.due
+    moved_to, utc = ("", in_utc(at, dag.zone)) if due == at else (_when(dag, day, due), "")
+    has_link = first.in_airflow or (state == "covered" and bool(status.run_id))
+    return AgendaItem(time, utc, moved_to, 1, status, first.labels, state, due, has_link, step)
 
 
 def _times(dag: DagReport, day: Day, blackout: BlackoutPeriod) -> str:

@@ -9,13 +9,14 @@ from typing import Any
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
 from airflow.api_fastapi.core_api.security import requires_access_dag
 from fastapi import Depends, FastAPI, HTTPException, Request
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ..compat import metadata
 from ..core.time import english
 from ..errors import TimetablesError
+from ..record.dags import halt_of
 from ..reports.dag import OtherTimetable, UnknownDag
 from .dates import FIRST_YEAR, LAST_YEAR, long_date, parse_day, short_date
 from .day_counts import BY_URGENCY
@@ -49,6 +50,13 @@ def schedule(dag_id: str, day: str = "", read: Read = "none") -> HTMLResponse:
         log.exception("The Schedule tab of DAG %r failed.", dag_id)
         advice = "Scheduling does not depend on this page. The API server's log has the cause."
         return _message(500, "This schedule cannot be shown", advice)
+
+
+@app.get("/dags/{dag_id}/halted")
+def halted(dag_id: str) -> PlainTextResponse:
+    """Cheap enough to ask every few seconds, so that Airflow's pause switch shows at once."""
+    state = metadata.dag_states([dag_id]).get(dag_id)
+    return PlainTextResponse((state and halt_of(state)) or "", headers=_HEADERS)
 
 
 @app.exception_handler(HTTPException)

@@ -29,9 +29,10 @@ MOST_OCCURRENCES = 25_000
 # For one request, of its thread's own time, so that a busy server or a slow database cuts no answer short.
 CPU_SECONDS = 2.0
 
+EARLIER = "before deployment"
 BY_URGENCY = (
     *("failed", "missed", "invalid", "running", "queued", "skipped", "success", "planned", "paused"),
-    *("covered", "moved", "excluded", "disabled"),
+    *("covered", "moved", "excluded", "disabled", EARLIER),
 )
 
 
@@ -60,6 +61,15 @@ class DayCounts:
 
     def amount(self, state: str) -> str:
         return f"{self.counts[state]:,}{'+' if state in self.limited and not self.complete else ''}"
+
+
+def shown_state(dag: DagReport, entry: Entry) -> str:
+    """What lies before the DAG's deployment is no miss of Airflow's."""
+    state, _, due, _ = entry.status
+    is_earlier = (
+        state == "missed" and (due or entry.at) + dag.schedule.grace < dag.record.progress.deployed_at
+    )
+    return EARLIER if is_earlier else state
 
 
 def count_year(
@@ -120,4 +130,4 @@ def _add_moments(
             seen.add(run)
             by_day[day].only = entry._replace(at=due)
             if not entry.in_airflow:
-                by_day[day].add(entry.status.state)
+                by_day[day].add(shown_state(dag, entry))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from datetime import date
 from itertools import islice
 
@@ -11,6 +12,7 @@ from ..core.time.values import WEEKDAY_NAMES
 from ..core.time.zones import day_span
 from ..reports.dag import DagReport
 from ..reports.entries import blackouts, days_off
+from .calendar_notes import moved_days, worked_days
 from .dates import clock, long_date, month_days
 from .day_counts import MONTH_LIMIT, DayCounts, count_year
 
@@ -25,17 +27,27 @@ class Cell:
     time: str = ""
     """That of its only run."""
     label: str = ""
+    run_id: str | None = None
+    worked: str | None = None
+    """The label of the row that makes it a working day."""
+    moves: list[str] = field(default_factory=list)
+    """Why an nth business day is this one, or is not."""
+    moved: str = ""
+    """The same in three words."""
 
     @property
     def holiday(self) -> str:
+        """Without the calendar's name, for which a cell has no room."""
         weekend = f"the weekend ({WEEKDAY_NAMES[self.date.weekday()]})"
-        return "; ".join(reason for reason in self.off if reason != weekend)
+        return "; ".join(re.sub(r" \([^()]*\)$", "", reason) for reason in self.off if reason != weekend)
 
     @property
     def summary(self) -> str:
         facts = [f"{self.runs.amount(state)} {state}" for state in self.runs.states]
         facts = (facts or ["no runs"]) if self.runs.complete else [*facts, "not checked in full"]
         facts += [f"day off: {reason}" for reason in self.off]
+        facts += [f"working day: {self.worked}"] if self.worked else []
+        facts += [self.moved] if self.moved else []
         facts += [f"blackout: {name}" for name in self.blackouts]
         return f"{long_date(self.date)}: {', '.join(facts)}"
 
@@ -70,6 +82,16 @@ def grids_around(dag: DagReport, chosen: Day) -> Grids:
     for day in month:
         if (only := by_day[day].only) and by_day[day].counts.total() == 1:
             cells[day].time, cells[day].label = clock(only.at, dag.zone)[:5], "; ".join(only.labels)
+            cells[day].run_id = only.status.run_id if only.in_airflow else None
+    worked = worked_days(dag)
+    for day in worked.keys() & cells.keys():
+        if not cells[day].off:
+            cells[day].worked = worked[day]
+    for usual, actual, sentence in moved_days(dag, list(cells), worked):
+        for day, other, word in (usual, actual, "to"), (actual, usual, "from"):
+            if day in cells and by_day.get(actual, by_day[day]).counts:
+                cells[day].moves.append(sentence)
+                cells[day].moved = f"moved {word} {to_date(other).day} {to_date(other):%b}"
     for entry in idle:
         by_day[dag.day_of(entry.at)].counts[entry.status.state] += 1
     padded = [*[None] * weekday(month[0]), *(cells[day] for day in month), *[None] * (6 - weekday(month[-1]))]

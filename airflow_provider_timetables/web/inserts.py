@@ -32,6 +32,8 @@ def insert_for(relation: Table, dag_id: str, day: Day, zone: tzinfo) -> str:
         if name in walls:
             local = to_local(to_instant(walls[name], zone), zone)
             values[column.sql.name] = relation.dialect.moment_literal(local, column.kind)
+        elif name == "cron":
+            put(column, "0 9 * * *")
         else:
             example = to_naive(wall_on(day, _EXAMPLE_TIME))
             put(column, str(example.date() if name == "day" else example.time()))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from threading import BoundedSemaphore
 from typing import Any, Literal, NamedTuple
@@ -13,20 +13,30 @@ from ..core.time.english import short_duration
 from ..core.time.instants import SECOND, Day, Span, from_datetime, to_date
 from ..core.time.zones import zone_name
 from ..reports.dag import DagReport
-from ..reports.health import SourceReport, running_out, source_reports, watcher_problem
+from ..reports.health import (
+    RUNNING_OUT_DAYS,
+    SourceReport,
+    calendars_running_out,
+    schedule_running_out,
+    source_reports,
+    watcher_problem,
+)
 from ..reports.tables import Tables
 from ..sources.client import TableClient
 from ..sources.source import Source
 from ..sources.table import TableSource
 from ..sql.client import Result
-from .agenda import agenda_of, next_runs
+from .agenda import NEXT_RUNS, agenda_of, next_runs
+from .assets import assets_of
 from .dates import months_on
 from .grids import grids_around
 from .inserts import insert_for
+from .unreadable import unreadable_rows
 
 _PURPOSES = {
     "events": "Add a run",
     "times": "Add a daily time",
+    "rules": "Add a rule",
     "holidays": "Add a holiday",
     "blackouts": "Add a blackout",
 }
@@ -47,6 +57,11 @@ class SourceCard(NamedTuple):
     unasked: bool
 
 
+class Problem(NamedTuple):
+    text: str
+    rows: Sequence[str] = ()
+
+
 def page_of(dag_id: str, chosen: Day | None, read: Read) -> dict[str, Any]:
     """The template's values. Raises what `DagReport.load` does."""
     dag = DagReport.load(dag_id)
@@ -56,8 +71,11 @@ def page_of(dag_id: str, chosen: Day | None, read: Read) -> dict[str, Any]:
         tables.rows(source, dag.near)
     today = dag.day_of(dag.now)
     chosen = today if chosen is None else chosen
+    grids, assets = grids_around(dag, chosen), assets_of(dag_id)
+    unreadable = {key: unreadable_rows(dag, source) for key, source in dag.sources.items()}
     values = {
-        "grids": grids_around(dag, chosen),
+        "grids": grids,
+        "cell": next(cell for cell in grids.cells if cell.date == to_date(chosen)),
         "agenda": agenda_of(dag, chosen),
         "next_runs": next_runs(dag),
         # A moment that has passed would start a run at once, or be missed.
@@ -65,12 +83,19 @@ def page_of(dag_id: str, chosen: Day | None, read: Read) -> dict[str, Any]:
     }
     # Last, because any of the above may meet a failure.
     reports = sorted(source_reports(dag), key=lambda report: _rank(report.source))
-    problems = [problem for report in reports for problem in report.problems] + running_out(dag)
+    problems = [problem for report in reports for problem in _problems(report, unreadable[report.source.key])]
+    takes_rows = any(part.source in dag.table_sources for part in dag.schedule.parts)
+    # A table that has no row ahead is in its usual state, and the list of next runs says so.
+    ends = [] if takes_rows or assets else schedule_running_out(dag, RUNNING_OUT_DAYS)
+    problems += map(Problem, calendars_running_out(dag, RUNNING_OUT_DAYS) or ends)
     if dag.watched and (silence := watcher_problem(dag.now)):
-        problems.append(silence)
+        problems.append(Problem(silence))
     return values | {
         "dag_id": dag_id,
         "description": dag.snapshot.description,
+        "assets": assets,
+        "takes_rows": takes_rows,
+        "most_next_runs": NEXT_RUNS,
         "zone": zone_name(dag.zone),
         "now": dag.now,
         "today": to_date(today),
@@ -82,6 +107,12 @@ def page_of(dag_id: str, chosen: Day | None, read: Read) -> dict[str, Any]:
         "has_tables": bool(dag.table_sources),
         "read": read,
     }
+
+
+def _problems(report: SourceReport, rows: list[str]) -> list[Problem]:
+    """The rows that cannot be read come with the sentence that counts them."""
+    counts = f"of {report.source.label} cannot be read"
+    return [Problem(text, rows if counts in text else ()) for text in report.problems]
 
 
 def _inserts(dag: DagReport, day: Day) -> list[tuple[str, str, str]]:

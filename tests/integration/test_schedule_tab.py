@@ -55,7 +55,9 @@ def tab(ui):
     tab.locator("#next li", has_text=f"15 Jun {FAR[:4]}").get_by_role("link").click()
     expect(tab.locator("body:not(.busy) #day")).to_have_attribute("data-day", f"{FAR}-15")
     yield tab
-    assert {url.partition("?")[0] for url in ui.requests} == {f"{ui.url}/timetables/dags/{DAG_ID}"}
+    assert {url.partition("?")[0].removesuffix("/halted") for url in ui.requests} == {
+        f"{ui.url}/timetables/dags/{DAG_ID}"
+    }
     assert ui.complaints == []
 
 

@@ -74,4 +74,6 @@ def test_the_tab_works_under_the_prefix(guarded):
         expect(tab.locator("#year-title")).to_have_text(str(year + 1))
         expect(tab.locator("#day")).to_contain_text("06:15")
     assert ui.url.endswith("/team/airflow")
-    assert {url.partition("?")[0] for url in ui.requests} == {f"{ui.url}/timetables/dags/open"}
+    assert {url.partition("?")[0].removesuffix("/halted") for url in ui.requests} == {
+        f"{ui.url}/timetables/dags/open"
+    }

@@ -1,10 +1,40 @@
 """The Schedule tab without a running Airflow: its own app, on the stand-in's database."""
 
+import socket
+import threading
+from contextlib import contextmanager
 from html.parser import HTMLParser
+from typing import NamedTuple
 
+import uvicorn
+from airflow.api_fastapi.core_api import security
+from airflow.models.dag import DagModel
+from fastapi import FastAPI, HTTPException
+from fastapi.responses import HTMLResponse
 from fastapi.testclient import TestClient
 
-from airflow_provider_timetables.web.app import READ_ACCESS, app
+from airflow_provider_timetables.web.app import app
+
+# As Airflow's UI has it.
+FRAME = """<!doctype html><body style="margin: 0"><iframe title="Schedule" src="/timetables/dags/demo"
+sandbox="allow-scripts allow-same-origin allow-forms"
+style="border: 0; display: block; width: 100vw; height: 100vh"></iframe>"""
+READ, EDIT, TRIGGER = {"GET DAG", "GET RUN"}, {"PUT DAG"}, {"POST RUN"}
+
+
+class User(NamedTuple):
+    """Also stands in for the auth manager."""
+
+    name: str
+    rights: dict[str, set[str]]
+    """By DAG id. "*" is any DAG."""
+
+    def get_name(self):
+        return self.name
+
+    def is_authorized_dag(self, *, method, access_entity, details, user):
+        wanted = f"{method} {access_entity.name if access_entity else 'DAG'}"
+        return any(wanted in user.rights.get(dag_id, ()) for dag_id in (details.id, "*"))
 
 
 class Page(HTMLParser):
@@ -20,11 +50,13 @@ class Page(HTMLParser):
         self.tags.append(tag)
         name = dict(attributes).get("id")
         self.attributes[name] = dict(attributes)
-        if tag != "meta":
+        if tag not in ("meta", "input"):
             self._open.append(self._texts.setdefault(name, []))
 
     def handle_endtag(self, tag):
         self._open.pop()
+        # Blocks lie apart, also where the template leaves no space between them.
+        self.handle_data(" " if tag in ("p", "span") else "")
 
     def handle_data(self, data):
         for text in self._open:
@@ -44,9 +76,32 @@ class Page(HTMLParser):
 class ScheduleTab:
     def __init__(self, airflow, monkeypatch):
         self.airflow = airflow
-        for check in READ_ACCESS:
-            monkeypatch.setitem(app.dependency_overrides, check.dependency, lambda: None)
+        self.user = User("planner", {"*": READ | EDIT | TRIGGER})
+        monkeypatch.setitem(app.dependency_overrides, security.get_user, self._logged_in)
+        monkeypatch.setattr(security, "get_auth_manager", lambda: self.user)
+        monkeypatch.setattr(DagModel, "get_team_name", lambda *_, **__: None, raising=False)
         self.client = TestClient(app)
+
+    def _logged_in(self):
+        if self.user is None:
+            raise HTTPException(401)
+        return self.user
+
+    @contextmanager
+    def served(self):
+        """On loopback, for a browser. Gives the address of a page that has the tab in a frame."""
+        site = FastAPI()
+        site.get("/dags/{rest:path}")(lambda rest: HTMLResponse(FRAME))
+        site.mount("/timetables", app)
+        server = uvicorn.Server(uvicorn.Config(site, log_config=None, lifespan="off"))
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            thread = threading.Thread(target=server.run, args=([listener],))
+            thread.start()
+            try:
+                yield f"http://127.0.0.1:{listener.getsockname()[1]}/dags/demo/plugin/timetables-schedule"
+            finally:
+                server.should_exit = True
+                thread.join()
 
     def deploy(self, timetable, dag_id="demo", *, paused=False, **options):
         self.airflow.deploy(dag_id, timetable, **options)
@@ -55,7 +110,7 @@ class ScheduleTab:
     def add_runs(self, moments, state="success", dag_id="demo", **options):
         self.airflow.add_runs(dag_id, moments, state, **options)
 
-    def page(self, day="", dag_id="demo", read="free", status=200):
-        response = self.client.get(f"/dags/{dag_id}", params={"day": day, "read": read})
+    def page(self, day="", dag_id="demo", read="free", status=200, **more):
+        response = self.client.get(f"/dags/{dag_id}", params={"day": day, "read": read, **more})
         assert response.status_code == status, response.text[-600:]
         return Page(response.text)

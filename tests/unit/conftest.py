@@ -71,3 +71,16 @@ def paper_schedule(tmp_path, monkeypatch):
 @pytest.fixture
 def demo(paper_schedule, sqlite):
     return paper_schedule(sqlite.init())
+
+
+@pytest.fixture
+def tab(tmp_path, monkeypatch):
+    """The Schedule tab's app. It is Wednesday, 14 April 2027, at 10:00."""
+    from tests.support.schedule_tab import ScheduleTab
+
+    # A slow machine must not change an answer.
+    monkeypatch.setattr("airflow_provider_timetables.web.day_counts.CPU_SECONDS", 600)
+    with clock_at("2027-04-14 10:00") as clock:
+        airflow = PaperAirflow(tmp_path, monkeypatch, clock)
+        airflow.beat()
+        yield ScheduleTab(airflow, monkeypatch)

@@ -1,5 +1,6 @@
 """What the Schedule tab says, through its own app. The browser's part is in the integration tests."""
 
+import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import pytest
 from airflow_provider_timetables import (
     Blackout,
     BusinessCalendar,
+    BusinessDayTimetable,
     CronTimetable,
     EventsFromTableTimetable,
     FiscalCalendar,
@@ -22,26 +24,15 @@ from airflow_provider_timetables.compat import AIRFLOW
 if AIRFLOW < (3, 1):
     pytest.skip("the tab needs Airflow 3.1", allow_module_level=True)
 
+from airflow_provider_timetables.cli.main import main
 from airflow_provider_timetables.core.outcomes.history import History
 from airflow_provider_timetables.sql import dialects
 from airflow_provider_timetables.web import app, day_counts
 from airflow_provider_timetables.web.page import _calls
-from tests.support.paper_airflow import PaperAirflow, clock_at
 from tests.support.planning import run_times
-from tests.support.schedule_tab import ScheduleTab
 
 HOSTILE = '<img src=x onerror="alert(1)"></script>'
 BERLIN = "Europe/Berlin"
-
-
-@pytest.fixture
-def tab(tmp_path, monkeypatch):
-    # A slow machine must not change an answer.
-    monkeypatch.setattr(day_counts, "CPU_SECONDS", 600)
-    with clock_at("2027-04-14 10:00") as clock:
-        airflow = PaperAirflow(tmp_path, monkeypatch, clock)
-        airflow.beat()
-        yield ScheduleTab(airflow, monkeypatch)
 
 
 @pytest.fixture
@@ -50,11 +41,13 @@ def events(sqlite):
 
 
 def test_each_day_shows_what_became_of_its_rows(tab, events):
+    tab.airflow.clock.move_to("2027-04-01")
     for day in (5, 6, 7, 20):
         events.add_event("demo", f"2027-04-{day:02} 08:07", label=f"Plant {day}")
     events.add_event("demo", "2027-04-21 08:07", enabled=False)
     events.add_event("another", "2027-04-22 08:07")
     tab.deploy(EventsFromTableTimetable("schedules"), zone=BERLIN)
+    tab.airflow.clock.move_to("2027-04-14 10:00")
     tab.add_runs(["2027-04-05 08:07"])
     tab.add_runs(["2027-04-06 08:07"], "failed")
     tab.add_runs(["2027-04-05 08:07"], "failed", dag_id="another")
@@ -63,11 +56,7 @@ def test_each_day_shows_what_became_of_its_rows(tab, events):
 
     days = [page.day(f"2027-04-{day:02}") for day in (5, 6, 7, 20, 21, 22)]
     assert days == ["1 success", "1 failed", "1 missed", "1 planned", "1 disabled", "no runs"]
-    assert (
-        page.text("day-entries")
-        == "10:07 08:07 UTC missed Plant 7 It had to start within 1 h of its time, but Airflow saw it "
-        "only after that. It can still be started with `airflow-timetables run-missed`"
-    )
+    assert page.text("day-entries").startswith("10:07 08:07 UTC missed Plant 7 ")
     assert page.text("month-2027-04-20") == "20 10:07 Plant 20"
     assert "Tue 20 Apr 2027 10:07 Plant 20" in page.text("next")
 
@@ -94,7 +83,7 @@ def test_holidays_rolls_and_blackouts_are_named(tab, events):
     assert page.day("2027-05-06") == "1 moved, day off: Ascension Day (DE)"
     assert page.day("2027-05-07") == "1 planned"
     assert page.day("2027-05-10") == "1 excluded, blackout: Upgrade"
-    assert page.day("2027-01-04") == "1 missed"
+    assert page.day("2027-01-04") == "1 before deployment"
     assert page.text("day-entries").startswith("Thu 6 May 2027 09:00 → 09:00 planned Ascension Day (DE)")
     assert "Upgrade" in tab.page("2027-05-10").text("day-entries")
 
@@ -120,7 +109,8 @@ def test_runs_that_no_moment_accounts_for_are_listed(tab):
 
     assert page.day("2027-04-05") == "1 failed, 1 success"
     assert page.text("day-entries") == (
-        "08:00 success Scheduled run, for a moment that is no longer in the schedule 09:00 failed Manual run"
+        "08:00 success Scheduled run, for a moment that is no longer in the schedule 09:00 failed Manual run "
+        "Open the run to read its log. Clearing it there runs it again."
     )
 
 
@@ -238,6 +228,86 @@ def test_problems_are_shown(tab, events):
 
     assert "the DAG is paused" in problems
     assert "1 row of table 'plan' of Connection 'schedules' cannot be read" in problems
+
+
+def test_a_miss_names_the_command_that_starts_it_and_no_other(tab):
+    tab.deploy(MultiTimeTimetable(["06:00", "07:00"]), zone=BERLIN)
+    tab.airflow.clock.move_to("2027-04-15 10:00")
+
+    command = re.search(
+        r"airflow-timetables (run-missed \S+ \S+ \S+ \S+ \S+)", tab.page().text("day-entries")
+    )
+    assert main([*command[1].split(), "--yes"]) == 0
+
+    assert tab.airflow.runs("demo") == [("2027-04-15 04:00", {})]
+
+
+def test_what_lies_before_the_deployment_is_no_miss(tab, events):
+    events.add_event("demo", "2027-04-07 08:07")
+    tab.deploy(EventsFromTableTimetable("schedules") | MultiTimeTimetable(["06:00"]))
+
+    page = tab.page("2027-04-07")
+
+    assert 'class="chip" data-state="missed"' not in page.html
+    assert "08:07 before deployment Airflow got this schedule only later, at 2027-04-14 10:00" in page.text(
+        "day"
+    )
+
+
+def test_assets_are_named_and_an_empty_table_is_no_problem(tab, events):
+    tab.deploy(EventsFromTableTimetable("schedules"))
+    assert tab.page().text("problems") == ""
+    assert "No run is planned. A new row in its table plans one." in tab.page().text("next")
+    either = {"any": [{"asset": {"name": "prices", "uri": "s3://p"}}, {"alias": {"name": "rates"}}]}
+    tab.airflow.change("demo", asset_expression={"all": [{"asset_ref": {"uri": "s3://orders"}}, either]})
+
+    assert tab.page().text("assets") == "It also runs after an update of s3://orders and (prices or rates)."
+
+
+def test_a_list_of_dates_that_ends_is_a_problem_unless_assets_go_on(tab):
+    tab.deploy(MultiDateTimetable(["2027-04-20"]))
+    assert "no run after 2027-04-20" in tab.page().text("problems")
+
+    tab.airflow.change("demo", asset_expression={"all": [{"asset": {"name": "orders"}}]})
+
+    assert tab.page().text("problems") == ""
+
+
+def test_both_days_say_why_an_nth_business_day_moved(tab, events):
+    events.insert("timetable_holidays", day="2027-04-30", label="Office move")
+    events.insert("timetable_holidays", day="2027-07-31", label="Stock take", working=True)
+    tab.deploy(BusinessDayTimetable("18:00", BusinessCalendar("FR").from_table("schedules"), nth=-1))
+
+    holiday, eve, saturday = (tab.page(f"2027-{day}") for day in ("04-30", "04-29", "07-31"))
+
+    why = "moves from Fri 30 Apr 2027 to Thu 29 Apr 2027, because Fri 30 Apr 2027 is Office move"
+    assert why in holiday.text("day")
+    assert why in eve.text("day")
+    assert eve.text("month-2027-04-30") == "30 Office move Moved to 29 Apr"
+    assert eve.text("month-2027-04-29") == "29 18:00 Moved from 30 Apr"
+    assert saturday.text("month-2027-07-31") == "31 18:00 Stock take Moved from 30 Jul"
+    assert "Working day: Stock take" in saturday.text("day")
+    assert "moves" not in tab.page("2027-05-31").text("day")
+
+
+def test_unreadable_rows_are_named(tab, events):
+    events.insert("timetable_events", dag_id="demo", run_at="soon", label="Plant 4")
+    events.insert("timetable_times", dag_id="demo", run_time="25:00")
+    events.insert("timetable_rules", dag_id="demo", cron="0 9 * *", label="Acme")
+    events.insert("timetable_holidays", day="Easter 2031")
+    calendar = BusinessCalendar.from_table("schedules")
+    recurring = MultiTimeTimetable.from_table("schedules") | CronTimetable.from_table("schedules")
+    tab.deploy(recurring | EventsFromTableTimetable("schedules", calendar=calendar))
+
+    problems = tab.page().text("problems")
+
+    for named in (
+        r"Row 1 \(Plant 4\): [^:]*'soon'",
+        "Row 1: [^:]*'25:00'",
+        r"Rule 1 \(Acme\): ",
+        "'Easter 2031'",
+    ):
+        assert re.search(named, problems), problems
 
 
 def test_an_edit_shows_before_airflow_has_stored_it(tab, events):

@@ -2,17 +2,22 @@
 "use strict";
 
 const REFRESH_MILLISECONDS = 30_000;
+const HALT_POLL_MILLISECONDS = 2000;
 const PATIENCE_MILLISECONDS = 1000;
 const PRESS_POLL_MILLISECONDS = 50;
 const ANNOUNCED_CHARACTERS = 400;
 const THEME_COLOURS = ["bg", "fg", "border", "brand-solid"];
 const ARROW_DAYS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -7, ArrowDown: 7 };
+const STEPPER_MONTHS = { "previous-month": -1, "next-month": 1, "previous-year": -12, "next-year": 12 };
+const KEPT_IN_ADDRESS = ["day", "rule"];
 const root = document.documentElement;
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 const airflowRoot = window.frameElement?.ownerDocument.documentElement;
 
 let clockOffset = 0;
 let pending = null;
+// The day that was asked for and has not arrived. The next click or key counts from there.
+let awaitedDay = null;
 
 function followTheme() {
   const stored = airflowRoot ? null : localStorage.getItem("theme");
@@ -46,7 +51,33 @@ function countDown() {
   }
 }
 
+function ownZone() {
+  try {
+    return JSON.parse(localStorage.getItem("timezone")) ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
+  } catch {
+    return "UTC";
+  }
+}
+
+// The zone is the one that is chosen in Airflow's UI, so these times agree with its header.
+function showOwnTimes() {
+  const zones = [document.getElementById("header").dataset.zone, ownZone()];
+  const format = (style) => zones.map((timeZone) => new Intl.DateTimeFormat("en-GB", { ...style, timeZone }));
+  try {
+    const days = format({ weekday: "short", day: "numeric", month: "short" });
+    const times = format({ hour: "2-digit", minute: "2-digit" });
+    for (const element of document.querySelectorAll("[data-at]")) {
+      const [day, ownDay, time, ownTime] = [...days, ...times].map((one) => one.format(+element.dataset.at));
+      const own = `${day === ownDay ? "" : ownDay} ${ownTime} ${zones[1]}`.trim();
+      element.textContent = day === ownDay && time === ownTime ? "" : own;
+    }
+  } catch {
+    // A zone that this browser does not know leaves the times in UTC.
+  }
+}
+
 function setClock() {
+  showOwnTimes();
   // The server's clock starts the runs, whatever this computer's says.
   clockOffset = document.getElementById("header").dataset.now - Date.now();
   countDown();
@@ -69,6 +100,8 @@ function replaceRegions(page) {
     const old = document.getElementById(region.id);
     // Replacing would drop text that is about to be copied.
     if (selection.type === "Range" && selection.containsNode(old, true)) continue;
+    // An answer without statements leaves those that there are, unless they are for another day.
+    if (region.id === "inserts" && region.hidden && old.dataset.day === region.dataset.day) continue;
     const scrolled = old.dataset.day === region.dataset.day && old.querySelector(".scrolls")?.scrollTop;
     old.replaceWith(region);
     if (scrolled) region.querySelector(".scrolls").scrollTop = scrolled;
@@ -93,10 +126,26 @@ async function fetchPage(query, signal) {
   return page;
 }
 
+function keptOf(query) {
+  return Object.fromEntries(KEPT_IN_ADDRESS.filter((name) => query[name]).map((name) => [name, query[name]]));
+}
+
+// Reload and Back make the frame anew, so Airflow's own address has to hold the day.
+function remember(query) {
+  for (const view of airflowRoot ? [window, parent] : [window]) {
+    const address = new URL(view.location.href);
+    for (const name of [...KEPT_IN_ADDRESS, "read"]) address.searchParams.delete(name);
+    for (const entry of Object.entries(keptOf(query))) address.searchParams.set(...entry);
+    view.history.replaceState(view.history.state, "", address);
+  }
+}
+
 // `arrived` is given when the reader asked for this day, and is not when the page refreshes itself.
 async function show(query, arrived) {
   pending?.abort();
   const request = (pending = new AbortController());
+  query = { ...keptOf(queryOf(location.href)), ...query };
+  if (arrived) awaitedDay = query.day;
   const present = (page) => {
     if (request.signal.aborted) return;
     if (!page.getElementById("month")) return warn(page.querySelector("main p").textContent);
@@ -104,7 +153,8 @@ async function show(query, arrived) {
     warn("");
     document.body.classList.remove("busy");
     if (!arrived) return;
-    history.replaceState(null, "", `?day=${query.day}`);
+    awaitedDay = null;
+    remember(query);
     announce(document.getElementById("day").innerText.slice(0, ANNOUNCED_CHARACTERS));
     arrived();
     arrived = null;
@@ -114,7 +164,7 @@ async function show(query, arrived) {
     getSelection().removeAllRanges();
     document.body.classList.add("busy");
     // While the tables are slow to answer, the rows that Airflow has stored stand in.
-    const stored = () => fetchPage({ day: query.day }, request.signal).then(present, () => {});
+    const stored = () => fetchPage(keptOf(query), request.signal).then(present, () => {});
     if (hasTables()) standIn = setTimeout(stored, PATIENCE_MILLISECONDS);
   }
   try {
@@ -125,7 +175,7 @@ async function show(query, arrived) {
     clearTimeout(standIn);
     request.abort();
     if (pending === request) {
-      pending = null;
+      pending = awaitedDay = null;
       document.body.classList.remove("busy");
     }
   }
@@ -140,8 +190,24 @@ function queryOf(url) {
 }
 
 function refresh() {
-  const { day = "" } = queryOf(location.href);
-  if (!document.hidden && !pending) show({ day });
+  if (!document.hidden && !pending) show({});
+}
+
+async function followPauseSwitch() {
+  try {
+    const response = document.hidden ? null : await fetch(`${location.pathname}/halted`);
+    if (response?.ok && (await response.text()) !== document.getElementById("header").dataset.halted) refresh();
+  } catch {
+    // The next refresh says that Airflow does not answer.
+  }
+  setTimeout(followPauseSwitch, HALT_POLL_MILLISECONDS);
+}
+
+// The frame's sandbox forbids it to navigate Airflow, whose router does follow its own history.
+function openInAirflow(address) {
+  if (!airflowRoot) return location.assign(address);
+  parent.history.pushState(null, "", new URL(address, location.href));
+  parent.dispatchEvent(new PopStateEvent("popstate"));
 }
 
 async function copy(button) {
@@ -156,19 +222,21 @@ async function copy(button) {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 }
 
+function monthsOn(text, months) {
+  const day = new Date(`${text}T00:00Z`);
+  const lastOfMonth = new Date(Date.UTC(day.getUTCFullYear(), day.getUTCMonth() + months + 1, 0));
+  day.setUTCMonth(day.getUTCMonth() + months, Math.min(day.getUTCDate(), lastOfMonth.getUTCDate()));
+  return day.toISOString().slice(0, 10);
+}
+
 function dayAfterKey(key, text, view) {
   const day = new Date(`${text}T00:00Z`);
   const weekday = (day.getUTCDay() + 6) % 7;
   const days = { ...ARROW_DAYS, Home: -weekday, End: 6 - weekday }[key];
   const months = { PageUp: -1, PageDown: 1, ...(view === "year" && { ArrowUp: -1, ArrowDown: 1 }) }[key];
-  if (months) {
-    const lastOfMonth = new Date(Date.UTC(day.getUTCFullYear(), day.getUTCMonth() + months + 1, 0));
-    day.setUTCMonth(day.getUTCMonth() + months, Math.min(day.getUTCDate(), lastOfMonth.getUTCDate()));
-  } else if (days === undefined) {
-    return null;
-  } else {
-    day.setUTCDate(day.getUTCDate() + days);
-  }
+  if (months) return monthsOn(text, months);
+  if (days === undefined) return null;
+  day.setUTCDate(day.getUTCDate() + days);
   return day.toISOString().slice(0, 10);
 }
 
@@ -177,13 +245,14 @@ function hasModifier(event) {
 }
 
 document.addEventListener("keydown", (event) => {
-  const [, view, from] = event.target.id.match(/^(month|year)-(\d{4}-\d\d-\d\d)$/) ?? [];
+  const [, view, focused] = event.target.id.match(/^(month|year)-(\d{4}-\d\d-\d\d)$/) ?? [];
   if (!view || hasModifier(event)) return;
-  const to = event.key === " " ? from : dayAfterKey(event.key, from, view);
+  const from = awaitedDay ?? focused;
+  const to = event.key === " " || (awaitedDay && event.key === "Enter") ? from : dayAfterKey(event.key, from, view);
   if (!to) return;
   event.preventDefault();
   const cell = document.getElementById(`${view}-${to}`);
-  if (!cell || event.key === " ") {
+  if (!cell || awaitedDay || event.key === " ") {
     return show({ day: to }, () => document.getElementById(`${view}-${to}`).focus());
   }
   event.target.tabIndex = -1;
@@ -192,20 +261,28 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("click", (event) => {
-  const target = event.target.closest("a, button");
+  const target = event.target.closest("[data-run], a, button");
   if (!target || hasModifier(event)) return;
   if (target.dataset.copies) {
     copy(target);
+  } else if (target.dataset.run) {
+    event.preventDefault();
+    // Back then comes to the run's day.
+    const day = target.closest(".cell")?.id.slice(-10);
+    if (day) remember({ ...queryOf(location.href), day });
+    openInAirflow(target.dataset.run);
+  } else if (target.id in STEPPER_MONTHS) {
+    event.preventDefault();
+    const from = awaitedDay ?? document.getElementById("day").dataset.day;
+    show({ day: monthsOn(from, STEPPER_MONTHS[target.id]) }, () => {});
   } else if (target.getAttribute("href")?.startsWith("?")) {
     event.preventDefault();
     // A day that was picked in the year is explained further up. The keyboard's focus must stay in sight.
     const reveal = event.detail && target.classList.contains("dot");
     show(queryOf(target.href), () => reveal && document.getElementById("day").scrollIntoView({ block: "nearest" }));
   } else if ("inAirflow" in target.dataset && airflowRoot) {
-    // The frame's sandbox forbids it to navigate Airflow, whose router does follow its own history.
     event.preventDefault();
-    parent.history.pushState(null, "", target.href);
-    parent.dispatchEvent(new PopStateEvent("popstate"));
+    openInAirflow(target.href);
   }
 });
 
@@ -216,8 +293,15 @@ document.addEventListener("DOMContentLoaded", () => {
   if (hasTables() && !queryOf(location.href).read) refresh();
   setInterval(countDown, 1000);
   setInterval(refresh, REFRESH_MILLISECONDS);
+  setTimeout(followPauseSwitch, HALT_POLL_MILLISECONDS);
   document.addEventListener("visibilitychange", refresh);
+  addEventListener("storage", showOwnTimes);
 });
+
+if (airflowRoot && !location.search) {
+  const remembered = String(new URLSearchParams(keptOf(queryOf(parent.location.href))));
+  if (remembered) location.replace(`?${remembered}`);
+}
 
 followTheme();
 systemIsDark.addEventListener("change", followTheme);

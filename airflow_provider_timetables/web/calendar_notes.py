@@ -1,0 +1,76 @@
+"""What a calendar does that no moment's status tells: working weekends, and nth days that it has moved."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..calendars.tables import HolidayTable, days_of_row
+from ..core.calendars.days import Days
+from ..core.calendars.workdays import Week, Workdays
+from ..core.frozen import rows_of
+from ..core.rules.business import BusinessRule, NthWorkdays
+from ..core.time.english import listing, ordinal
+from ..core.time.instants import Day, to_date
+from ..core.time.stamps import as_text, is_unset
+from ..errors import InvalidValue
+from ..reports.dag import DagReport
+from ..sources.table import label_of
+from .dates import short_date
+
+
+class MovedDay(NamedTuple):
+    usual: Day
+    """The nth day of a period that has only weekends off."""
+    actual: Day
+    sentence: str
+
+
+def worked_days(dag: DagReport) -> dict[Day, str]:
+    """The labels of rows that make a day off a working day. Only the tables have them."""
+    labels: dict[Day, list[str]] = defaultdict(list)
+    for key, source in dag.snapshot.sources_of(HolidayTable).items():
+        has_any = (rows_of(dag.snapshot.rows, key, Days) or Days()).working
+        for record in (dag.tables.records(source) if has_any else None) or ():
+            if is_unset(name := record.get("calendar")) or as_text(name).casefold() == source.calendar:
+                with suppress(InvalidValue):
+                    for day in (day for day, worked, _ in days_of_row(record) if worked):
+                        labels[day] += filter(None, [label_of(record)])
+    return {day: "; ".join(names) for day, names in labels.items()}
+
+
+def moved_days(dag: DagReport, days: Sequence[Day], worked: dict[Day, str]) -> Iterator[MovedDay]:
+    for rule in (part.rule for part in dag.snapshot.parts):
+        if isinstance(rule, BusinessRule) and rule.nth:
+            workdays = rule.days.workdays(dag.snapshot.rows)
+            around, week = rule.periods(workdays), Week(workdays.weekend)
+            for period in {around(day)[0]: around(day) for day in days}.values():
+                for nth in rule.nth:
+                    usual, actual = (
+                        NthWorkdays(one, [nth], around).seek(period[0]) for one in (week, workdays)
+                    )
+                    if usual is not None and actual is not None and usual != actual <= period[-1] >= usual:
+                        counted = [
+                            day for day in period if min((day - usual) * nth, (day - actual) * nth) <= 0
+                        ]
+                        sentence = (
+                            f"The {ordinal(nth)} business day of the {rule.of} moves from {_date(usual)} "
+                            f"to {_date(actual)}, because {listing(_causes(workdays, counted, worked), 4)}."
+                        )
+                        yield MovedDay(usual, actual, sentence)
+
+
+def _causes(workdays: Workdays, days: Sequence[Day], worked: dict[Day, str]) -> list[str]:
+    causes = []
+    for day in days:
+        if (reason := workdays.day_off(day)) and not workdays.is_weekend(day):
+            causes.append(f"{_date(day)} is {reason}")
+        elif not reason and workdays.is_weekend(day):
+            causes.append(f"{_date(day)} is a working day" + (f" ({worked[day]})" if worked.get(day) else ""))
+    return causes
+
+
+def _date(day: Day) -> str:
+    return short_date(to_date(day))
