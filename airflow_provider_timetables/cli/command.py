@@ -49,4 +49,7 @@ OUTPUT = Option(
     help="Output format (default: table)",
 )
 YES = Option("-y", "--yes", action="store_true", help="Do not ask for confirmation")
+AS = Option(
+    "--as", dest="person", metavar="NAME", help="Who edits, for the history (default: your login name)"
+)
 DRY_RUN = Option("--dry-run", action="store_true", help="Show what would change, and change nothing")

@@ -29,7 +29,7 @@ from ..editing.tables import EditableTable, EventsTable, HolidaysTable, TableRow
 from ..errors import InvalidValue, TimetablesError
 from ..rules.table import OWN_OPTIONS
 from ..sql.client import writing
-from .terminal import Terminal, UsageError, printable
+from .terminal import Terminal, UsageError, person_of, printable
 
 _ONLY_FOR = {
     **dict.fromkeys(("dag_id", "conf", "replace_conf", "disabled", "timezone"), ("event", "rule")),
@@ -173,7 +173,7 @@ def _table(
     zone = get_zone(zone_name(args.timezone)) if args.timezone else None
     at = parse_local_time(args.at) if given.get("at") else None
     with writing(args.conn_id, f"{verb} {table.noun}s") as (engine, dialect):
-        yield table(args.conn_id, engine, dialect, owner, given.get("date_order"), zone, at)
+        yield table(args.conn_id, engine, dialect, owner, given.get("date_order"), zone, at, person_of(args))
 
 
 def _merge(table: EditableTable, rows: Sequence[TableRow], args: Namespace, terminal: Terminal) -> None:

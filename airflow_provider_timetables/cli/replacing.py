@@ -20,7 +20,7 @@ from ..editing.choosing import Choice, zone_of
 from ..errors import InvalidValue
 from ..reports.dag import WATCHER_SILENCE, DagReport
 from .reporting import local, needs_metadata, parse_when
-from .terminal import Terminal, UsageError
+from .terminal import Terminal, UsageError, person_of
 
 _UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _AMOUNT = r"(\d{1,5}) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?|w(?:eeks?)?) ?"
@@ -30,9 +30,11 @@ _AMOUNT = r"(\d{1,5}) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ay
 def skip(args: Namespace, terminal: Terminal) -> None:
     dag, zone, choice = _choice(args)
     if args.undo:
-        effect = replacing.undo(dag.dag_id, choice, dry_run=args.dry_run)
+        effect = replacing.undo(dag.dag_id, choice, dry_run=args.dry_run, person=person_of(args))
     else:
-        effect = replacing.skip(dag.dag_id, choice, reason=args.reason, dry_run=args.dry_run)
+        effect = replacing.skip(
+            dag.dag_id, choice, reason=args.reason, dry_run=args.dry_run, person=person_of(args)
+        )
     _show(effect, dag, zone, args, terminal)
 
 
@@ -42,10 +44,12 @@ def move(args: Namespace, terminal: Terminal) -> None:
         raise UsageError("Give one of --to, --by and --undo, as in --to '2027-04-05 15:00' or --by 2h.")
     dag, zone, choice = _choice(args)
     if args.undo:
-        effect = replacing.undo(dag.dag_id, choice, dry_run=args.dry_run)
+        effect = replacing.undo(dag.dag_id, choice, dry_run=args.dry_run, person=person_of(args))
     else:
         to = _by(args.by, zone) if args.to is None else _to(args.to, zone, dag.now)
-        effect = replacing.move(dag.dag_id, choice, to, reason=args.reason, dry_run=args.dry_run)
+        effect = replacing.move(
+            dag.dag_id, choice, to, reason=args.reason, dry_run=args.dry_run, person=person_of(args)
+        )
     _show(effect, dag, zone, args, terminal)
 
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import getpass
 import json
+import os
 import re
 import sys
+from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 from typing import Any, TextIO, TypeVar
@@ -44,6 +47,17 @@ def printable(text: str) -> str:
 def local_and_utc(instant: Instant, zone: tzinfo) -> dict[str, Any]:
     """The two columns in which every command shows a moment."""
     return {"local": to_local(instant, zone), "utc": to_datetime(instant)}
+
+
+def person_of(args: Namespace) -> str:
+    """Who is editing, for the history."""
+    if (named := getattr(args, "person", None)) is not None:
+        return named
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        # A container's user may have no name.
+        return f"uid {os.getuid()}"
 
 
 class Terminal:

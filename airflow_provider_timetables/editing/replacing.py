@@ -47,8 +47,15 @@ class Effect(NamedTuple):
     """The others that share its run, which therefore still starts."""
 
 
-def skip(dag_id: str, choice: Choice, *, reason: str | None = None, dry_run: bool = False) -> Effect:
-    with _editing(dag_id, "skip a run", dry_run) as edit:
+def skip(
+    dag_id: str,
+    choice: Choice,
+    *,
+    reason: str | None = None,
+    dry_run: bool = False,
+    person: str | None = None,
+) -> Effect:
+    with _editing(dag_id, "skip a run", dry_run, person) as edit:
         chosen = edit.choose(choice)
         return edit.apply(chosen, edit.rows_for(chosen, None, reason))
 
@@ -60,9 +67,10 @@ def move(
     *,
     reason: str | None = None,
     dry_run: bool = False,
+    person: str | None = None,
 ) -> Effect:
     """`to` gives the new time, and may work it out from the present one."""
-    with _editing(dag_id, "move a run", dry_run) as edit:
+    with _editing(dag_id, "move a run", dry_run, person) as edit:
         chosen, dag = edit.choose(choice), edit.dag
         run_at = to(chosen[0].occurrence)
         first, last = edit.table.dialect.storable
@@ -78,9 +86,9 @@ def move(
         return edit.apply(chosen, changes, if_lost="Choose another time.")
 
 
-def undo(dag_id: str, choice: Choice, *, dry_run: bool = False) -> Effect:
+def undo(dag_id: str, choice: Choice, *, dry_run: bool = False, person: str | None = None) -> Effect:
     """Deletes the rows that skip or move a run."""
-    with _editing(dag_id, "undo a skip or a move", dry_run) as edit:
+    with _editing(dag_id, "undo a skip or a move", dry_run, person) as edit:
         chosen = edit.choose(choice, replaced=True)
         own = edit.own_rows(chosen)
         for finding in chosen:
@@ -115,11 +123,11 @@ def events_source(dag: DagReport) -> EventTable:
 
 
 @contextmanager
-def _editing(dag_id: str, purpose: str, dry_run: bool) -> Iterator[_Edit]:
+def _editing(dag_id: str, purpose: str, dry_run: bool, person: str | None) -> Iterator[_Edit]:
     dag = DagReport.load(dag_id)
     source = events_source(dag)
     with writing(source.conn_id, purpose, dag.stored.team) as (engine, dialect):
-        table = EventsTable(source.conn_id, engine, dialect, dag_id)
+        table = EventsTable(source.conn_id, engine, dialect, dag_id, person=person)
         with storage.transaction(table, lock=not dry_run) as connection:
             storage.require_columns(connection, table, ("dag_id", "replaces", "rule_id"))
             # The report reads the tables only now, so two edits at once cannot both add a row.

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from ..core.time.stamps import as_text, is_unset
 from ..errors import InvalidValue, SourceError
+from ..sql.history import edits_by
 from .inputs import READERS, Feedback
 from .tables import REPLACING, EditableTable, EventsTable, TableRow
 
@@ -35,7 +36,8 @@ def transaction(table: EditableTable, *, lock: bool) -> Iterator[Any]:
             raise SourceError(
                 f"there is no table {name}. Run `airflow-timetables init --conn-id {table.conn_id}`."
             )
-        yield connection
+        with edits_by(connection, table.person if lock else None):
+            yield connection
 
 
 def lacking(connection: Any, table: EditableTable, names: Sequence[str]) -> list[str]:

@@ -81,6 +81,8 @@ class EditableTable(ABC):
     zone: tzinfo | None = None
     at: int | None = None
     """With `zone`, for input that has no time of day or no zone."""
+    person: str | None = None
+    """Who edits, for the history."""
     _clocks: dict[str, DagClock | None] = field(default_factory=dict)
 
     def parse(self, inputs: Iterable[InputRow], problems: Problems) -> list[TableRow]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from alembic.migration import MigrationContext
@@ -12,7 +12,9 @@ from sqlalchemy.schema import CreateTable
 
 from ..errors import SourceError
 from .dialects import Dialect
-from .schema import HAS_MOMENT, SCHEMA_VERSION, has_moment, tables_for, versions
+from .history import is_kept
+from .schema import EDITED, HAS_MOMENT, SCHEMA_VERSION, has_moment, history, tables_for, versions
+from .triggers import INSTALLED, POSTGRES_FUNCTION, triggers_for
 
 
 class _Migration:
@@ -27,6 +29,7 @@ class _Migration:
         self.tables = tables_for(self.dialect_name)
         self.connection = None if context.as_sql else context.connection
         self.created: list[str] = []
+        self.renewed_triggers = False
 
     def reflect(self, table: str, part: str) -> dict[str, Any] | None:
         """Its "columns", "indexes" or "check_constraints" by name. None for no table, or a user's view."""
@@ -66,11 +69,48 @@ class _Migration:
             return None
         return self.connection.scalar(sa.select(sa.func.max(versions.c.version)))
 
-    def upgrade(self, version: int) -> None:
+    def limit_waiting(self) -> None:
         for statement in _BEFORE_UPGRADE.get(self.dialect_name, ()):
             self.op.execute(statement)
+
+    def upgrade(self, version: int) -> None:
+        self.limit_waiting()
         for step in _UPGRADES[version - 1 :]:
             step(self)
+
+    def keep_history(self) -> None:
+        """Triggers name their table's columns, so this comes after any change to the tables."""
+        installed: dict[str, str] = {}
+        if self.connection is not None:
+            installed = dict(self.connection.exec_driver_sql(INSTALLED[self.dialect_name]).all())
+        wanted = [
+            trigger
+            for table in EDITED
+            if (columns := self._columns_for_history(table))
+            for trigger in triggers_for(self.dialect_name, table.name, columns)
+        ]
+        if self.connection is None or not is_kept(self.connection):
+            self.op.execute(CreateTable(history, if_not_exists=True))
+            self.created.append(history.name)
+        statements = [*POSTGRES_FUNCTION] if self.dialect_name == "postgresql" else []
+        for trigger in wanted:
+            if trigger.body not in installed.get(trigger.name, ""):
+                statements += [trigger.drop, trigger.create]
+                self.renewed_triggers = True
+        for statement in statements:
+            # A colon would start a parameter.
+            self.op.execute(statement.replace(":", r"\:"))
+
+    def _columns_for_history(self, table: sa.Table) -> list[Any]:
+        """None of a user's view, which takes no such trigger."""
+        if self.connection is None:
+            return list(table.columns)
+        found = self.reflect(table.name, "columns") or {}
+        if found and not isinstance(found.get("id", {}).get("type"), sa.Integer):
+            raise SourceError(
+                f"{table.name} has no column id of whole numbers, by which history tells rows apart. Add one."
+            )
+        return [column for column in table.columns if column.name in found]
 
     def record_version(self, *, replace: bool) -> None:
         if replace:
@@ -133,8 +173,15 @@ _UPGRADES = (_to_2,)
 _BEFORE_UPGRADE = {"postgresql": ["SET LOCAL lock_timeout = '5s'"], "mysql": ["SET lock_wait_timeout = 5"]}
 
 
-def migrate(engine: Any, dialect: Dialect) -> tuple[int | None, list[str]]:
-    """Gives the version that it upgraded from, if any, and the tables that it created."""
+class Migrated(NamedTuple):
+    old_version: int | None
+    """The one that it upgraded from, if any."""
+    created: list[str]
+    renewed_triggers: bool
+
+
+def migrate(engine: Any, dialect: Dialect, *, with_history: bool = False) -> Migrated:
+    """History that is on stays on."""
     with engine.begin() as connection:
         for statement in dialect.begin_editing(lock=True):
             connection.exec_driver_sql(statement)
@@ -152,23 +199,35 @@ def migrate(engine: Any, dialect: Dialect) -> tuple[int | None, list[str]]:
             migration.upgrade(version)
         for name in migration.tables:
             migration.create_table(name)
+        if with_history or ((version < SCHEMA_VERSION or migration.created) and is_kept(connection)):
+            migration.limit_waiting()
+            migration.keep_history()
         if recorded != SCHEMA_VERSION:
             migration.record_version(replace=recorded is not None)
-    return version if version < SCHEMA_VERSION else None, migration.created
+    return Migrated(
+        version if version < SCHEMA_VERSION else None, migration.created, migration.renewed_triggers
+    )
 
 
-def script(dialect_name: str, from_version: int | None = None) -> str:
+def script(dialect_name: str, from_version: int | None = None, *, with_history: bool = False) -> str:
     """The DDL of all the tables, or the steps that upgrade them from a version."""
-    if from_version == SCHEMA_VERSION:
+    if from_version == SCHEMA_VERSION and not with_history:
         return f"-- Schema {SCHEMA_VERSION} is the newest."
     text = io.StringIO()
     options = {"as_sql": True, "output_buffer": text}
-    migration = _Migration(MigrationContext.configure(dialect_name=dialect_name, opts=options))
+    # With any other style, each % would be doubled.
+    context = MigrationContext.configure(
+        dialect_name=dialect_name, dialect_opts={"paramstyle": "named"}, opts=options
+    )
+    migration = _Migration(context)
     if from_version is None:
         for name in migration.tables:
             migration.create_table(name)
     else:
         migration.upgrade(from_version)
-    migration.record_version(replace=from_version is not None)
+    if with_history:
+        migration.keep_history()
+    if from_version != SCHEMA_VERSION:
+        migration.record_version(replace=from_version is not None)
     steps = text.getvalue().replace(" \n", "\n").strip()
     return f"BEGIN;\n\n{steps}\n\nCOMMIT;" if from_version and dialect_name != "mysql" else steps

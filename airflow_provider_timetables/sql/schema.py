@@ -152,6 +152,30 @@ versions = sa.Table(
     "timetable_schema", metadata, sa.Column("version", sa.Integer, primary_key=True, autoincrement=False)
 )
 
+# Apart from `metadata`, because it is made only on request.
+history = sa.Table(
+    "timetable_history",
+    sa.MetaData(),
+    _id(),
+    # In UTC on MySQL, whose TIMESTAMP would refuse every edit from 2038 on.
+    sa.Column(
+        "changed_at",
+        _typed(sa.DateTime(timezone=True), mysql=mysql.DATETIME(fsp=6), sqlite=sa.Text()),
+        nullable=False,
+    ),
+    sa.Column("person", sa.Text),
+    sa.Column("database_user", sa.Text),
+    sa.Column("table_name", sa.String(64), nullable=False),
+    sa.Column("row_id", sa.BigInteger),
+    sa.Column("action", sa.String(10), nullable=False),
+    sa.Column("old_dag_id", NAME),
+    sa.Column("new_dag_id", NAME),
+    sa.Column("old_row", CONF),
+    sa.Column("new_row", CONF),
+    mysql_engine="InnoDB",
+    mysql_charset="utf8mb4",
+)
+
 
 _ORDERED = {
     "timetable_times": ("timetable_times_validity", "valid_from", "<=", "valid_until"),

@@ -243,7 +243,7 @@ def test_of_several_inits_at_once_one_does_the_work(fresh_shape, empty_db, versi
             return migrate(engine, dialect)
 
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(run, range(4))).count((None, [])) == 3
+        assert list(pool.map(run, range(4))).count((None, [], False)) == 3
     assert shape(empty_db) == fresh_shape
 
 

@@ -18,13 +18,14 @@ def _count(text: str) -> int:
 
 _DAG_ID = Option("dag_id", metavar="DAG_ID")
 _ANY_DAG_ID = Option("dag_id", metavar="DAG_ID", nargs="?", help="Default: every DAG with such a timetable")
+_HISTORY = Option("--history", action="store_true", help="Add the table and triggers that record each change")
 
 COMMANDS = (
     Command(
         "init",
         "Create or upgrade the standard tables",
         "administration:init",
-        [Option("--conn-id", required=True, help="The Airflow Connection of the database")],
+        [Option("--conn-id", required=True, help="The Airflow Connection of the database"), _HISTORY],
         example="--conn-id schedules",
     ),
     Command(
@@ -34,11 +35,29 @@ COMMANDS = (
         [
             Option("--dialect", required=True, choices=_DIALECTS),
             Option("--from-version", type=int, metavar="N", help="Print the upgrade from schema N instead"),
+            _HISTORY,
         ],
         example="--dialect postgresql",
     ),
     *editing.COMMANDS,
     *replacing.COMMANDS,
+    Command(
+        "history",
+        "Show who changed a DAG's rows, and the shared holidays and blackouts",
+        "history:history",
+        [
+            _DAG_ID,
+            Option("--since", metavar="WHEN", help=f"Only changes made from {_WHEN}"),
+            Option(
+                "--limit", type=_count, default=100, help="The most changes to list (default: the last 100)"
+            ),
+            Option("--conn-id", help="The Airflow Connection of the database (default: the DAG's)"),
+            Option("--timezone", metavar="ZONE", help="The zone of times (default: the DAG's)"),
+            Option("--show-conf", action="store_true", help="Show conf values, which may hold secrets"),
+            OUTPUT,
+        ],
+        example="payroll --since 2027-04-01",
+    ),
     Command(
         "preview",
         "Show the next runs of a DAG, or what a DAG file would change",

@@ -1,6 +1,6 @@
 """Commands that change events, holidays and rules."""
 
-from ..command import DRY_RUN, OUTPUT, YES, Command, Option
+from ..command import AS, DRY_RUN, OUTPUT, YES, Command, Option
 
 _TABLE = (
     Option("--conn-id", required=True, help="The Airflow Connection of the database"),
@@ -50,6 +50,7 @@ COMMANDS = (
             ),
             Option("--valid-from", metavar="WHEN", help="When a rule starts; --every counts from there"),
             Option("--valid-until", metavar="WHEN", help="A rule's last day or moment"),
+            AS,
             DRY_RUN,
             OUTPUT,
         ],
@@ -66,6 +67,7 @@ COMMANDS = (
             Option("--from", dest="first", metavar="WHEN", help="Remove all from this date or moment on"),
             Option("--until", metavar="WHEN", help="Remove all up to and including this date or moment"),
             Option("--conf", metavar="JSON", help="Remove only the rows that have this conf"),
+            AS,
             DRY_RUN,
             YES,
             OUTPUT,
@@ -98,6 +100,7 @@ COMMANDS = (
             Option("--sheet", metavar="NAME", help="The sheet of an Excel workbook that has several"),
             Option("--encoding", default="utf-8-sig", help="The file's encoding (default: UTF-8)"),
             _REPLACE_CONF,
+            AS,
             DRY_RUN,
             OUTPUT,
         ],

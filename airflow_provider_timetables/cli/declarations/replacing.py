@@ -1,6 +1,6 @@
 """Commands that skip or move one run."""
 
-from ..command import DRY_RUN, OUTPUT, Command, Option
+from ..command import AS, DRY_RUN, OUTPUT, Command, Option
 
 _WHICH = (
     Option("dag_id", metavar="DAG_ID"),
@@ -17,6 +17,7 @@ _WHICH = (
 _HOW = (
     Option("--reason", help="A note for people, which becomes the row's label"),
     Option("--undo", action="store_true", help="Delete the row that skips or moves this run"),
+    AS,
     DRY_RUN,
     OUTPUT,
 )
