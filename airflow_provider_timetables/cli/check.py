@@ -78,7 +78,7 @@ def _of_dag(dag: DagReport, days: int) -> list[Finding]:
     problems = [problem for report in health.source_reports(dag) for problem in report.problems]
     if not dag.state.active:
         problems.append(f"Airflow creates no runs: {dag.halted}. See `airflow dags list-import-errors`.")
-    problems += [*health.conf_problems(dag), *health.alert_problems(dag)]
+    problems += [*health.row_problems(dag), *health.conf_problems(dag), *health.alert_problems(dag)]
     # A pause is someone's choice, and misses runs for as long as it lasts.
     warnings = health.recent_misses(dag) if dag.state.paused else []
     if not dag.state.paused:

@@ -10,7 +10,7 @@ from calendar import Calendar
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import date
+from datetime import date, tzinfo
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,7 +22,7 @@ from ..compat.dags import bounds_of, inner_timetable, load_file
 from ..compat.metadata import StoredDag
 from ..core.planning.schedule import Bounds, Run, Schedule
 from ..core.time.english import counted, local_time
-from ..core.time.instants import DAY, Instant, from_date
+from ..core.time.instants import DAY, LATEST, Instant, from_date
 from ..core.time.values import WEEKDAY_NAMES
 from ..core.time.zones import day_span, to_local
 from ..errors import TimetablesError
@@ -32,7 +32,16 @@ from ..reports.dag import DagReport, OtherTimetable, UnknownDag
 from ..reports.entries import blackouts, days_off
 from ..timetables.base import BaseTimetable
 from ..timetables.boundary import now
-from .reporting import for_reading, local, needs_metadata, new_run_row, run_row
+from .reporting import (
+    about_rows,
+    broken_rules,
+    for_reading,
+    load_report,
+    local,
+    needs_metadata,
+    new_run_row,
+    run_row,
+)
 from .terminal import Terminal, UsageError
 
 COMPARED_DAYS = 2 * 366
@@ -43,15 +52,25 @@ _CACHE_SETTING = "AIRFLOW__TIMETABLES__CACHE_DIR"
 @needs_metadata()
 def preview(args: Namespace, terminal: Terminal) -> None:
     month = _parse_month(args.month) if args.month else None
+    if args.file and args.rule is not None:
+        raise UsageError("--file compares whole DAGs. Leave out --rule.")
     if args.file:
         _preview_file(args, terminal, month)
         return
-    dag = DagReport.load(args.dag_id)
-    runs = dag.next_runs(args.count)
-    terminal.say(f"{dag.dag_id}: {dag.stored.timetable.description}")
+    dag = load_report(args)
+    runs, only = dag.next_runs(args.count), "" if dag.rule is None else f"; only rule {dag.rule}"
+    terminal.say(f"{dag.dag_id}: {dag.stored.timetable.description}{only}")
     rows = for_reading([new_run_row(run, dag.zone) for run in runs], terminal.for_people)
     terminal.rows(rows, empty="No run is to come.")
-    _draw_month(terminal, dag.schedule, dag.stored.bounds, month, runs[0].due if runs else dag.now)
+    listed_until = runs[-1].due if len(runs) == args.count else LATEST
+    replacing = [
+        one
+        for one in dag.replacing_rows(dag.now)
+        if one.status.state == "invalid" or min(filter(None, (one.replaces, one.status.due))) <= listed_until
+    ]
+    for sentence in (*about_rows(dag, broken_rules(dag)), *about_rows(dag, replacing)):
+        terminal.say(sentence)
+    _draw_month(terminal, dag.schedule, dag.zone, dag.stored.bounds, month, runs[0].due if runs else dag.now)
     for note in dag.notes():
         terminal.note(note)
 
@@ -87,7 +106,7 @@ def _preview_file(args: Namespace, terminal: Terminal, month: date | None) -> No
     terminal.say(f"Up to {local_time(until, zone)}: {', '.join(counts)}, {unchanged:,} unchanged.")
     if len(changes) > args.count:
         terminal.note(f"The list shows {counted(args.count, 'change')}. --count shows more.")
-    _draw_month(terminal, schedule, bounds, month, changes[0].run.due if changes else clock)
+    _draw_month(terminal, schedule, zone, bounds, month, changes[0].run.due if changes else clock)
     for note in notes:
         terminal.note(note)
 
@@ -131,23 +150,25 @@ def _parse_month(text: str) -> date:
 
 
 def _draw_month(
-    terminal: Terminal, schedule: Schedule, bounds: Bounds, month: date | None, around: Instant
+    terminal: Terminal, schedule: Schedule, zone: tzinfo, bounds: Bounds, month: date | None, around: Instant
 ) -> None:
     """A month as a calendar. Marks carry the meaning, and colour only repeats it."""
     if not terminal.for_people:
         return
-    month = month or to_local(around, schedule.parts[0].zone)
+    month = month or to_local(around, zone)
     table = Table(title=f"{month:%B %Y}", caption=LEGEND, box=None, pad_edge=False)
     for name in WEEKDAY_NAMES:
         table.add_column(name[:2], min_width=4)
     for week in Calendar().monthdatescalendar(month.year, month.month):
-        table.add_row(*(_cell(schedule, bounds, day) if day.month == month.month else "" for day in week))
+        table.add_row(
+            *(_cell(schedule, zone, bounds, day) if day.month == month.month else "" for day in week)
+        )
     terminal.console.print()
     terminal.console.print(table)
 
 
-def _cell(schedule: Schedule, bounds: Bounds, day: date) -> Text:
-    first, last = day_span(from_date(day), schedule.parts[0].zone)
+def _cell(schedule: Schedule, zone: tzinfo, bounds: Bounds, day: date) -> Text:
+    first, last = day_span(from_date(day), zone)
     runs = any(schedule.run_at(due, None, bounds) for due in schedule.moments.between(first, last))
     marks = "*" if runs else "-" if days_off(schedule.parts, from_date(day)) else ""
     marks += "~" if blackouts(schedule.parts, first, last) else ""

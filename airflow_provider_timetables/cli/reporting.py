@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, tzinfo
 from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from ..core.outcomes.record import Status
+from ..core.outcomes.record import RAN, Status
 from ..core.outcomes.runs import NewRun
 from ..core.planning.schedule import Run
+from ..core.time.english import counted, local_time
 from ..core.time.instants import DAY, MINUTE, SECOND, Day, Instant
 from ..core.time.stamps import parse_stamp
 from ..core.time.zones import day_span, local_day, to_local
 from ..errors import InvalidValue, TimetablesError
+from ..reports.dag import DagReport
 from ..reports.entries import Entry
+from ..reports.rules import RowStatus, rule_id_of
 from .terminal import UsageError, local_and_utc
 
 _DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tomorrow": 1}
+LABEL_WIDTH, REASON_WIDTH = 60, 500
+MOST_SENTENCES = 10
 
 
 @contextmanager
@@ -32,6 +39,12 @@ def needs_metadata() -> Iterator[None]:
             f"Cannot use Airflow's metadata database ({type(error).__name__}). Run this where Airflow is "
             "configured; `airflow db check` tests the connection and `airflow db migrate` creates the tables."
         ) from None
+
+
+def load_report(args: Namespace) -> DagReport:
+    dag = DagReport.load(args.dag_id, args.rule)
+    dag.check_rule()
+    return dag
 
 
 def parse_when(text: str, zone: tzinfo, now: Instant) -> tuple[Instant, Instant]:
@@ -73,38 +86,93 @@ def run_row(run: Run, zone: tzinfo) -> dict[str, Any]:
 
 def new_run_row(run: NewRun, zone: tzinfo) -> dict[str, Any]:
     """The runs of one moment differ in their conf, which is never shown, so the label tells them apart."""
-    return run_row(run.dates, zone) | {"label": "; ".join(run.labels) or None}
+    ids = dict.fromkeys(found for one in run.occurrences if (found := rule_id_of(one)) is not None)
+    return run_row(run.dates, zone) | {"label": "; ".join(run.labels) or None, "rule_ids": list(ids)}
 
 
 def entry_row(entry: Entry, zone: tzinfo) -> dict[str, Any]:
     return (
         status_row(entry.status, zone)
         | local_and_utc(entry.at, zone)
-        | {"label": "; ".join(entry.labels) or None}
+        | {"written_at": to_local(entry.at, zone)}
+        | {"label": "; ".join(entry.labels) or None, "rule_ids": list(entry.rule_ids)}
     )
 
 
-def status_row(status: Status, zone: tzinfo) -> dict[str, Any]:
+def status_row(status: Status | None, zone: tzinfo) -> dict[str, Any]:
+    state, reason, due, run_id = status or (None, "", None, None)
     return {
         "local": None,
         "utc": None,
-        "state": status.state,
-        "reason": status.reason or None,
-        "due_at": local(status.due, zone),
-        "run_id": status.run_id,
+        "state": state,
+        "reason": reason or None,
+        "due_at": local(due, zone),
+        "run_id": run_id,
         "label": None,
+        "rule_ids": [],
+        "written_at": None,
+        "runs_at": local(due, zone) if state in (*RAN, "planned") else None,
     }
 
 
-def for_reading(rows: list[dict[str, Any]], for_people: bool) -> list[dict[str, Any]]:
+def rule_row(rule: RowStatus, zone: tzinfo) -> dict[str, Any]:
+    ids = [] if rule.rule_id is None else [rule.rule_id]
+    return status_row(rule.status, zone) | {"label": rule.row.label, "rule_ids": ids}
+
+
+def about_rows(dag: DagReport, rows: Sequence[RowStatus]) -> list[str]:
+    """A sentence for each of the first few."""
+    sentences = []
+    for one in rows[:MOST_SENTENCES]:
+        name = one.name + (f" ({_cut(one.row.label)})" if one.row.label else "")
+        state, reason, due, _ = one.status
+        if one.replaces is None or state in ("invalid", "disabled"):
+            sentences.append(f"{name} is {state}: {reason.removesuffix('.')}.")
+        else:
+            run = f"the run for {local_time(one.replaces, dag.zone)}"
+            moves = due is not None and f"moves {run} to {local_time(due, dag.zone)}"
+            sentences.append(f"{name} {moves or f'withdraws {run}'}.")
+    if more := len(rows[MOST_SENTENCES:]):
+        sentences.append(f"`airflow-timetables status {dag.dag_id}` shows {counted(more, 'more row')}.")
+    return list(dict.fromkeys(sentences))
+
+
+def broken_rules(dag: DagReport) -> list[RowStatus]:
+    """A rule that was switched off is worth a word only to someone who asks about it."""
+    return [one for one in dag.idle_rules() if dag.rule is not None or one.status.state == "invalid"]
+
+
+def for_reading(rows: list[dict[str, Any]], for_people: bool, moment: str = "local") -> list[dict[str, Any]]:
     """A terminal is narrow, so a table leaves out columns that are empty or only repeat the moment."""
     if not for_people or not rows:
         return rows
     unneeded = {
         name
-        for name in rows[0].keys() - {"local", "utc"}
-        if all(row[name] in (None, row["local"]) for row in rows)
+        for name in rows[0].keys() - {moment, "utc"}
+        if all(row[name] in (None, [], row[moment]) for row in rows)
     }
     if "interval_start" not in unneeded:
         unneeded.discard("interval_end")
-    return [{name: value for name, value in row.items() if name not in unneeded} for row in rows]
+    if "due_at" in rows[0]:
+        unneeded.add("runs_at")
+    return [
+        {name: _for_people(name, value) for name, value in row.items() if name not in unneeded}
+        for row in rows
+    ]
+
+
+def _for_people(column: str, value: Any) -> Any:
+    if column == "rule_ids":
+        return _cut(", ".join(map(str, value)))
+    shorten = {"label": _cut, "reason": shortened}.get(column)
+    return shorten(value) if shorten and value else value
+
+
+def shortened(reason: str) -> str:
+    """Reasons quote labels in brackets, and end with what can be done."""
+    text, half = re.sub(r"(?<=\()[^()]+(?=\))", lambda label: _cut(label[0]), reason), REASON_WIDTH // 2
+    return text if len(text) <= REASON_WIDTH else f"{text[:half]} ... {text[-half:]}"
+
+
+def _cut(label: str) -> str:
+    return label if len(label) <= LABEL_WIDTH else f"{label[: LABEL_WIDTH - 3]}..."

@@ -10,9 +10,21 @@ from ..core.time.english import local_time
 from ..core.time.instants import DAY, EARLIEST, LATEST, Instant, to_date
 from ..core.time.moments import BACKWARD, FORWARD, Moments, merge
 from ..reports.dag import DagReport
-from ..reports.entries import Explanation
-from ..reports.health import invalid_confs, unknown_dags
-from .reporting import check_order, entry_row, for_reading, needs_metadata, parse_when, status_row
+from ..reports.entries import Explanation, entry_of_row
+from ..reports.health import count_invalid, unknown_dags
+from .reporting import (
+    about_rows,
+    broken_rules,
+    check_order,
+    entry_row,
+    for_reading,
+    load_report,
+    needs_metadata,
+    parse_when,
+    rule_row,
+    shortened,
+    status_row,
+)
 from .terminal import Terminal, UsageError, local_and_utc
 
 MOMENTS_EACH_WAY = 20
@@ -23,7 +35,9 @@ _SUMMED_STATES: tuple[State, ...] = ("success", "failed", "skipped", "missed")
 @needs_metadata()
 def status(args: Namespace, terminal: Terminal) -> None:
     if args.dag_id is not None:
-        _of_one(DagReport.load(args.dag_id), args, terminal)
+        _of_one(load_report(args), args, terminal)
+    elif args.rule is not None:
+        raise UsageError("--rule names a row of one DAG. Give a DAG_ID with it.")
     elif args.since or args.until:
         raise UsageError("--since and --until are in a DAG's time zone. Give a DAG_ID with them.")
     else:
@@ -41,8 +55,15 @@ def _of_one(dag: DagReport, args: Namespace, terminal: Terminal) -> None:
     found = dag.explain(first, last, args.limit)
     rows = [entry_row(entry, dag.zone) for entry in found.entries]
     rows += [status_row(status, dag.zone) for status in dag.invalid_rows()[: args.limit]]
+    idle = sorted(dag.idle_rules(), key=lambda one: one.status.state != "invalid")
+    rows += [rule_row(rule, dag.zone) for rule in idle[: args.limit]]
+    if not (args.since or args.until):
+        # These have no moment of the schedule to be listed beside.
+        stray = (one for one in dag.replacing_rows(dag.now - DAY) if one.status.state == "invalid")
+        entries = [entry for one in stray if (entry := entry_of_row(one)) not in found.entries]
+        rows += [entry_row(entry, dag.zone) for entry in entries[: args.limit]]
     terminal.rows(for_reading(rows, terminal.for_people), empty=f"{dag.dag_id} has nothing scheduled.")
-    if found.more:
+    if found.more or len(idle) > args.limit:
         terminal.note(
             f"Only the first {args.limit:,} rows are listed. Raise --limit, or give a later --since."
         )
@@ -69,7 +90,7 @@ def _of_all(terminal: Terminal) -> None:
             {"dag_id": dag.dag_id, "paused": dag.state.paused}
             | {f"next_{name}": value for name, value in coming.items()}
             | {state: states[state] for state in _SUMMED_STATES}
-            | {"invalid": sum(map(dag.snapshot.unreadable, dag.sources)) + len(invalid_confs(dag))}
+            | {"invalid": count_invalid(dag)}
         )
         notes |= dict.fromkeys([*unknown_dags(dag, asked), *dag.tables.failures.values()])
     terminal.rows(rows, empty="No DAG uses a timetable of airflow-provider-timetables.")
@@ -81,40 +102,44 @@ def _of_all(terminal: Terminal) -> None:
 
 @needs_metadata()
 def why(args: Namespace, terminal: Terminal) -> None:
-    dag = DagReport.load(args.dag_id)
+    dag = load_report(args)
     found = dag.explain(*parse_when(" ".join(args.when), dag.zone, dag.now))
     context = _context(dag, found)
     if found.entries:
         rows = [entry_row(entry, dag.zone) for entry in found.entries]
         terminal.rows(for_reading(rows, terminal.for_people))
         for sentence in context:
-            terminal.say(sentence)
+            terminal.say(shortened(sentence))
     elif terminal.for_people:
         for sentence in _absence(dag, found, context):
-            terminal.say(sentence)
+            terminal.say(sentence if sentence not in context else shortened(sentence))
     else:
         reason = " ".join(_absence(dag, found, context))
-        nothing = {"state": None, "reason": reason, "due_at": None, "run_id": None, "label": None}
-        terminal.rows([local_and_utc(found.first, dag.zone) | nothing])
+        terminal.rows(
+            [status_row(None, dag.zone) | local_and_utc(found.first, dag.zone) | {"reason": reason}]
+        )
     if found.more:
-        terminal.note(f"Only the first {len(found.entries)} moments are listed. Ask for a time of day.")
+        narrower = "a time of day" + (", or give --rule" if dag.rule_tables and dag.rule is None else "")
+        terminal.note(f"Only the first {len(found.entries)} moments are listed. Ask for {narrower}.")
     for note in found.notes:
         terminal.note(note)
 
 
 def _context(dag: DagReport, found: Explanation) -> list[str]:
     sentences = [f"{to_date(dag.day_of(found.first))} is a day off: {reason}." for reason in found.days_off]
-    return sentences + [
+    sentences += [
         f"Blackout from {local_time(one.start, dag.zone)} to {local_time(one.end, dag.zone)}: {one.reason}."
         for one in found.blackouts
     ]
+    return sentences + about_rows(dag, broken_rules(dag))
 
 
 def _absence(dag: DagReport, found: Explanation, context: list[str]) -> list[str]:
     moments = dag.schedule.moments
     near = {"before": moments.seek(found.first - 1, BACKWARD), "after": moments.seek(found.last + 1)}
+    whole = f"Nothing is scheduled then. The schedule is: {dag.stored.timetable.description}."
     return [
-        f"Nothing is scheduled then. The schedule is: {dag.stored.timetable.description}.",
+        whole if dag.rule is None else f"Rule {dag.rule} has nothing scheduled then.",
         *context,
         *(f"The moment {side} is {local_time(at, dag.zone)}." for side, at in near.items() if at is not None),
     ]

@@ -52,9 +52,13 @@ class StoredOutcomes:
             for column in (outcomes.c.key, outcomes.c.alias):
                 yield from self._select(column.in_(listed[at : at + _KEYS_PER_QUERY]))
 
-    def outcomes_between(self, first: Instant, last: Instant, most: int) -> list[Outcome]:
+    def outcomes_between(
+        self, first: Instant, last: Instant, most: int, row_id: str | None = None
+    ) -> list[Outcome]:
+        # The id may be a number or text.
+        own = [] if row_id is None else [outcomes.c.row_id.in_([row_id, json.dumps(row_id)])]
         columns = outcomes.c.written, outcomes.c.at
-        found = (self._select(column.between(first, last), order=column, most=most) for column in columns)
+        found = (self._select(one.between(first, last), *own, order=one, most=most) for one in columns)
         return sorted({one.key: one for some in found for one in some}.values(), key=lambda one: one.written)[
             :most
         ]

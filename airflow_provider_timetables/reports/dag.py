@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterator
 from datetime import tzinfo
@@ -24,8 +25,9 @@ from ..core.planning.schedule import Schedule
 from ..core.rules.conf import UNKNOWN_CONF
 from ..core.rules.listed import EventRows
 from ..core.time.english import counted
-from ..core.time.instants import DAY, SECOND, Day, Instant, Span
+from ..core.time.instants import DAY, EARLIEST, LATEST, SECOND, Day, Instant, Span
 from ..core.time.moments import merge
+from ..core.time.stamps import as_text
 from ..core.time.zones import day_span, local_day
 from ..errors import TimetablesError
 from ..record.dags import DagRecord, halt_of
@@ -34,8 +36,28 @@ from ..sources.events import EventTable, row_status
 from ..sources.table import TableSource, detail_of
 from ..sql.database import Database
 from ..timetables.boundary import now
-from .entries import Entry, Explanation, blackouts, days_off, entries, occurrences_in, runs_of_rows
-from .status_table import StatusRow, StatusTable, deployment, is_readable, memory_of
+from .entries import (
+    Entry,
+    Explanation,
+    blackouts,
+    days_off,
+    entries,
+    entry_of_row,
+    occurrences_in,
+    runs_of_rows,
+)
+from .rules import (
+    RowStatus,
+    RuleId,
+    RuleSource,
+    one_rule,
+    rule_id_of,
+    rule_rows,
+    rule_sources,
+    rule_status,
+    zone_of_rule,
+)
+from .status_table import StatusRow, StatusTable, deployment, is_readable, memory_of, source_key
 from .tables import Outages, Tables
 
 # Rows this close to the present are always read in full.
@@ -56,14 +78,22 @@ class OtherTimetable(TimetablesError):
     """The DAG's timetable is not from this package."""
 
 
+class UnknownRule(TimetablesError):
+    """The DAG has no such rule, and no record of one."""
+
+
 class DagReport:
     """One look at a DAG, at one time. Make another for each request or command.
 
     The tables are read now, and the rows that Airflow has stand in for one that does not answer.
+    With `rule`, the id of a row of rules or times, `schedule` and every answer have only that row's runs.
     """
 
-    def __init__(self, stored: StoredDag, state: DagState, *, outages: Outages | None = None) -> None:
+    def __init__(
+        self, stored: StoredDag, state: DagState, *, outages: Outages | None = None, rule: str | None = None
+    ) -> None:
         self.dag_id = stored.dag_id
+        self.rule = rule
         self.stored = stored
         self.state = state
         self.now = now()
@@ -71,8 +101,8 @@ class DagReport:
         self.tables = Tables(stored.dag_id, stored.team, outages)
 
     @classmethod
-    def load(cls, dag_id: str) -> DagReport:
-        """Raises `UnknownDag` or `OtherTimetable`."""
+    def load(cls, dag_id: str, rule: str | None = None) -> DagReport:
+        """Raises `UnknownDag`, `OtherTimetable` or `UnknownRule`. Only `check_rule` looks for the row."""
         state = metadata.dag_states([dag_id]).get(dag_id)
         if state is None:
             close = get_close_matches(dag_id, metadata.parse_times(), n=1)
@@ -83,7 +113,24 @@ class DagReport:
                 f"The DAG {dag_id!r} does not use a timetable of airflow-provider-timetables. "
                 "`airflow dags next-execution` shows its next run."
             )
-        return cls(stored, state)
+        if rule is not None and not rule_sources(stored.snapshot):
+            raise UnknownRule(
+                f"The DAG {dag_id!r} reads no table of rules or times, so it has no rule {rule!r}. "
+                "Ask about the whole DAG."
+            )
+        return cls(stored, state, rule=rule)
+
+    def check_rule(self) -> None:
+        """Raises `UnknownRule` for an id that neither the tables nor the record know."""
+        if self.rule is None or any(str(row.id) == self.rule for row, _ in rule_rows(self.snapshot)):
+            return
+        if not self.idle_rules() and not self.record.outcomes.outcomes_between(
+            EARLIEST, LATEST, 1, self.rule
+        ):
+            raise UnknownRule(
+                f"The DAG {self.dag_id!r} has no rule {self.rule!r}. Give the id of one of its rows in "
+                f"{' or '.join(source.label for source in self.rule_tables.values())}."
+            )
 
     @classmethod
     def all(cls) -> Iterator[DagReport]:
@@ -123,9 +170,9 @@ class DagReport:
         """With the rows that the scheduler has."""
         return self.record.tracking.rows_read(self.stored.snapshot)
 
-    @property
+    @cached_property
     def schedule(self) -> Schedule:
-        return self.snapshot.schedule
+        return self.snapshot.schedule if self.rule is None else one_rule(self.snapshot, self.rule)
 
     @property
     def table_sources(self) -> dict[str, TableSource]:
@@ -136,12 +183,17 @@ class DagReport:
         return self.stored.snapshot.sources_of(EventTable)
 
     @property
+    def rule_tables(self) -> dict[str, RuleSource]:
+        return rule_sources(self.stored.snapshot)
+
+    @property
     def watched(self) -> bool:
         return bool(self.stored.snapshot.watched)
 
-    @property
+    @cached_property
     def zone(self) -> tzinfo:
-        return self.schedule.parts[0].zone
+        own = None if self.rule is None else zone_of_rule(self.snapshot, self.rule)
+        return own or self.schedule.parts[0].zone
 
     @property
     def halted(self) -> str | None:
@@ -151,10 +203,17 @@ class DagReport:
         return local_day(instant, self.zone)
 
     def history(self, snapshot: Snapshot | None = None) -> History:
-        return self.record.history(snapshot or self.snapshot, self.halted, self.now)
+        whole = self.record.history(snapshot or self.snapshot, self.halted, self.now)
+        if self.rule is None:
+            return whole
+        return dataclasses.replace(
+            whole, schedule=one_rule(snapshot, self.rule) if snapshot else self.schedule
+        )
 
     def in_full(self, first: Instant, last: Instant) -> tuple[History, list[Entry]]:
         """With the events that bear on that stretch read in full. Also gives those that ask for no run."""
+        if self.rule is not None or not self.event_tables:
+            return self.history(), []
         snapshot, idle = self.snapshot, []
         window = snapshot.schedule.written_for(first, last)
         for key, source in self.event_tables.items():
@@ -170,8 +229,9 @@ class DagReport:
                         times = (stamp.instant(*clock) for clock in clocks)
                         idle += [(at, detail_of(record), status) for at in times if first <= at <= last]
         # Switching a row off after its run does not undo the run.
-        runs = runs_of_rows(self.record.outcomes, [(at, row) for at, row, _ in idle])
-        return self.history(snapshot), [
+        history = self.history(snapshot)
+        runs = runs_of_rows(history, [(at, row) for at, row, _ in idle])
+        return history, [
             Entry(at, status, (row.label,) if row.label else ())
             for (at, row, status), run in zip(idle, runs, strict=True)
             if not run
@@ -220,12 +280,13 @@ class DagReport:
 
         tables = {source.conn_id: source for source in self.event_tables.values()}
         rows = [row for source in tables.values() for row in self.tables.ask_database(source, ask) or ()]
-        return memory_of(rows, deployment()) if rows else {}
+        events = set(map(source_key, self.event_tables.values()))
+        return memory_of((row for row in rows if row.source_key in events), deployment()) if rows else {}
 
     def next_runs(self, count: int) -> list[NewRun]:
         """The runs to come, pause apart, in the order in which Airflow will make them."""
         runs = list(islice(self.history().coming_runs(), count))
-        if self.event_tables and any(abs(run.due - self.now) > NEAR for run in runs):
+        if self.rule is None and self.event_tables and any(abs(run.due - self.now) > NEAR for run in runs):
             runs = list(islice(self.in_full(runs[0].due, runs[-1].due)[0].coming_runs(), count))
         return runs
 
@@ -243,8 +304,43 @@ class DagReport:
     def invalid_rows(self) -> list[Status]:
         """The event rows whose time cannot be read, each with its value and the cause."""
         tables = [source for key, source in self.event_tables.items() if self.snapshot.unreadable(key)]
-        found = (row_status(record) for source in tables for record in self.tables.records(source) or ())
+        records = (
+            record for source in tables if self.rule is None for record in self.tables.records(source) or ()
+        )
+        found = map(row_status, records)
         return [status for stamp, status in found if status and status.state == "invalid" and not stamp]
+
+    def idle_rules(self) -> list[RowStatus]:
+        """The rules that are `invalid` or `disabled`, each with the reason."""
+        found = []
+        for source in self.rule_tables.values():
+            for record in self.tables.records(source) or ():
+                if self.rule in (None, as_text(record.get("id", ""))) and (
+                    status := rule_status(source, record, self.snapshot.params)
+                ):
+                    found.append(RowStatus(row := detail_of(record), status, row.id))
+        return sorted(found, key=lambda one: one.row.order)
+
+    def replacing_rows(self, first: Instant = EARLIEST, last: Instant = LATEST) -> list[RowStatus]:
+        """What has come of the event rows that skip or move a run from that stretch, or into it."""
+        found, schedule = list[RowStatus](), self.snapshot.schedule
+        if not schedule.replacing:
+            return found
+        history = self.record.history(self.snapshot, self.halted, self.now)
+        for one in schedule.replacing:
+            times = one.written, one.moved[0] if one.moved else one.written
+            if not any(first <= at <= last for at in times):
+                continue
+            if self.rule in (None, one.row.rule_id) or any(
+                str(rule_id_of(named)) == self.rule
+                for named in schedule.replacements.occurrences(one).values()
+            ):
+                statuses = dict.fromkeys(history.status_of_row(one))
+                found += [
+                    RowStatus(one.row.row, status, _as_id(one.row.rule_id), one.written)
+                    for status in statuses
+                ]
+        return sorted(found, key=lambda one: (one.replaces, one.row.order))
 
     def explain_day(self, day: Day, most: int = 500) -> Explanation:
         return self.explain(*day_span(day, self.zone), most)
@@ -257,6 +353,9 @@ class DagReport:
         occurrences, complete = occurrences_in(history.schedule, first, beyond, most)
         reached = beyond if complete else min(max(first, *(one.written for one in occurrences)), beyond)
         found = self.with_older_runs(entries(history, occurrences, Span(first, reached), most + 1))
+        idle += [
+            entry_of_row(one) for one in self.replacing_rows(first, beyond) if one.status.state == "invalid"
+        ]
         listed = sorted([*self.with_real_waits(found), *idle], key=lambda one: one.at)
         off, closures = days_off(parts, self.day_of(first)), blackouts(parts, first, beyond)
         return Explanation(
@@ -267,7 +366,11 @@ class DagReport:
         """What a reader of any answer should know. Ask after the answer, which may meet a failure."""
         notes = [f"Airflow creates no runs: {self.halted}."] if self.halted else []
         for key, source in self.sources.items():
-            if unreadable := self.snapshot.unreadable(key):
+            if self.rule is None and (unreadable := self.snapshot.unreadable(key)):
                 notes.append(f"{counted(unreadable, 'row')} of {source.label} cannot be read.")
         stand_in = "This answer uses the rows that Airflow last read."
         return notes + [f"{failure} {stand_in}" for failure in self.tables.failures.values()]
+
+
+def _as_id(text: str | None) -> RuleId | None:
+    return int(text) if text and text.isdecimal() and str(int(text)) == text else text

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..core.outcomes.history import History
 from ..core.outcomes.keys import conf_key
-from ..core.outcomes.record import RAN, Outcome, Record, Status
+from ..core.outcomes.record import RAN, Outcome, Status
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.part import BlackoutPeriod, Part
 from ..core.planning.schedule import Schedule
 from ..core.rules.conf import UNKNOWN_CONF, RowDetail
-from ..core.time.instants import Day, Instant, Span
+from ..core.time.instants import EARLIEST, Day, Instant, Span
+from .rules import OneRule, RowStatus, RuleId, rule_id_of, rule_scopes, source_of
 
 _MOST_OUTCOMES = 1_000_000
+
+Item = TypeVar("Item")
 
 
 class Entry(NamedTuple):
@@ -29,6 +32,8 @@ class Entry(NamedTuple):
     in_airflow: bool = False
     """Whether it has a run of its own that Airflow still has."""
     conf_key: str = ""
+    rule_ids: tuple[RuleId, ...] = ()
+    """The ids of its rows of rules or times."""
 
 
 class Explanation(NamedTuple):
@@ -58,7 +63,10 @@ def occurrences_in(
 
 def entries(history: History, occurrences: Iterable[Occurrence], span: Span, most: int) -> list[Entry]:
     """For these occurrences, and for up to `most` outcomes of that stretch that the schedule has lost."""
-    recorded = {outcome.key: outcome for outcome in history.record.outcomes_between(*span, most)}
+    schedule, scopes = history.schedule, rule_scopes(history.schedule)
+    rule_id = schedule.rule_id if isinstance(schedule, OneRule) else None
+    past = history.record.outcomes_between(*span, most, rule_id)
+    recorded = {outcome.key: outcome for outcome in past if rule_id is None or source_of(outcome, scopes)}
     found, listed = [], set()
     for one, status, outcome, *_ in history.findings(occurrences):
         # Otherwise it is another row's outcome, or that of a time which has since been edited.
@@ -70,26 +78,38 @@ def entries(history: History, occurrences: Iterable[Occurrence], span: Span, mos
         if any(span.start <= at <= span.end for at in (one.written, own.at if own else one.at)):
             label = one.row.label if one.row else own and own.label
             in_airflow = status.state in RAN and not (own and own.cleaned)
-            found.append(Entry(one.written, status, _labels(label), in_airflow, conf_key(one.conf)))
+            about = _listed(label), in_airflow, conf_key(one.conf), _listed(rule_id_of(one))
+            found.append(Entry(one.written, status, *about))
     for key, lost in recorded.items():
         if key not in listed:
             in_airflow = lost.state in RAN and not lost.cleaned
-            found.append(Entry(lost.written, lost.status, _labels(lost.label), in_airflow, lost.conf_key))
+            rules = _listed(lost.row_id if source_of(lost, scopes) else None)
+            found.append(
+                Entry(lost.written, lost.status, _listed(lost.label), in_airflow, lost.conf_key, rules)
+            )
     return _joined(found)
 
 
-def _labels(label: str | None) -> tuple[str, ...]:
-    return (label,) if label else ()
+def entry_of_row(one: RowStatus) -> Entry:
+    """For an event row that skips or moves nothing."""
+    assert one.replaces is not None
+    status = one.status._replace(reason=f"{one.name}: {one.status.reason}")
+    return Entry(one.replaces, status, _listed(one.row.label), rule_ids=_listed(one.rule_id))
 
 
-def runs_of_rows(record: Record, rows: Sequence[tuple[Instant, RowDetail]]) -> list[Outcome | None]:
-    """For rows that ask for no run, and so have no occurrence: the run that each had before."""
+def _listed(value: Item | None) -> tuple[Item, ...]:
+    return () if value is None or value == "" else (value,)
+
+
+def runs_of_rows(history: History, rows: Sequence[tuple[Instant, RowDetail]]) -> list[Outcome | None]:
+    """For events that ask for no run, and so have no occurrence: the run that each had before."""
     times = [at for at, _ in rows]
-    past = record.outcomes_between(min(times), max(times), _MOST_OUTCOMES) if rows else ()
+    past = history.record.outcomes_between(min(times), max(times), _MOST_OUTCOMES) if rows else ()
+    scopes = rule_scopes(history.schedule)
     ran = {
         (one.written, one.row_id, one.conf_key if one.row_id is None else None): one
         for one in past
-        if one.state in RAN and one.from_row
+        if one.state in RAN and one.from_row and not source_of(one, scopes)
     }
     return [ran.get((at, row.id, None)) or ran.get((at, None, conf_key(row.conf))) for at, row in rows]
 
@@ -102,14 +122,38 @@ def _joined(found: list[Entry]) -> list[Entry]:
         if entry.status.due is not None or (entry.at, entry.conf_key) not in running:
             same = joined.setdefault((entry.at, entry.status, entry.conf_key), entry)
             joined[entry.at, entry.status, entry.conf_key] = same._replace(
-                labels=tuple(sorted({*same.labels, *entry.labels}))
+                labels=tuple(sorted({*same.labels, *entry.labels})),
+                rule_ids=tuple(dict.fromkeys(same.rule_ids + entry.rule_ids)),
             )
     return list(joined.values())
 
 
 def days_off(parts: Sequence[Part], day: Day) -> list[str]:
-    return list(dict.fromkeys(filter(None, (part.day_off(day) for part in parts))))
+    """Of a table of rules, only if it is a day off for every rule."""
+    found = []
+    for group in _by_table(parts):
+        if all(part.day_off(day) for part in group):
+            found += [part.day_off(day) or "" for part in group]
+    return list(dict.fromkeys(found))
 
 
 def blackouts(parts: Sequence[Part], first: Instant, last: Instant) -> list[BlackoutPeriod]:
-    return sorted({found for part in parts for found in part.blackouts_between(first, last)})
+    """Of a table of rules, only those that every rule has: local hours differ from zone to zone."""
+    found: set[BlackoutPeriod] = set()
+    for head, *others in _by_table(parts):
+        shared = set(head.blackouts_between(first, last))
+        for part in others:
+            shared = shared and shared.intersection(part.blackouts_between(first, last))
+        found |= shared
+    return sorted(found)
+
+
+def _by_table(parts: Sequence[Part]) -> list[list[Part]]:
+    groups: dict[object, list[Part]] = {}
+    for number, part in enumerate(parts):
+        groups.setdefault(part.source if part.recurs and part.source else number, []).append(part)
+    # The first part of a table of rules has the timetable's options, and no rows.
+    return [
+        group[1:] if len(group) > 1 and group[0].nominal.seek(EARLIEST) is None else group
+        for group in groups.values()
+    ]

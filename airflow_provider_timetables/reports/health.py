@@ -18,11 +18,12 @@ from ..core.time.english import counted, local_time, short_duration
 from ..core.time.instants import DAY, LATEST, SECOND, Instant, Span, from_datetime, to_date
 from ..core.time.moments import BACKWARD, merge
 from ..sources.client import TableClient
-from ..sources.events import row_status
+from ..sources.events import replacement_of, row_status
 from ..sources.source import Source
 from ..sources.table import TableSource, detail_of
 from ..sql.database import Database
 from .dag import MOST_COUNTED, WATCHER_SILENCE, DagReport
+from .rules import RowStatus
 from .status_table import StatusRow, StatusTable, is_readable
 
 RUNNING_OUT_DAYS = 30
@@ -48,7 +49,8 @@ def source_reports(dag: DagReport) -> list[SourceReport]:
 def _report(dag: DagReport, key: str, source: Source) -> SourceReport:
     unreadable = dag.snapshot.unreadable(key)
     problems = [dag.tables.failures[key]] if key in dag.tables.failures else []
-    if unreadable:
+    # `rule_problems` names each of the rules.
+    if unreadable and (key not in dag.rule_tables or key in dag.tables.failures):
         problems.append(
             f"{counted(unreadable, 'row')} of {source.label} cannot be read. "
             f"`airflow-timetables status {dag.dag_id}` lists the values to correct."
@@ -112,15 +114,13 @@ def recent_misses(dag: DagReport) -> list[str]:
 
 
 def invalid_confs(dag: DagReport) -> list[tuple[Instant, str]]:
-    """Time and reason for each row whose conf keeps it from running: those to come, and the last day's."""
+    """Time and reason for each event whose conf keeps it from running: those to come, and the last day's."""
     since, ahead = dag.now - RECENT, Span(dag.now + 1, LATEST)
     history, _ = dag.in_full(since, dag.now)
     occurrences: list[Occurrence] = []
     for one in history.schedule.series:
-        # The next time of a row that recurs stands for all of them.
-        span, most = (ahead, 1) if one.whole.recurs else (Span(since, dag.now), MOST_COUNTED)
-        for series in one.written_in(span) if one.whole.source else ():
-            occurrences += islice(series.written_between(*span), most if series.conf else 0)
+        for series in one.written_in(Span(since, dag.now)) if one.whole.source in dag.event_tables else ():
+            occurrences += islice(series.written_between(since, dag.now), MOST_COUNTED if series.conf else 0)
     findings = history.findings(occurrences)
     found = [(one.written, status.reason) for one, status, *_ in findings if status.state == "invalid"]
     for key, source in dag.event_tables.items():
@@ -128,10 +128,40 @@ def invalid_confs(dag: DagReport) -> list[tuple[Instant, str]]:
         has_conf = cast(EventRows, dag.snapshot.rows[key]).has_conf
         for record in (dag.tables.records(source, ahead) if has_conf else None) or ():
             (stamp, idle), row = row_status(record), detail_of(record)
-            if stamp and not idle and (at := stamp.instant(part.zone, part.at)) > dag.now:
+            if (
+                stamp
+                and not idle
+                and not replacement_of(record)
+                and (at := stamp.instant(part.zone, part.at)) > dag.now
+            ):
                 problem = row.problem or params_problem(row.conf, dag.snapshot.params)
                 found += [(at, problem)] if problem else []
     return sorted(found)
+
+
+def invalid_rules(dag: DagReport) -> list[RowStatus]:
+    return [one for one in dag.idle_rules() if one.status.state == "invalid"]
+
+
+def invalid_replacing(dag: DagReport) -> list[RowStatus]:
+    """Those for times to come, and the last day's. Older ones can do no more harm."""
+    rows = dag.replacing_rows(dag.now - RECENT)
+    return list({(one.replaces, one.row): one for one in rows if one.status.state == "invalid"}.values())
+
+
+def count_invalid(dag: DagReport) -> int:
+    unread = (key for key in dag.sources if key not in dag.rule_tables or key in dag.tables.failures)
+    named = len(invalid_rules(dag)) + len(invalid_replacing(dag)) + len(invalid_confs(dag))
+    return named + sum(map(dag.snapshot.unreadable, unread))
+
+
+def row_problems(dag: DagReport) -> list[str]:
+    """The first of the invalid rules, and the first of the invalid rows that skip or move."""
+    problems = []
+    for first, *others in filter(None, (invalid_rules(dag), invalid_replacing(dag))):
+        more = f" `airflow-timetables status {dag.dag_id}` lists {counted(len(others), 'more such row')}."
+        problems.append(f"{first.name} is invalid: {first.status.reason}{more if others else ''}")
+    return problems
 
 
 def conf_problems(dag: DagReport) -> list[str]:
@@ -190,7 +220,7 @@ def watcher_problem(now: Instant) -> str | None:
 
 
 def unknown_dags(dag: DagReport, asked: set[Any]) -> list[str]:
-    """The ids that no DAG answers to, from the status tables beside this DAG's events.
+    """The ids that no DAG answers to, from the status tables beside this DAG's rows.
 
     `asked` collects the Connections that have been looked at, so that a report asks each once.
     """
@@ -199,7 +229,7 @@ def unknown_dags(dag: DagReport, asked: set[Any]) -> list[str]:
         return StatusTable(database).rows(None, states=["unknown_dag"]) if is_readable(database) else []
 
     found: Counter[tuple[str, str, str]] = Counter()
-    for source in dag.event_tables.values():
+    for source in (*dag.event_tables.values(), *dag.rule_tables.values()):
         if (line := (source.conn_id, dag.stored.team)) not in asked:
             asked.add(line)
             rows = dag.tables.ask_database(source, ask) or ()

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .client import Table
 
 
+NOT_ENABLED = Status("disabled", "the row is not enabled")
 _RANGE = "1900-01-02 to 9998-12-31, the days that can be scheduled"
 
 
@@ -69,7 +70,7 @@ def row_status(record: Record) -> tuple[Stamp | None, Status | None]:
         if replacement := replacement_of(record):
             stamp = replacement.replaces
         if not is_enabled(record):
-            return stamp, Status("disabled", "the row is not enabled")
+            return stamp, NOT_ENABLED
     except InvalidValue as error:
         return stamp, Status("invalid", str(error))
     if stamp is None and not is_unset(record["run_at"]):

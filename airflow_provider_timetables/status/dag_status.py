@@ -170,7 +170,7 @@ class DagStatus:
                 event.identity: finding.status for (_, event), finding in zip(asking, found, strict=True)
             }
             idle = [(at, event) for at, event in timed if at is not None and event.status]
-            runs = runs_of_rows(history.record, [(at, event.row) for at, event in idle])
+            runs = runs_of_rows(history, [(at, event.row) for at, event in idle])
             # Switching a row off does not undo its run.
             statuses |= {
                 event.identity: run.status for (_, event), run in zip(idle, runs, strict=True) if run

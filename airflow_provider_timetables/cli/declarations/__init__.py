@@ -19,6 +19,7 @@ def _count(text: str) -> int:
 _DAG_ID = Option("dag_id", metavar="DAG_ID")
 _ANY_DAG_ID = Option("dag_id", metavar="DAG_ID", nargs="?", help="Default: every DAG with such a timetable")
 _HISTORY = Option("--history", action="store_true", help="Add the table and triggers that record each change")
+_RULE = Option("--rule", metavar="ID", help="Only this row of rules or times; times are then in its zone")
 
 COMMANDS = (
     Command(
@@ -67,6 +68,7 @@ COMMANDS = (
             Option("-n", "--count", type=_count, default=10, help="How many runs to list (default: 10)"),
             Option("--month", metavar="YYYY-MM", help="The month to draw (default: that of the next run)"),
             Option("--file", help="Compare this DAG file, which is executed, with the deployed DAG"),
+            _RULE,
             OUTPUT,
         ],
         example="payroll --file dags/payroll.py",
@@ -75,7 +77,12 @@ COMMANDS = (
         "why",
         "Say why a DAG runs at some time or on some day, or why it does not",
         "status:why",
-        [_DAG_ID, Option("when", metavar="WHEN", nargs="+", help=_WHEN[0].upper() + _WHEN[1:]), OUTPUT],
+        [
+            _DAG_ID,
+            Option("when", metavar="WHEN", nargs="+", help=_WHEN[0].upper() + _WHEN[1:]),
+            _RULE,
+            OUTPUT,
+        ],
         example="payroll 2027-04-05",
     ),
     Command(
@@ -87,6 +94,7 @@ COMMANDS = (
             Option("--since", metavar="WHEN", help=f"From {_WHEN} (default: 20 moments back)"),
             Option("--until", metavar="WHEN", help="Up to and including this (default: 20 moments ahead)"),
             Option("--limit", type=_count, default=1000, help="The most rows to list (default: 1000)"),
+            _RULE,
             OUTPUT,
         ],
         example="erp_cutover --since 2027-04-01",

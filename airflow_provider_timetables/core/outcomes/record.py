@@ -74,8 +74,10 @@ class Record(Protocol):
     def written_span(self) -> Span | None:
         """From when to when the occurrences on record were written."""
 
-    def outcomes_between(self, first: Instant, last: Instant, most: int) -> list[Outcome]:
-        """The first that were written for that stretch, or fell due in it."""
+    def outcomes_between(
+        self, first: Instant, last: Instant, most: int, row_id: str | None = None
+    ) -> list[Outcome]:
+        """The first that were written for that stretch, or fell due in it: all, or those of a row."""
 
     def runs(self, dated: Span, due: Span) -> Iterable[PastRun]:
         """Those on record that were due in a stretch, and the others that have their logical dates in one.

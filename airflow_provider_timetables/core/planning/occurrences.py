@@ -112,7 +112,7 @@ class PartSeries:
             yield Occurrence(at, written, placement, *keys, row, version and version + self.version, self)
 
     def key(self, name: str) -> str:
-        return digest(f"{self.scope} {name}")
+        return key_in(self.scope, name)
 
 
 class AllSeries:
@@ -121,11 +121,12 @@ class AllSeries:
     def __init__(
         self,
         whole: Part,
+        scope: str,
         confs: Callable[[Span], Collection[Conf]],
         build: Callable[[Conf], Sequence[PartSeries]],
         versions: Callable[[], Collection[str]],
     ) -> None:
-        self.whole, self.versions, self._confs, self._build = whole, versions, confs, build
+        self.whole, self.scope, self.versions, self._confs, self._build = whole, scope, versions, confs, build
         self._built: dict[Conf, Sequence[PartSeries]] = {}
 
     def of(self, conf: Conf) -> Sequence[PartSeries]:
@@ -141,6 +142,10 @@ class AllSeries:
 
     def near(self, written: Span) -> list[PartSeries]:
         return [series for conf in sorted(self._confs(written)) for series in self.of(conf)]
+
+
+def key_in(scope: str, name: str) -> str:
+    return digest(f"{scope} {name}")
 
 
 def _reaches(moments: Moments[Instant], span: Span) -> bool:

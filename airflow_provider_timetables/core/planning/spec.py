@@ -107,6 +107,7 @@ class PartSpec(Frozen):
 
         return AllSeries(
             whole,
+            scope,
             partial(rule.confs, rows, zone),
             build,
             lambda: [one + version for one in rule.versions(rows)],

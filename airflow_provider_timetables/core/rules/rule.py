@@ -87,6 +87,8 @@ def row_identity(row: RowDetail, written: Instant, day: Day | None, version: str
     shared = f"{written} {digest(row.conf)}"
     if row.id is None:
         return Identity(shared, row=row, version=version)
-    return Identity(
-        f"row {row.id} " + (f"at {written}" if day is None else f"on {day}"), shared, row, version
-    )
+    return Identity(row_name(row.id, written, day), shared, row, version)
+
+
+def row_name(row_id: int | str, written: Instant, day: Day | None) -> str:
+    return f"row {row_id} " + (f"at {written}" if day is None else f"on {day}")

@@ -1,0 +1,142 @@
+"""Rows of rules and of times, one at a time. To a report, both kinds are rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from datetime import tzinfo
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ..core.frozen import Rows
+from ..core.outcomes.record import Outcome, Status
+from ..core.planning.intervals import Intervals
+from ..core.planning.occurrences import Occurrence, key_in
+from ..core.planning.schedule import Schedule
+from ..core.rules.conf import Conf, RowDetail, params_problem
+from ..core.rules.cron_rows import RuleRows
+from ..core.rules.daily import TimeRows
+from ..core.rules.rule import row_name
+from ..core.time.instants import DAY, Day, Instant
+from ..core.time.zones import get_zone
+from ..errors import InvalidValue
+from ..rules.table import RuleTable
+from ..snapshots.snapshot import Snapshot
+from ..sources.events import NOT_ENABLED
+from ..sources.meaning import is_enabled
+from ..sources.table import Record, detail_of
+from ..sources.times import DailyTimeTable, daily_time_of
+
+RuleSource = RuleTable | DailyTimeTable
+RuleId = int | str
+
+
+class RowStatus(NamedTuple):
+    """What is to be said of a row as a whole."""
+
+    row: RowDetail
+    status: Status
+    rule_id: RuleId | None = None
+    replaces: Instant | None = None
+    """For an event row that skips or moves: the time that it names."""
+
+    @property
+    def name(self) -> str:
+        if self.replaces is None:
+            return "A rule with no id" if self.row.id is None else f"Rule {self.row.id}"
+        return "An event row" if self.row.id is None else f"Event row {self.row.id}"
+
+
+class OneRule(Schedule):
+    """Only one rule's occurrences. Rules with equal conf bear on each other, so `whole` is asked for that."""
+
+    def __init__(self, own: Schedule, whole: Schedule, rule_id: str | None = None) -> None:
+        """Of rules, `own` has only this one's row."""
+        groups = [one for one in own.series if one.whole.recurs and one.whole.source]
+        # A rule that is disabled, invalid or deleted still has its past.
+        groups = [one for one in groups if one.versions()] or groups[:1]
+        replacing = [one for one in own.replacing if one.row.rule_id in (None, rule_id)]
+        parts = [one.whole for one in groups]
+        super().__init__(parts, own.fixed_intervals, lambda: groups, replacing, own.named)
+        self.whole, self.rule_id = whole, rule_id
+
+    def intervals_of(self, conf: Conf) -> Intervals:
+        return self.whole.intervals_of(conf)
+
+    def is_overtaken(self, occurrence: Occurrence, until: Instant) -> bool:
+        return self.whole.is_overtaken(occurrence, until)
+
+
+def rule_sources(snapshot: Snapshot) -> dict[str, RuleSource]:
+    return {key: one for key, one in snapshot.sources.items() if isinstance(one, RuleSource)}
+
+
+def rule_rows(snapshot: Snapshot) -> list[tuple[RowDetail, str | None]]:
+    """The rules that count, each with its own zone if it has one."""
+    found: list[tuple[RowDetail, str | None]] = []
+    for rows in snapshot.rows.values():
+        if isinstance(rows, RuleRows):
+            found += [(one.row, one.options.zone) for one in rows.rules]
+        elif isinstance(rows, TimeRows):
+            found += [(one.row, one.zone) for one in rows.groups if one.row]
+    return found
+
+
+def zone_of_rule(snapshot: Snapshot, rule_id: str) -> tzinfo | None:
+    return next(
+        (get_zone(zone) for row, zone in rule_rows(snapshot) if zone and str(row.id) == rule_id), None
+    )
+
+
+def with_only(snapshot: Snapshot, wanted: Callable[[RowDetail], bool]) -> Snapshot:
+    """Without the other rules."""
+    kept: dict[str, Rows] = {}
+    for key, rows in snapshot.rows.items():
+        if isinstance(rows, RuleRows):
+            kept[key] = rows.only(one for one in rows.rules if wanted(one.row))
+        elif isinstance(rows, TimeRows):
+            kept[key] = replace(rows, groups=tuple(one for one in rows.groups if one.row and wanted(one.row)))
+    return snapshot.with_rows(kept)
+
+
+def one_rule(snapshot: Snapshot, rule_id: str) -> OneRule:
+    own = with_only(snapshot, lambda row: str(row.id) == rule_id)
+    return OneRule(own.schedule, snapshot.schedule, rule_id)
+
+
+def rule_id_of(occurrence: Occurrence) -> RuleId | None:
+    return occurrence.row.id if occurrence.row and occurrence.version else None
+
+
+def rule_scopes(schedule: Schedule) -> dict[str, str]:
+    """The key of the source that each side of `a | b` takes its rules from."""
+    groups = (schedule.whole if isinstance(schedule, OneRule) else schedule).series
+    return {one.scope: one.whole.source for one in groups if one.whole.recurs and one.whole.source}
+
+
+def source_of(outcome: Outcome, scopes: Mapping[str, str]) -> str | None:
+    """None unless it is a rule's. Events have ids too, so only the key tells."""
+    if outcome.row_id is None:
+        return None
+    day = Day(outcome.written // DAY)
+    for local in (day, None, Day(day + 1), Day(day - 1)):
+        name = row_name(outcome.row_id, outcome.written, local)
+        for scope, source in scopes.items():
+            if key_in(scope, name) == outcome.key:
+                return source
+    return None
+
+
+def rule_status(source: RuleSource, record: Record, params: Mapping[str, str]) -> Status | None:
+    """None for a row that asks for runs."""
+    is_rule = isinstance(source, RuleTable)
+    try:
+        if not is_enabled(record):
+            return NOT_ENABLED
+        if (source.rule_of(record) if isinstance(source, RuleTable) else daily_time_of(record)) is None:
+            return Status("disabled", f"the row has no {'cron' if is_rule else 'time'} yet")
+    except InvalidValue as error:
+        return Status("invalid", str(error))
+    row = detail_of(record)
+    problem = row.problem or params_problem(row.conf, params)
+    return Status("invalid", problem) if problem else None
