@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import sqlalchemy as sa
 from airflow.models.dagrun import DagRun
 
 from ..compat.metadata import AUTOMATED, LOGICAL_DATE, Fetch
-from ..core.outcomes.record import RAN, Outcome, PastRun
+from ..core.outcomes.record import RAN, Outcome, PastRun, State
 from ..core.time.instants import DAY, LATEST, Instant, Span, from_datetime, to_datetime
 from ..core.time.moments import FORWARD
 from . import SKIPPED_XCOM
@@ -75,6 +75,22 @@ class StoredOutcomes:
 
     def missed_since(self, since: Instant) -> list[Outcome]:
         return self._select(outcomes.c.state == "missed", outcomes.c.decided_at >= since, order=outcomes.c.at)
+
+    def latest_of_rows(self, count: int) -> list[Outcome]:
+        """So many for each id of a row."""
+        c = outcomes.alias().c
+        place = sa.func.row_number().over(partition_by=c.row_id, order_by=c.at.desc()).label("place")
+        ranked = sa.select(c.key, place).where(c.dag_id == self._dag_id, c.row_id != "null").subquery()
+        return self._select(outcomes.c.key.in_(sa.select(ranked.c.key).where(ranked.c.place <= count)))
+
+    def changed_since(self, since: Instant) -> list[Outcome]:
+        """Those of rows that have been decided since then, or whose runs have been written to."""
+        of_a_row = outcomes.c.row_id.is_not(None)
+        # The index on the time begins with the state.
+        decided = self._select(
+            of_a_row, outcomes.c.state.in_(get_args(State)), outcomes.c.decided_at >= since
+        )
+        return decided + self._select(of_a_row, DagRun.updated_at >= to_datetime(since))
 
     def runs(self, dated: Span, due: Span) -> Iterator[PastRun]:
         yield from map(_past_run, self._select(outcomes.c.at.between(*due), _HAS_A_RUN))

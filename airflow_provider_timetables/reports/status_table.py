@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
@@ -73,17 +73,30 @@ class StatusTable(Relation):
         super().__init__(database, NAME, None, {})
 
     def rows(
-        self, dag_id: str | None, window: Span | None = None, states: Collection[State] = ()
+        self,
+        dag_id: str | None,
+        window: Span | None = None,
+        states: Collection[State] = (),
+        only: Sequence[Any] = (),
     ) -> list[StatusRow]:
         """The rows of one DAG, or of all."""
         conditions = [] if dag_id is None else [self.one_of(self.require("dag_id"), [dag_id])]
         conditions += [self.around(self.require("run_at"), *window)] if window else []
         conditions += [self.one_of(self.require("state"), states)] if states else []
         values = [self._value(name) for name in StatusRow._fields]
-        rows = [StatusRow(*row) for batch in self.batches(values, conditions) for row in batch]
+        rows = [StatusRow(*row) for batch in self.batches(values, [*conditions, *only]) for row in batch]
         if self.require("run_at").kind == "other":
             rows = [row._replace(run_at=_instant(row.run_at), due_at=_instant(row.due_at)) for row in rows]
         return [row for row in rows if is_inside(row.run_at, window)]
+
+    def written_by(self, deployment: str, source_keys: Collection[str]) -> Any:
+        """A condition that is never NULL, so that it can be negated."""
+        name = self.require("deployment")
+        return (
+            name.sql.is_not(None)
+            & self.one_of(name, [deployment])
+            & self.one_of(self.require("source_key"), source_keys)
+        )
 
     def _value(self, name: str) -> Any:
         column = self.require(name)

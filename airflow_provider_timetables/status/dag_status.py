@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timezone, tzinfo
@@ -15,52 +14,50 @@ from ..core.outcomes.edits import LOOSEN_AFTER
 from ..core.outcomes.history import History
 from ..core.outcomes.record import RAN, Status
 from ..core.planning.occurrences import AllSeries, Occurrence
+from ..core.planning.replacements import Replacing
 from ..core.planning.schedule import Schedule
-from ..core.rules.conf import RowDetail
-from ..core.rules.listed import EventRows
+from ..core.rules.conf import Conf, RowDetail
+from ..core.rules.listed import EventRows, Replacement
 from ..core.time.instants import EARLIEST, LATEST, MINUTE, SECOND, Instant, Span
 from ..core.time.stamps import Stamp
 from ..record.dags import DagRecord
 from ..record.outcomes import RUN_GONE
 from ..reports.entries import runs_of_rows
+from ..reports.rules import rule_rows, with_only
 from ..reports.status_table import StatusRow, deployment, is_inside, source_key
-from ..sources.events import EventTable, row_status
+from ..snapshots.snapshot import Snapshot
+from ..sources.events import replacement_of, row_status
 from ..sources.table import Record, detail_of
 from ..timetables.boundary import now
-from .dags import StatusInputs, bare_name
+from .dags import RunTable, StatusInputs, bare_name
+from .rows import OVERDUE_REVIEW, UNKNOWN, StatusRows
+from .rule_status import RuleStatus
 from .store import StatusStore
-
-OVERDUE_REVIEW = 10 * SECOND
-UNKNOWN = Status(
-    "unknown_dag",
-    "no DAG with this id reads this table; check the spelling of dag_id, and the DAG's schedule",
-)
 
 
 class Event(NamedTuple):
-    source: EventTable
+    source: RunTable
     identity: str
-    """The same from one reading to the next, for as long as it is the same row."""
-    id: int | None
     stamp: Stamp | None
     status: Status | None
-    """None for a row that asks for a run."""
+    """None for a row that asks for a run, or skips or moves one."""
     row: RowDetail
+    replacement: Replacement | None
 
     def instant(self, zone: tzinfo = timezone.utc, at: int = 0) -> Instant | None:
         return self.stamp and self.stamp.instant(zone, at)
 
 
-def _events(source: EventTable, records: Iterable[Record]) -> list[Event]:
-    """A row with no `id` is known by its time, and equal rows by their number."""
+def _events(source: RunTable, records: Iterable[Record]) -> list[Event]:
+    """A row with no `id` is known by its time, and equal rows by their number. A rule has no time."""
     events, seen = [], Counter[str]()
-    rows = ((*row_status(record), record) for record in records)
+    rows = ((*(row_status(one) if "run_at" in one else (None, UNKNOWN)), one) for one in records)
     for stamp, status, record in sorted(rows, key=lambda row: row[1] or ()):
-        given_id, value = record.get("id"), record["run_at"]
+        given_id, value = record.get("id"), record.get("run_at")
         name = f"id {given_id}" if given_id is not None else f"at {stamp or value}"
         seen[name] += 1
-        number = given_id if type(given_id) is int and abs(given_id) < 2**63 else None
-        events.append(Event(source, f"{name} {seen[name]}", number, stamp, status, detail_of(record)))
+        replacement = None if status else replacement_of(record)
+        events.append(Event(source, f"{name} {seen[name]}", stamp, status, detail_of(record), replacement))
     return events
 
 
@@ -90,72 +87,152 @@ class DagStatus:
         self.review_at: Instant = LATEST
         """When time alone, or a run, may next change a status."""
         self._store = store
-        self._storable = EARLIEST, LATEST
+        self._maker: StatusRows
+        self._rules: RuleStatus | None = None
         self._schedule: Schedule | None = None
+        """That of the events alone."""
+        self._replaced: dict[Instant, set[Instant]] = {}
+        """For each time that rows replace: when what it names is due, and would have been."""
+        self._named_confs: set[Conf] = set()
+        self._events_review_at: Instant = LATEST
         self._unsettled: Span = Span(LATEST, EARLIEST)
 
     def note_run(self, start: Instant, end: Instant) -> None:
+        if self._rules or self._schedule:
+            self.review_at = EARLIEST
         if self._schedule:
             # The runs of one moment have their dates some microseconds after it.
             first, last = self._unsettled
-            self._unsettled, self.review_at = Span(min(first, start - SECOND), max(last, end)), EARLIEST
+            self._unsettled, self._events_review_at = (
+                Span(min(first, start - SECOND), max(last, end)),
+                EARLIEST,
+            )
 
     def update(self, inputs: StatusInputs) -> None:
-        """Reads all the rows only if they or the DAG have changed, and otherwise those around the present."""
-        clock, window = now(), None
-        if inputs == self.inputs and self._schedule and self._checksum() == self.checksum:
-            window = self._schedule.written_for(self._unsettled.start, max(self._unsettled.end, clock))
-        self.inputs, self._storable = None, self._store.storable()
+        clock, before, intact = now(), self.inputs, self._checksum() == self.checksum
+        self.inputs, writes = None, self._store.writes
+        record = snapshot = None
+        if inputs.dag and (inputs.read or inputs.rule_tables):
+            record = DagRecord.read(inputs.dag.stored, clock)
+            # Nothing has these rows written again when a removal begins to count.
+            snapshot = record.tracking.in_force(inputs.dag.stored.snapshot, clock + LOOSEN_AFTER)
+        unchanged = intact and inputs == before
+        if not unchanged or self._events_review_at <= clock:
+            self._update_events(inputs, record, snapshot, clock, unchanged=unchanged)
+        if record and snapshot and inputs.rule_tables:
+            if not self._rules or self._rules.sources != inputs.rule_tables:
+                self._rules = RuleStatus(self.dag_id, self._store, inputs.rule_tables)
+            if not intact:
+                self._rules.forget_stored()
+            self._rules.update(inputs, record, snapshot, clock)
+        else:
+            self._rules = None
+        if not intact or self._store.writes != writes:
+            self.checksum = self._checksum()
+        self.inputs = inputs
+        self.review_at = min(self._events_review_at, self._rules.review_at if self._rules else LATEST)
 
-        stored = {row.status_key: row for row in self._store.status(self.dag_id, window)}
+    def _update_events(
+        self,
+        inputs: StatusInputs,
+        record: DagRecord | None,
+        snapshot: Snapshot | None,
+        clock: Instant,
+        *,
+        unchanged: bool,
+    ) -> None:
+        """Reads all the rows only if they or the DAG have changed, and otherwise those around the present."""
+        window = self._window(clock) if unchanged else None
+        self._maker = StatusRows(self.dag_id, self._store.storable())
+        others = self._store.status(self.dag_id, window, without=list(map(source_key, inputs.rule_tables)))
+        stored = {row.status_key: row for row in others}
         if window:
             read = set(map(source_key, inputs.read))
             stored = {key: row for key, row in stored.items() if row.source_key in read}
-        wanted = {row.status_key: row for row in self._read(inputs, stored, window, clock)}
+        else:
+            self._schedule, self._replaced, self._named_confs = None, {}, set()
+        wanted = {}
+        if record and snapshot and inputs.read:
+            wanted = {
+                row.status_key: row for row in self._read(inputs, record, snapshot, stored, window, clock)
+            }
         if window is None:
             wanted |= {row.status_key: row for row in self._unread(inputs, stored)}
         changed = [row for key, row in wanted.items() if stored.get(key) != row]
         self._store.write(changed, set(self._deletable(inputs, stored)) - wanted.keys())
-
-        self.checksum, self.inputs = self._checksum(), inputs
         self._plan_review(wanted, changed, clock)
+
+    def _window(self, clock: Instant) -> Span | None:
+        if not self._schedule:
+            return None
+        span = Span(self._unsettled.start, max(self._unsettled.end, clock))
+        replaced = [at for at, dues in self._replaced.items() if any(is_inside(due, span) for due in dues)]
+        ends = [*self._schedule.written_for(*span), *replaced]
+        return Span(min(ends), max(ends))
 
     def _checksum(self) -> int | None:
         return self._store.status_checksums(self.dag_id).get(self.dag_id)
 
     def _read(
-        self, inputs: StatusInputs, stored: Mapping[str, StatusRow], window: Span | None, clock: Instant
+        self,
+        inputs: StatusInputs,
+        record: DagRecord,
+        snapshot: Snapshot,
+        stored: Mapping[str, StatusRow],
+        window: Span | None,
+        clock: Instant,
     ) -> Iterator[StatusRow]:
         """For the rows that the DAG reads: one for each run that a row gives, or one that says why none."""
-        if not (dag := inputs.dag) or not inputs.read:
-            self._schedule = None
-            return
         records = {
-            one.key: (one, self._store.events(one, one.owner(dag.dag_id), window)) for one in inputs.read
+            one.key: (one, self._store.records(one, one.owner(self.dag_id), window)) for one in inputs.read
         }
-        record = DagRecord.read(dag.stored, clock)
-        # Nothing has these rows written again when a removal begins to count.
-        snapshot = record.tracking.in_force(dag.stored.snapshot, clock + LOOSEN_AFTER)
         read = {key: source.condense(found) for key, (source, found) in records.items()}
         if window is None:
-            self._schedule = snapshot.with_rows(
-                {key: replace(rows, details="") for key, rows in read.items()}
-            ).schedule
+            times = {key: replace(rows, details="") for key, rows in read.items()}
+            whole = with_only(snapshot, lambda _: False).with_rows(times).schedule
+            self._schedule = Schedule([part for part in whole.parts if part.source in read], None, list)
         known = {key: rows for key in read if isinstance(rows := snapshot.rows.get(key), EventRows)}
         fresh = (
             {key: replace(rows, newer=((window, read[key]),)) for key, rows in known.items()}
             if window
             else read
         )
+        by_source = [_events(source, found) for source, found in records.values()]
+        snapshot = self._with_rules_for([event for events in by_source for event in events], snapshot, window)
         history = record.history(snapshot.with_rows(fresh), inputs.halted, clock)
-        for source, found in records.values():
-            yield from self._rows(history, _events(source, found), stored, window)
+        for events in by_source:
+            yield from self._rows(history, events, stored, window)
+
+    def _with_rules_for(self, events: list[Event], snapshot: Snapshot, window: Span | None) -> Snapshot:
+        """Only the rules that these rows name, or share a conf with, can bear on them."""
+        replacements = [event.replacement for event in events if event.replacement]
+        if window is None and any(not (one.rule_id or one.row.conf) for one in replacements):
+            return snapshot
+        ids = {one.rule_id for one in replacements}
+        confs = {
+            event.row.conf for event in events if not event.replacement or event.row.conf
+        } | self._named_confs
+        confs |= {row.conf for row, _ in rule_rows(snapshot) if str(row.id) in ids} if ids else set()
+        return with_only(snapshot, lambda row: row.conf in confs)
+
+    def _replacing_rows(
+        self, history: History, replacing: Replacing, event: Event, at: Instant, number: int
+    ) -> Iterator[StatusRow]:
+        """One for each different fate among the occurrences that it names."""
+        named = history.schedule.replacements.occurrences(replacing).values()
+        statuses = dict.fromkeys(history.status_of_row(replacing))
+        self._named_confs |= {one.conf for one in named}
+        dues = [at, *(one.at for one in named), *(status.due for status in statuses)]
+        self._replaced[at] = self._replaced.get(at, set()) | {due for due in dues if due is not None}
+        for place, status in enumerate(statuses):
+            identity = f"{event.identity} {place}" if place else event.identity
+            yield self._maker.own(event.source, identity, event.row.id, at, status, number)
 
     def _rows(
         self, history: History, events: list[Event], stored: Mapping[str, StatusRow], window: Span | None
     ) -> Iterator[StatusRow]:
         """Under `a | b`, several parts may read one row."""
-        me, source = deployment(), events[0].source if events else None
+        source = events[0].source if events else None
         readers = [one for one in history.schedule.series if source and one.whole.source == source.key]
         by_event: dict[object, dict[Instant | None, StatusRow]] = {}
         for number, all_series in enumerate(readers):
@@ -164,6 +241,11 @@ class DagStatus:
             timed = sorted(
                 (pair for pair in timed if is_inside(pair[0], window)), key=lambda pair: pair[0] or 0
             )
+            replacing = {one.row: one for one in history.schedule.replacing if one.events is part}
+            for at, event in timed:
+                if event.replacement and at is not None:
+                    yield from self._replacing_rows(history, replacing[event.replacement], event, at, number)
+            timed = [pair for pair in timed if not pair[1].replacement]
             asking = [(at, event) for at, event in timed if at is not None and event.status is None]
             found = history.findings(_occurrences(all_series, asking))
             statuses = {
@@ -176,9 +258,9 @@ class DagStatus:
                 event.identity: run.status for (_, event), run in zip(idle, runs, strict=True) if run
             }
             for at, event in timed:
-                key, status = self._key(event, me, number), statuses.get(event.identity) or event.status
+                status = statuses.get(event.identity) or event.status
                 assert status
-                before = stored.get(key)
+                before = stored.get(self._maker.key(event.source, event.identity, number))
                 if status.run_id is None and before and before.run_at == at:
                     status = self._remembered(history, before) or status
                 elif (
@@ -189,7 +271,9 @@ class DagStatus:
                 by_due = by_event.setdefault((event.identity, at), {})
                 # One part may be too late for a run that another still makes.
                 if status.due not in by_due or by_due[status.due].state == "missed" != status.state:
-                    by_due[status.due] = self._row(key, me, event, at, status)
+                    by_due[status.due] = self._maker.own(
+                        event.source, event.identity, event.row.id, at, status, number
+                    )
         for by_due in by_event.values():
             yield from (row for due, row in by_due.items() if due is not None or len(by_due) == 1)
 
@@ -218,26 +302,11 @@ class DagStatus:
             claimed = any(row.deployment != me or (not inputs.known and row.state not in RAN) for row in rows)
             if claimed and not any(row.deployment == me for row in rows):
                 continue
-            for event in _events(source, self._store.events(source, self.dag_id, None)):
-                if _ran_at(stored.get(key := self._key(event, me))) is not None:
+            for event in _events(source, self._store.records(source, self.dag_id, None)):
+                if _ran_at(stored.get(key := self._maker.key(source, event.identity))) is not None:
                     yield stored[key]
                 elif not claimed:
-                    yield self._row(self._key(event, None), None, event, event.instant(), UNKNOWN)
-
-    def _key(self, event: Event, deployment: str | None, number: int = 0) -> str:
-        """`number` counts the parts that read the row's table."""
-        # Under `a | b`, one DAG may read the rows of several dag_id= from one table.
-        owner = deployment and event.source.dag_id
-        text = repr((deployment, source_key(event.source), self.dag_id, owner, event.identity))
-        return hashlib.blake2b(f"{text}{number or ''}".encode(), digest_size=12).hexdigest()
-
-    def _row(
-        self, key: str, deployment: str | None, event: Event, at: Instant | None, status: Status
-    ) -> StatusRow:
-        first, last = self._storable
-        run_at, due = (one if one is not None and first <= one <= last else None for one in (at, status.due))
-        whose = key, source_key(event.source), deployment, self.dag_id, event.source.name[:250], event.id
-        return StatusRow(*whose, run_at, status.state, status.reason or None, due, status.run_id)
+                    yield self._maker.unknown(source, event.identity, event.row.id, event.instant())
 
     def _deletable(self, inputs: StatusInputs, stored: Mapping[str, StatusRow]) -> Iterator[str]:
         """The rows that are this writer's to delete."""
@@ -254,7 +323,7 @@ class DagStatus:
                 yield key
 
     def _plan_review(self, rows: Mapping[str, StatusRow], changed: list[StatusRow], clock: Instant) -> None:
-        self.review_at = LATEST
+        self._events_review_at = LATEST
         if not (schedule := self._schedule):
             return
         waiting = [row.run_at for row in rows.values() if row.state in ("planned", "paused") and row.run_at]
@@ -263,9 +332,16 @@ class DagStatus:
         self._unsettled = Span(min([clock - schedule.grace - MINUTE, *waiting, *missed]), clock)
         if missed or any(row.state == "planned" and (row.due_at or LATEST) <= clock for row in rows.values()):
             # The scheduler can decide such a row, or find it no room, without touching a run.
-            self.review_at = clock + OVERDUE_REVIEW
+            self._events_review_at = clock + OVERDUE_REVIEW
         for part in schedule.parts:
             # When the next moment comes due, and when the next one leaves grace.
             for delay in (0, part.grace + 1):
                 if (due := part.moments.seek(clock - delay + 1)) is not None:
-                    self.review_at = min(self.review_at, due + delay)
+                    self._events_review_at = min(self._events_review_at, due + delay)
+        changes = (
+            due + delay
+            for dues in self._replaced.values()
+            for due in dues
+            for delay in (0, schedule.grace + 1)
+        )
+        self._events_review_at = min([self._events_review_at, *(at for at in changes if at > clock)])

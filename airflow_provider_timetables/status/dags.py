@@ -1,4 +1,4 @@
-"""Which DAG reads which event table, and so what each DAG id's status rows depend on."""
+"""Which DAG reads which table of events, times or rules, and so what each DAG id's status rows depend on."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..compat.metadata import StoredDag
+from ..reports.rules import RuleSource
 from ..reports.status_table import source_key
 from ..sources.events import EventTable
 from ..sql.relation import Checksums
@@ -14,29 +15,34 @@ from ..sql.relation import Checksums
 # The width of the status table's column, and of Airflow's.
 LONGEST_DAG_ID = 250
 
+RunTable = EventTable | RuleSource
+"""A table whose rows ask for runs."""
+
 
 @dataclass(frozen=True, eq=False)
-class EventDag:
-    """A DAG that reads event tables. A new stored copy gives a new one."""
+class TableDag:
+    """A DAG that reads such tables. A new stored copy gives a new one."""
 
     dag_id: str
     team: str | None
     stored: StoredDag
-    tables: Sequence[EventTable]
+    tables: Sequence[RunTable]
 
     @property
-    def watched_tables(self) -> list[EventTable]:
-        return [table for table in self.stored.snapshot.watched.values() if isinstance(table, EventTable)]
+    def watched_tables(self) -> list[RunTable]:
+        return [table for table in self.stored.snapshot.watched.values() if isinstance(table, RunTable)]
 
-    def may_read(self, table: EventTable, owner: str) -> bool:
+    def may_read(self, table: RunTable, owner: str) -> bool:
         """Whether it could see that owner's rows: by a query, another spelling or another Connection."""
         return any(
-            source.owner(self.dag_id) == owner and (source.sql or bare_name(source) == bare_name(table))
+            source.owner(self.dag_id) == owner
+            and source.kind == table.kind
+            and (source.sql or bare_name(source) == bare_name(table))
             for source in self.tables
         )
 
 
-def bare_name(table: EventTable) -> str:
+def bare_name(table: RunTable) -> str:
     return table.name.rpartition(".")[2].strip('"`').lower()
 
 
@@ -44,15 +50,16 @@ class LoadedDags:
     """Shared between threads, so it is only ever copied whole or changed one entry at a time."""
 
     def __init__(self) -> None:
-        self.dags: dict[str, EventDag | None] = {}
+        self.dags: dict[str, TableDag | None] = {}
         """Every DAG that was ever loaded. One that loses its file stays, so that its rows can say so."""
         self.rules: Mapping[str, str | None] = {}
         """For each DAG, a digest that changes with its calendars and blackouts."""
 
     def add(self, dag_id: str, stored: StoredDag | None) -> None:
         """None stands for a DAG with another kind of timetable."""
-        if stored and (sources := stored.snapshot.sources_of(EventTable)):
-            self.dags[dag_id] = EventDag(dag_id, stored.team, stored, [*sources.values()])
+        sources = stored.snapshot.sources.values() if stored else ()
+        if stored and (tables := [source for source in sources if isinstance(source, RunTable)]):
+            self.dags[dag_id] = TableDag(dag_id, stored.team, stored, tables)
         else:
             self.dags[dag_id] = None
 
@@ -60,24 +67,26 @@ class LoadedDags:
 class StatusInputs(NamedTuple):
     """Everything but runs and time that a DAG id's status rows depend on."""
 
-    dag: EventDag | None
+    dag: TableDag | None
     halted: str | None
     rules: str | None
     known: bool
     """Whether this Airflow has, or had, a DAG of this id."""
     read: tuple[EventTable, ...]
-    """The tables that the DAG reads."""
-    unread: tuple[EventTable, ...]
+    """The tables of events that the DAG reads."""
+    unread: tuple[RunTable, ...]
     """The tables in which no DAG here reads the rows of this id."""
     checksums: tuple[int | None, ...]
     answering: frozenset[str]
     """The `source_key`s of the tables that answer."""
+    rule_tables: tuple[RuleSource, ...]
+    rule_checksums: tuple[int | None, ...]
 
 
 def status_inputs(
-    tables: Mapping[str, tuple[EventTable, Checksums]],
-    dags: Sequence[EventDag],
-    own: Mapping[str, Sequence[EventTable]],
+    tables: Mapping[str, tuple[RunTable, Checksums]],
+    dags: Sequence[TableDag],
+    own: Mapping[str, Sequence[RunTable]],
     halted: Mapping[str, str | None],
     rules: Mapping[str, str | None],
     known: Collection[str],
@@ -88,7 +97,7 @@ def status_inputs(
     `listed` are the DAG ids in the status table.
     """
     by_id = {dag.dag_id: dag for dag in dags}
-    by_owner: dict[str, list[EventDag]] = {}
+    by_owner: dict[str, list[TableDag]] = {}
     for dag in dags:
         for owner in {source.owner(dag.dag_id) for source in dag.tables}:
             by_owner.setdefault(owner, []).append(dag)
@@ -100,11 +109,16 @@ def status_inputs(
     for name in {*own, *listed, *(owner for _, sums in tables.values() for owner in sums)}:
         if not isinstance(name, str) or len(name) > LONGEST_DAG_ID:
             continue
-        read, unread, checksums = [], [], []
+        read, unread, checksums, rule_tables, rule_checksums = [], [], [], [], []
         for source in own.get(name, ()):
             if (key := source_key(source)) in tables:
-                read.append(source)
-                checksums += [tables[key][1].get(owner) for owner in (source.owner(name), None)]
+                own_sums = [tables[key][1].get(owner) for owner in (source.owner(name), None)]
+                if isinstance(source, EventTable):
+                    read.append(source)
+                    checksums += own_sums
+                else:
+                    rule_tables.append(source)
+                    rule_checksums += own_sums
         for table, sums in searched:
             if name in sums and not any(other.may_read(table, name) for other in by_owner.get(name, ())):
                 unread.append(table)
@@ -118,5 +132,7 @@ def status_inputs(
             tuple(unread),
             tuple(checksums),
             answering,
+            tuple(rule_tables),
+            tuple(rule_checksums),
         )
     return inputs

@@ -10,10 +10,9 @@ import sqlalchemy as sa
 
 from ..core.time.instants import Instant, Span
 from ..errors import SourceError, SourceUnavailable
-from ..reports.status_table import MOMENTS, NAME, StatusRow, StatusTable
+from ..reports.status_table import MOMENTS, NAME, StatusRow, StatusTable, deployment
 from ..sources.client import Table, TableClient
-from ..sources.events import EventTable
-from ..sources.table import Record
+from ..sources.table import Record, TableSource
 from ..sql.client import Result
 from ..sql.database import Database
 from ..sql.deadline import NoAnswer
@@ -37,6 +36,8 @@ class StatusStore:
 
     def __init__(self, conn_id: str, team: str | None) -> None:
         self.timeout = 10.0
+        self.writes = 0
+        """How many changes it has tried to make."""
         self._client = TableClient(conn_id, team)
         self._writer: tuple[Database, Any] | None = None
 
@@ -47,13 +48,12 @@ class StatusStore:
     def data_version(self) -> int | None:
         return self._call(Database.data_version)
 
-    def event_checksums(self, source: EventTable) -> Checksums:
-        return self._ask(
-            source,
-            lambda table: table.checksums(
-                [table.column("run_at"), *map(table.find, ("enabled", "id", "conf"))]
-            ),
-        )
+    def checksums(self, source: TableSource) -> Checksums:
+        def ask(table: Table) -> Checksums:
+            details = map(table.find, source.details)
+            return table.checksums([*map(table.column, source.required), *table.optional.values(), *details])
+
+        return self._ask(source, ask)
 
     def status_checksums(self, dag_id: str | None = None) -> Checksums:
         def ask(database: Database) -> Checksums:
@@ -63,11 +63,22 @@ class StatusStore:
 
         return self._call(ask)
 
-    def events(self, source: EventTable, owner: str, window: Span | None) -> list[Record]:
-        return self._ask(source, lambda table: list(table.records([owner], window, ["id", "conf"])))
+    def records(self, source: TableSource, owner: str, window: Span | None) -> list[Record]:
+        return self._ask(source, lambda table: list(table.records([owner], window, source.details)))
 
-    def status(self, dag_id: str, window: Span | None) -> list[StatusRow]:
-        return self._call(lambda database: StatusTable(database).rows(dag_id, window))
+    def status(
+        self, dag_id: str, window: Span | None, *, only: Collection[str] = (), without: Collection[str] = ()
+    ) -> list[StatusRow]:
+        """`only` and `without` name sources, and mean this deployment's rows for them."""
+        me = deployment()
+
+        def ask(database: Database) -> list[StatusRow]:
+            table = StatusTable(database)
+            conditions = [table.written_by(me, only)] if only else []
+            conditions += [~table.written_by(me, without)] if without else []
+            return table.rows(dag_id, window, only=conditions)
+
+        return self._call(ask)
 
     def storable(self) -> tuple[Instant, Instant]:
         return self._call(lambda database: database.dialect.storable)
@@ -95,7 +106,7 @@ class StatusStore:
         self._client.close()
         self._drop_writer()
 
-    def _ask(self, source: EventTable, question: Callable[[Table], Result]) -> Result:
+    def _ask(self, source: TableSource, question: Callable[[Table], Result]) -> Result:
         return self._call(lambda database: question(Table(source, database)))
 
     def _call(self, work: Callable[[Database], Result]) -> Result:
@@ -118,6 +129,7 @@ class StatusStore:
                 refused = database.dialect.is_fault_of_query(cast(Exception, error.orig))
                 raise (NotWritable if refused else SourceUnavailable)(f"{database.cause(error)}.") from None
 
+        self.writes += 1
         self._call(change)
 
     def _drop_writer(self) -> None:

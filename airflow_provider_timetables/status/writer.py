@@ -16,11 +16,11 @@ from ..core.time.instants import MINUTE, Instant
 from ..errors import SourceError, SourceUnavailable
 from ..record.dags import halt_of
 from ..reports.status_table import NAME, source_key
-from ..sources.events import EventTable
 from ..sql.relation import Checksums
 from ..timetables.boundary import now
 from .dag_status import DagStatus
-from .dags import EventDag, LoadedDags, StatusInputs, status_inputs
+from .dags import LoadedDags, RunTable, StatusInputs, TableDag, status_inputs
+from .rows import RUN_OVERLAP
 from .store import NotWritable, StatusStore
 
 log = logging.getLogger(__name__)
@@ -32,8 +32,6 @@ REFUSED_SECONDS = 60.0
 LONGEST_PAUSE_SECONDS = 60.0
 # Time for a DAG that is still loading, here or in another deployment, to claim its rows.
 UNKNOWN_AFTER_SECONDS = 5.0
-# Covers a transaction that commits late, and hosts whose clocks differ.
-RUN_OVERLAP = 2 * MINUTE
 
 Version = tuple[int | None, int]
 """The database's own count of changes, if it has one, and the minute."""
@@ -66,7 +64,7 @@ class Throttle:
 
 
 class ScannedTable:
-    def __init__(self, source: EventTable) -> None:
+    def __init__(self, source: RunTable) -> None:
         self.source = source
         self.checksums: Checksums | None = None
         """None while it does not answer."""
@@ -149,7 +147,7 @@ class StatusWriter:
             self.close()
         return pause
 
-    def _own_tables(self, dags: Mapping[str, EventDag | None]) -> dict[str, list[EventTable]]:
+    def _own_tables(self, dags: Mapping[str, TableDag | None]) -> dict[str, list[RunTable]]:
         own = {
             dag.dag_id: [source for source in dag.watched_tables if source.conn_id == self._conn_id]
             for dag in dags.values()
@@ -179,7 +177,7 @@ class StatusWriter:
     def _scan(self, key: str, table: ScannedTable) -> None:
         try:
             with table.throttle.timed():
-                table.checksums = self._store.event_checksums(table.source)
+                table.checksums = self._store.checksums(table.source)
         except SourceUnavailable:
             raise
         except SourceError as error:
@@ -189,8 +187,8 @@ class StatusWriter:
 
     def _inputs_of_all(
         self,
-        dags: Mapping[str, EventDag | None],
-        own: Mapping[str, list[EventTable]],
+        dags: Mapping[str, TableDag | None],
+        own: Mapping[str, list[RunTable]],
         states: Mapping[str, DagState],
     ) -> dict[str, StatusInputs]:
         tables = {
@@ -230,7 +228,9 @@ class StatusWriter:
                 continue
             if time.monotonic() - started > ROUND_SECONDS:
                 return 0
-            if not throttle.due or (not inputs.read and started - seen_at < UNKNOWN_AFTER_SECONDS):
+            if not throttle.due or (
+                not (inputs.read or inputs.rule_tables) and started - seen_at < UNKNOWN_AFTER_SECONDS
+            ):
                 waiting = True
             elif name not in self._loaded.dags and metadata.dag_states([name]):
                 # The watcher's loop does not load a DAG that has another kind of timetable.

@@ -167,7 +167,7 @@ def test_only_changes_are_written_and_an_idle_writer_fetches_no_rows(db, airflow
     airflow.settle()
     assert writes == [10, 10, 1]
 
-    for name in ("events", "status"):
+    for name in ("records", "status"):
         monkeypatch.setattr(StatusStore, name, lambda *_: pytest.fail("rows were fetched"))
     monkeypatch.setattr(Database, "_connect", lambda *_, **__: pytest.fail("a connection was opened"))
     airflow.run_once(8, seconds=11)
