@@ -235,7 +235,7 @@ def test_a_miss_names_the_command_that_starts_it_and_no_other(tab):
     tab.airflow.clock.move_to("2027-04-15 10:00")
 
     command = re.search(
-        r"airflow-timetables (run-missed \S+ \S+ \S+ \S+ \S+)", tab.page().text("day-entries")
+        r"airflow-timetables (run-missed demo \S+ \S+ \S+ \S+)", tab.page().text("day-entries")
     )
     assert main([*command[1].split(), "--yes"]) == 0
 
