@@ -21,6 +21,7 @@ from airflow_provider_timetables.record import dags
 from airflow_provider_timetables.scheduler.loop import Scheduling
 from airflow_provider_timetables.scheduler.turn import DagTurn
 from airflow_provider_timetables.sql.client import writing
+from airflow_provider_timetables.timetables import binding
 from airflow_provider_timetables.timetables.boundary import now
 from airflow_provider_timetables.watcher import loop, poller
 from airflow_provider_timetables.watcher.watched import WatchedDag
@@ -156,7 +157,9 @@ def test_after_a_restart_the_scheduler_waits_for_the_watchers_reading(sqlite, ai
     assert airflow.runs("demo") == [(DUE, {})]
 
 
-def test_an_old_rows_conf_is_read_when_the_scheduler_asks_for_it(sqlite, airflow, follow):
+def test_an_old_rows_conf_is_read_when_the_scheduler_asks_for_it(sqlite, airflow, follow, monkeypatch):
+    # Airflow 2's DAGs catch up by default, which would have this conf stored.
+    monkeypatch.setattr(binding, "MOST_PAST_CONFS", 0)
     sqlite.init().add_event("demo", "2027-01-01 09:00", conf='{"plant": "Lyon"}')
     airflow.deploy("demo", events(grace=100 * 86_400))
     assert times(airflow) == []
