@@ -12,8 +12,10 @@ from airflow_provider_timetables import (
     EventsFromTableTimetable,
     MultiTimeTimetable,
 )
+from airflow_provider_timetables.cli import check
 from airflow_provider_timetables.sources.client import TableClient
 from airflow_provider_timetables.sources.events import row_status
+from tests.support.paper_airflow import PaperAirflow, clock_at
 from tests.support.planning import parsed, run_times
 
 
@@ -147,3 +149,14 @@ def test_columns_that_look_meaningful_and_are_not_read(empty_db):
 def test_a_year_outside_the_range_is_reported_as_such(run_at, state):
     _, status = row_status({"run_at": run_at})
     assert (status.state, "outside 1900-01-02 to 9998-12-31" in status.reason) == (state, True)
+
+
+def test_check_warns_of_a_column_that_is_not_read(sqlite, tmp_path, monkeypatch):
+    create(sqlite, "run_at text, status text", ("2027-04-05", "draft"), ("2028-04-06", "final"))
+    with clock_at("2027-03-02") as clock:
+        airflow = PaperAirflow(tmp_path, monkeypatch, clock)
+        airflow.deploy("demo", EventsFromTableTimetable("schedules", "plan", watch=False))
+        airflow.turn()
+        [finding] = check._findings("demo", 30)
+    assert finding.level == "warning"
+    assert "The column 'status' of table 'plan' of Connection 'schedules' is not read" in finding.message
