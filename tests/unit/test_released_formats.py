@@ -1,6 +1,7 @@
 """What a release stored opens whole in every later one. The files in data/released never change."""
 
 import json
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -11,12 +12,13 @@ from airflow_provider_timetables import (
     EventsFromTableTimetable,
     MultiTimeTimetable,
 )
+from airflow_provider_timetables.core.outcomes.keys import run_key
 from airflow_provider_timetables.errors import TimetablesError
 from airflow_provider_timetables.plugin import TimetablesPlugin
 from airflow_provider_timetables.snapshots import codec
 from airflow_provider_timetables.sql import schema
 from tests.support.commands import command
-from tests.support.planning import decode_timetable, plan, run_times, short
+from tests.support.planning import decode_timetable, instant, plan, run_times, short
 
 RELEASED = Path(__file__).with_name("data") / "released"
 STORED = [
@@ -43,13 +45,23 @@ def test_a_stored_timetable_loses_nothing_in_todays_format(case):
     assert codec.decode(codec.encode(snapshot)) == snapshot
 
 
+def first_keys(timetable):
+    found = timetable.schedule.written_between(instant("2027-04-01"), instant("2027-06-01"))
+    return [[one.key, one.alias, run_key(one)] for one in islice(found, 4)]
+
+
+@pytest.mark.parametrize("case", [case for case in STORED if "keys" in case], ids=lambda case: case["name"])
+def test_occurrences_keep_the_keys_under_which_they_are_on_record(case):
+    assert first_keys(decode_timetable(case["stored"])) == case["keys"] != []
+
+
 def test_a_format_from_a_later_release_is_refused():
     with pytest.raises(TimetablesError, match="Install the same release"):
         codec.decode({"format": codec.FORMAT + 1})
 
 
-def test_every_timetable_is_kept():
-    kept = {case["stored"]["__type"] for case in STORED}
+def test_every_timetable_is_kept_in_todays_format():
+    kept = {case["stored"]["__type"] for case in STORED if case["stored"]["__var"]["format"] == codec.FORMAT}
     assert kept == {f"{kind.__module__}.{kind.__name__}" for kind in TimetablesPlugin.timetables}
 
 
