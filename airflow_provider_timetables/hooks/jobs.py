@@ -27,7 +27,8 @@ def install() -> None:
 
 
 def _before_insert(mapper: Any, connection: Any, row: Any) -> None:
-    if type(row).__name__ == "DagModel":
+    # Airflow 2 inserts this row only after `write_dag`, so there it is `write_dag` that forgets.
+    if type(row).__name__ == "DagModel" and AIRFLOW >= (3, 0):
         from .parsing import forget_deleted_dag
 
         forget_deleted_dag(connection, row.dag_id)

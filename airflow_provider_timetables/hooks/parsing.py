@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import settings
-from ..compat import metadata
+from ..compat import AIRFLOW, metadata
 from ..compat.dags import cache_scope, inner_timetable
 from ..core.time.instants import SECOND, Instant
 from ..record import dags, tables
@@ -29,6 +29,8 @@ def write_dag(original: Callable[..., Any], *args: Any, **kwargs: Any) -> bool:
     dag, session = call.arguments["dag"], call.arguments.get("session")
     if session is None or not tables.exist(session.connection()):
         return original(*args, **kwargs)
+    if AIRFLOW < (3, 0) and not metadata.dag_states([dag.dag_id], metadata.fetch_in(session)):
+        forget_deleted_dag(session.connection(), dag.dag_id)
     if (snapshot := _snapshot_of(dag)) is None:
         if written := original(*args, **kwargs):
             dags.leave(session, dag.dag_id)

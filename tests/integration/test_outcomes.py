@@ -388,10 +388,11 @@ def test_replaces_skips_one_rules_run_and_moves_anothers_with_its_conf(play):
     cron = f"{due.minute} {due.hour} * * *"
     skipped, moved, _ = (play.insert("timetable_rules", cron=cron, conf=conf) for conf in (paris, LYON, NICE))
     play.insert("timetable_events", replaces=due, rule_id=skipped)
-    play.event(due + seconds(5), replaces=due, rule_id=moved)
+    move = play.event(due + seconds(5), replaces=due, rule_id=moved)
     kept, later = play.ended(2)
     assert (kept.conf, kept.logical_date, later.conf) == (NICE, due, LYON)
     assert later.queued_at >= due + seconds(5)
+    assert play.status(move, "success")[1] == later.run_id
 
     play.delete_from("timetable_events")
     play.dates_before_a_marker(5)
