@@ -31,6 +31,7 @@ WATCHER_JOB = "TimetablesWatcherJob"
 LOGICAL_DATE = DagRun.logical_date if AIRFLOW >= (3, 0) else DagRun.execution_date
 ACTIVE = sa.not_(DagModel.is_stale) if AIRFLOW >= (3, 0) else DagModel.is_active
 AUTOMATED = ("scheduled", "backfill")
+_DAGS_PER_LOAD = 100
 
 
 class StoredDag(NamedTuple):
@@ -133,14 +134,38 @@ def may_run() -> Any:
 
 def stored_hashes(dag_ids: Collection[str], read: Fetch | None = None) -> dict[str, str]:
     """The hash of each DAG's newest stored copy."""
+    return dict(
+        (read or fetch)(_newest(list(dag_ids), SerializedDagModel.dag_id, SerializedDagModel.dag_hash))
+    )
+
+
+def _newest(dag_ids: Any, *values: Any) -> Any:
     stored = SerializedDagModel
-    query = sa.select(stored.dag_id, stored.dag_hash).where(stored.dag_id.in_(list(dag_ids)))
+    query = sa.select(*values).where(wanted := stored.dag_id.in_(dag_ids))
     if AIRFLOW >= (3, 0):
-        newest = query.with_only_columns(stored.dag_id, sa.func.max(stored.created_at)).group_by(
-            stored.dag_id
+        newest = (
+            sa.select(stored.dag_id, sa.func.max(stored.created_at)).where(wanted).group_by(stored.dag_id)
         )
         query = query.where(sa.tuple_(stored.dag_id, stored.created_at).in_(newest))
-    return dict((read or fetch)(query))
+    return query
+
+
+def load_dags() -> tuple[list[StoredDag], dict[str, str]]:
+    """All of ours that have a file, with an import error or not. By id, why others could not be loaded."""
+    query = sa.select(DagModel.dag_id).where(ACTIVE | DagModel.has_import_errors).order_by(DagModel.dag_id)
+    ids, found, failures = [dag_id for (dag_id,) in fetch(query)], {}, {}
+    with _session() as session:
+        # A few at a time, since a stored DAG can take megabytes.
+        for at in range(0, len(ids), _DAGS_PER_LOAD):
+            for row in (
+                session.scalars(_newest(ids[at : at + _DAGS_PER_LOAD], SerializedDagModel)).unique().all()
+            ):
+                try:
+                    found[row.dag_id] = _loaded(row, session)
+                except Exception as error:
+                    # Another package's plugin may be missing here, and its message may hold anything.
+                    failures[row.dag_id] = f"{type(error).__name__}. The DAG processor's log may have more."
+    return [stored for dag_id in ids if (stored := found.get(dag_id))], failures
 
 
 def load_dag(dag_id: str) -> StoredDag | None:
@@ -151,7 +176,11 @@ def load_dag(dag_id: str) -> StoredDag | None:
 
 def load_dag_in(session: Any, dag_id: str) -> StoredDag | None:
     stored = SerializedDagModel.get(dag_id, session=session)
-    if stored is None or stored.dag_id != dag_id or our_payload(stored.data) is None:
+    return None if stored is None or stored.dag_id != dag_id else _loaded(stored, session)
+
+
+def _loaded(stored: Any, session: Any) -> StoredDag | None:
+    if our_payload(stored.data) is None:
         return None
     stored.load_op_links = False
     return as_stored(stored.dag, session)._replace(

@@ -29,8 +29,8 @@ _skipped = (
 )
 WAS_SKIPPED = _skipped.exists()
 """A condition on `DagRun`."""
-_ITS_RUN = (outcomes.c.dag_id == DagRun.dag_id) & (outcomes.c.run_id == DagRun.run_id)
-_HAS_A_RUN = outcomes.c.interval_start.is_not(None)
+ITS_RUN = (outcomes.c.dag_id == DagRun.dag_id) & (outcomes.c.run_id == DagRun.run_id)
+HAS_A_RUN = outcomes.c.interval_start.is_not(None)
 _WITH_RUN = sa.select(
     outcomes,
     DagRun.state.label("run_state"),
@@ -71,7 +71,7 @@ class StoredOutcomes:
         return None if first is None or last is None else Span(first, last)
 
     def of_run(self, run_id: str) -> list[Outcome]:
-        return self._select(outcomes.c.run_id == run_id, _HAS_A_RUN)
+        return self._select(outcomes.c.run_id == run_id, HAS_A_RUN)
 
     def missed_since(self, since: Instant) -> list[Outcome]:
         return self._select(outcomes.c.state == "missed", outcomes.c.decided_at >= since, order=outcomes.c.at)
@@ -93,10 +93,10 @@ class StoredOutcomes:
         return decided + self._select(of_a_row, DagRun.updated_at >= to_datetime(since))
 
     def runs(self, dated: Span, due: Span) -> Iterator[PastRun]:
-        yield from map(_past_run, self._select(outcomes.c.at.between(*due), _HAS_A_RUN))
+        yield from map(_past_run, self._select(outcomes.c.at.between(*due), HAS_A_RUN))
         interval = DagRun.data_interval_start, DagRun.data_interval_end
         query = sa.select(DagRun.run_id, LOGICAL_DATE, *interval, DagRun.run_type, DagRun.state)
-        on_record = sa.exists().where(_ITS_RUN, _HAS_A_RUN) if self._tables else sa.false()
+        on_record = sa.exists().where(ITS_RUN, HAS_A_RUN) if self._tables else sa.false()
         query = query.add_columns(sa.case((on_record, 1), else_=0)).where(DagRun.dag_id == self._dag_id)
         first, last = to_datetime(dated.start), to_datetime(min(dated.end, LATEST))
         beside = query.where(DagRun.run_type.in_(AUTOMATED)).limit(1)
@@ -119,7 +119,7 @@ class StoredOutcomes:
     def run_beside(self, conf_key: str, due: Instant, direction: int) -> PastRun | None:
         at = outcomes.c.at
         side, order = (at > due, at) if direction == FORWARD else (at < due, at.desc())
-        found = self._select(outcomes.c.conf_key == conf_key, side, _HAS_A_RUN, order=order, most=1)
+        found = self._select(outcomes.c.conf_key == conf_key, side, HAS_A_RUN, order=order, most=1)
         return next(map(_past_run, found), None)
 
     def logical_dates(self, first: Instant, last: Instant) -> Iterable[Instant]:
@@ -137,9 +137,20 @@ class StoredOutcomes:
     def _select(self, *conditions: Any, order: Any = None, most: int | None = None) -> list[Outcome]:
         if not self._tables:
             return []
-        query = _WITH_RUN.select_from(outcomes.outerjoin(DagRun.__table__, _ITS_RUN))
-        query = query.where(outcomes.c.dag_id == self._dag_id, *conditions).order_by(order).limit(most)
-        return list(map(_outcome, self._fetch(query)))
+        found = select_outcomes(
+            self._fetch, outcomes.c.dag_id == self._dag_id, *conditions, order=order, most=most
+        )
+        return [outcome for _, outcome in found]
+
+
+def select_outcomes(
+    fetch: Fetch, *conditions: Any, order: Any = None, most: int | None = None
+) -> list[tuple[str, Outcome]]:
+    """Each with the id of its DAG."""
+    query = _WITH_RUN.select_from(outcomes.outerjoin(DagRun.__table__, ITS_RUN))
+    return [
+        (row.dag_id, _outcome(row)) for row in fetch(query.where(*conditions).order_by(order).limit(most))
+    ]
 
 
 def _outcome(row: Any) -> Outcome:
@@ -205,7 +216,7 @@ def save(
 
 def keep_run_states(session: Any) -> None:
     """Copies the states of runs that have ended or begun again, so that they outlast `airflow db clean`."""
-    joined = _WITH_RUN.select_from(outcomes.join(DagRun.__table__, _ITS_RUN)).where(_HAS_A_RUN)
+    joined = _WITH_RUN.select_from(outcomes.join(DagRun.__table__, ITS_RUN)).where(HAS_A_RUN)
     for query in (
         joined.where(outcomes.c.state.in_(_ACTIVE), DagRun.state.not_in(_ACTIVE)),
         joined.where(DagRun.state.in_(_ACTIVE), outcomes.c.state.not_in(_ACTIVE)),
@@ -213,7 +224,7 @@ def keep_run_states(session: Any) -> None:
         for row in {(row.dag_id, row.run_id): row for row in session.execute(query.limit(500))}.values():
             one, of_run = _outcome(row), (outcomes.c.dag_id == row.dag_id) & (outcomes.c.run_id == row.run_id)
             reason = {"reason": one.reason} if "skipped" in (one.state, row.state) else {}
-            session.execute(outcomes.update().where(of_run, _HAS_A_RUN).values(state=one.state, **reason))
+            session.execute(outcomes.update().where(of_run, HAS_A_RUN).values(state=one.state, **reason))
 
 
 def clean(session: Any, dag_id: str, before: Instant, now: Instant) -> int:

@@ -368,8 +368,11 @@ class DagReport:
         for key, source in self.sources.items():
             if self.rule is None and (unreadable := self.snapshot.unreadable(key)):
                 notes.append(f"{counted(unreadable, 'row')} of {source.label} cannot be read.")
+        return notes + self.failure_notes()
+
+    def failure_notes(self) -> list[str]:
         stand_in = "This answer uses the rows that Airflow last read."
-        return notes + [f"{failure} {stand_in}" for failure in self.tables.failures.values()]
+        return [f"{failure} {stand_in}" for failure in self.tables.failures.values()]
 
 
 def _as_id(text: str | None) -> RuleId | None:

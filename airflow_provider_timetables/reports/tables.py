@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 
 from ..core.frozen import Rows
 from ..core.time.instants import Span
@@ -43,7 +43,7 @@ class Tables:
         error = self._down.get(server) or self._down.get(table)
         if error is None:
             try:
-                with closing(TableClient(source.conn_id, self._team)) as client:
+                with self._client(source.conn_id) as client:
                     return self._use(source, client, question)
             except SourceUnavailable as caught:
                 error = self._down[server if isinstance(caught, SourceUnreachable) else table] = caught
@@ -51,6 +51,9 @@ class Tables:
                 error = caught
         self.failures[source.key] = str(source.failure(error))
         return None
+
+    def _client(self, conn_id: str) -> AbstractContextManager[TableClient]:
+        return closing(TableClient(conn_id, self._team))
 
     def _use(
         self, source: TableSource, client: TableClient, question: Callable[[TableClient], Result]

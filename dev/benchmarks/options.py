@@ -11,6 +11,7 @@ WITHOUT_AIRFLOW = {
     "times-of-day": "deserialize and next, four times a day",
     "business-days": "deserialize and next, the third business day",
     "rules": "5,000 rules as rows, in 50 zones",
+    "agenda": "the agenda of 200 DAGs beside one why, as whole commands",
     "warm-parse": "a DAG file parsed in a new process",
     "cold-read": "1,000,000 rows read from Postgres, and too many refused",
 }

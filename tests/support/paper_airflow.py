@@ -92,6 +92,7 @@ class PaperAirflow:
         """Makes this the Airflow that the package sees, where a test has several."""
         self._monkeypatch.setattr(settings, "engine", self.engine)
         self._monkeypatch.setattr(metadata, "load_dag_in", lambda _, dag_id: self.stored.get(dag_id))
+        self._monkeypatch.setattr(metadata, "load_dags", lambda: ([*filter(None, self.stored.values())], {}))
         self._monkeypatch.setattr(metadata, "stored_hashes", self._hashes)
         self._monkeypatch.setattr(new_runs, "create_run", self._create_run)
 

@@ -100,6 +100,26 @@ COMMANDS = (
         example="erp_cutover --since 2027-04-01",
     ),
     Command(
+        "agenda",
+        "List what runs, ran or is excluded at some time or on some day, across all DAGs",
+        "agenda:agenda",
+        [
+            Option(
+                "when",
+                metavar="WHEN",
+                nargs="+",
+                help="A date, a time such as '2027-04-05 08:07', or now, today, tomorrow or yesterday",
+            ),
+            Option("--until", metavar="WHEN", help="Go on up to and including this"),
+            Option(
+                "--timezone", metavar="ZONE", help="Read and show times in this zone (default: Airflow's)"
+            ),
+            Option("--limit", type=_count, default=500, help="The most rows for each DAG (default: 500)"),
+            OUTPUT,
+        ],
+        example="2027-12-24 --until 2027-12-26 --timezone Europe/Paris",
+    ),
+    Command(
         "run-missed",
         "Start the runs that were missed",
         "missed:run_missed",

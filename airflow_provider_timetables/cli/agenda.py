@@ -1,0 +1,51 @@
+"""`agenda`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from ..compat.dags import default_zone
+from ..core.time.english import listing, local_time
+from ..core.time.instants import MINUTE, Span
+from ..core.time.zones import get_zone, zone_name
+from ..errors import InvalidValue
+from ..reports import agenda as report
+from ..timetables.boundary import now
+from .reporting import entry_row, for_reading, needs_metadata, parse_when
+from .terminal import Terminal, UsageError
+
+_COLUMNS = ("written_at", "runs_at", "state", "reason", "rule_ids", "label", "run_id")
+
+
+@needs_metadata()
+def agenda(args: Namespace, terminal: Terminal) -> None:
+    try:
+        name = zone_name(default_zone() if args.timezone is None else args.timezone)
+    except InvalidValue as error:
+        raise UsageError(str(error)) from None
+    zone, clock = get_zone(name), now()
+    first, last = parse_when(" ".join(args.when), zone, clock)
+    if args.until:
+        last = parse_when(args.until, zone, clock)[1]
+    since, until = local_time(first, zone), local_time(max(last - last % MINUTE, min(first, last)), zone)
+    if first > last:
+        raise UsageError(f"--until ({until}) is earlier than WHEN ({since}). Give a later --until.")
+
+    found = report.agenda(Span(first, last), args.limit)
+    stretch = f"At {since}" if since == until else f"From {since} to {until}"
+    hint = " That is Airflow's default zone; --timezone chooses another." if args.timezone is None else ""
+    terminal.say(f"{stretch} in {name}.{hint}")
+    rows = []
+    for dag_id, entry in found.entries:
+        row = entry_row(entry, zone)
+        rows.append({"dag_id": dag_id} | {column: row[column] for column in _COLUMNS})
+    terminal.rows(
+        for_reading(rows, terminal.for_people, "written_at"), empty="No DAG has anything scheduled then."
+    )
+    if found.cut_short:
+        terminal.note(
+            f"Only the first {args.limit:,} are listed for {listing(found.cut_short)}. "
+            "Raise --limit, or ask for a shorter time."
+        )
+    for note in found.notes:
+        terminal.note(note)
