@@ -29,6 +29,9 @@ OPTIONS = {
     "late_after": _option(
         "float", "", "Seconds after which on_missed is told of a run that has not started."
     ),
+    "allow_edits": _option(
+        "boolean", "False", "Whether the Schedule tab lets a DAG's editors change its runs."
+    ),
     "deployment": _option("string", "", "This Airflow's name in the status table. Default: a generated one."),
 }
 

@@ -31,6 +31,10 @@ def watcher_enabled() -> bool:
     return parse_flag(_text("watch"))
 
 
+def allow_edits() -> bool:
+    return parse_flag(_text("allow_edits"))
+
+
 def on_missed() -> str | None:
     return _text("on_missed") or None
 

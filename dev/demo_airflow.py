@@ -27,6 +27,7 @@ DAGS = Path(__file__).resolve().parent / "dags"
 SETTINGS = {
     "AIRFLOW__CORE__DAGS_FOLDER": str(DAGS),
     "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
+    "AIRFLOW__TIMETABLES__ALLOW_EDITS": "True",
     # SQLite has one writer at a time, so more workers would only queue for it.
     "AIRFLOW__CORE__PARALLELISM": "2",
 }
@@ -55,6 +56,7 @@ class Demo:
             self.airflow.start(name)
         self.airflow.wait_for_api()
         self._wait(lambda: self._about_the_dag("SELECT 1 FROM serialized_dag"), f"{DAG_ID} to be parsed")
+        self._save_environment()
 
     def show_a_run(self) -> bool:
         say(f"\n  {INSERT};\n")
@@ -74,10 +76,19 @@ class Demo:
         say(f"Log in as:     admin, password {self.airflow.admin_password}")
         say(f'The next row, from another terminal:\n  dev/demo --sql "{INSERT}"')
         say(f"Rules as rows: {self.airflow.url}/dags/customer_reports")
+        say(f"Our commands, from there too:\n  dev/demo --cli status {DAG_ID}")
         say("Ctrl-C stops everything.")
         while True:
             self._require_components()
             time.sleep(1)
+
+    def _save_environment(self) -> None:
+        """For ``dev/demo --cli``. It holds this Airflow's keys, so only its owner may read it."""
+        variables = self.airflow.environment.items()
+        own = {name: value for name, value in variables if name.startswith("AIRFLOW") or name == "PATH"}
+        file = self.airflow.home / "environment.json"
+        file.touch(mode=0o600)
+        file.write_text(json.dumps(own))
 
     def _run_unless(self, known_state: str | None) -> tuple[str, str] | None:
         runs = self._about_the_dag("SELECT run_id, state FROM dag_run")

@@ -27,7 +27,9 @@ from ..sql import schema
 from ..sql.client import writing
 from . import storage
 from .choosing import Choice, choose, is_open
+from .fingerprints import fingerprint
 from .inputs import READERS
+from .own_tables import own_source
 from .tables import EventsTable
 
 # Above every id, so that a row which is not written yet counts as the newest.
@@ -45,6 +47,8 @@ class Effect(NamedTuple):
     """Each occurrence before and after."""
     staying: list[Occurrence]
     """The others that share its run, which therefore still starts."""
+    fingerprint: str
+    """With a dry run's as `expected`, an edit is refused if its rows have changed since."""
 
 
 def skip(
@@ -54,8 +58,9 @@ def skip(
     reason: str | None = None,
     dry_run: bool = False,
     person: str | None = None,
+    expected: str | None = None,
 ) -> Effect:
-    with _editing(dag_id, "skip a run", dry_run, person) as edit:
+    with _editing(dag_id, "skip a run", dry_run, person, expected) as edit:
         chosen = edit.choose(choice)
         return edit.apply(chosen, edit.rows_for(chosen, None, reason))
 
@@ -68,9 +73,10 @@ def move(
     reason: str | None = None,
     dry_run: bool = False,
     person: str | None = None,
+    expected: str | None = None,
 ) -> Effect:
     """`to` gives the new time, and may work it out from the present one."""
-    with _editing(dag_id, "move a run", dry_run, person) as edit:
+    with _editing(dag_id, "move a run", dry_run, person, expected) as edit:
         chosen, dag = edit.choose(choice), edit.dag
         run_at = to(chosen[0].occurrence)
         first, last = edit.table.dialect.storable
@@ -86,9 +92,16 @@ def move(
         return edit.apply(chosen, changes, if_lost="Choose another time.")
 
 
-def undo(dag_id: str, choice: Choice, *, dry_run: bool = False, person: str | None = None) -> Effect:
+def undo(
+    dag_id: str,
+    choice: Choice,
+    *,
+    dry_run: bool = False,
+    person: str | None = None,
+    expected: str | None = None,
+) -> Effect:
     """Deletes the rows that skip or move a run."""
-    with _editing(dag_id, "undo a skip or a move", dry_run, person) as edit:
+    with _editing(dag_id, "undo a skip or a move", dry_run, person, expected) as edit:
         chosen = edit.choose(choice, replaced=True)
         own = edit.own_rows(chosen)
         for finding in chosen:
@@ -106,16 +119,14 @@ def undo(dag_id: str, choice: Choice, *, dry_run: bool = False, person: str | No
 
 def events_source(dag: DagReport) -> EventTable:
     """The table that takes the DAG's skips and moves. Raises if it has none."""
-    for source in dag.event_tables.values():
-        is_whole = not (source.sql or source.where) and source.columns == {"run_at": "run_at"}
-        if is_whole and source.table == schema.events.name:
-            return source
+    if source := own_source(dag, EventTable, schema.events):
+        return source
     conn_id = next((one.conn_id for one in dag.stored.snapshot.sources_of(TableSource).values()), "schedules")
     reads = "reads no events"
     if dag.event_tables:
-        reads = "reads its events from a table of your own, or with where=, column= or sql="
+        reads = "reads its events from a table of your own, or with where=, column=, sql= or dag_id="
     raise TimetablesError(
-        f"{dag.dag_id} {reads}, so this command has no place for the row. Add this to its timetable:\n"
+        f"{dag.dag_id} {reads}, so there is no place for the row. Add this to its timetable:\n"
         f"  | EventsFromTableTimetable({json.dumps(conn_id, ensure_ascii=False)})\n"
         "Import it from airflow_provider_timetables. "
         f"`airflow-timetables init --conn-id {conn_id}` creates its table."
@@ -123,18 +134,25 @@ def events_source(dag: DagReport) -> EventTable:
 
 
 @contextmanager
-def _editing(dag_id: str, purpose: str, dry_run: bool, person: str | None) -> Iterator[_Edit]:
+def _editing(
+    dag_id: str, purpose: str, dry_run: bool, person: str | None, expected: str | None
+) -> Iterator[_Edit]:
     dag = DagReport.load(dag_id)
     source = events_source(dag)
     with writing(source.conn_id, purpose, dag.stored.team) as (engine, dialect):
         table = EventsTable(source.conn_id, engine, dialect, dag_id, person=person)
         with storage.transaction(table, lock=not dry_run) as connection:
             storage.require_columns(connection, table, ("dag_id", "replaces", "rule_id"))
+            if expected:
+                # Plain SQL does not wait for the lock that edits share.
+                columns = schema.events.c
+                own = (columns.dag_id == dag_id) & columns.replaces.is_not(None)
+                connection.execute(schema.events.select().where(own).with_for_update())
             # The report reads the tables only now, so two edits at once cannot both add a row.
             history = dag.history()
             for failure in dag.tables.failures.values():
                 raise TimetablesError(f"{failure} Nothing was changed.")
-            yield _Edit(dag, history, source, table, None if dry_run else connection)
+            yield _Edit(dag, history, source, table, None if dry_run else connection, expected)
 
 
 class _Edit(NamedTuple):
@@ -144,6 +162,7 @@ class _Edit(NamedTuple):
     table: EventsTable
     connection: Any
     """None in a dry run."""
+    expected: str | None
 
     def choose(self, choice: Choice, *, replaced: bool = False) -> list[Finding]:
         chosen = choose(self.dag, choice, replaced=replaced)
@@ -205,6 +224,7 @@ class _Edit(NamedTuple):
             if if_lost and status.state not in ("planned", "paused") and not is_halted:
                 cause = status.reason.partition("; then ")[2] or status.reason.rpartition("; ")[2]
                 raise InvalidValue(f"The run would be {status.state}: {cause}. {if_lost}")
+        mark = fingerprint((changes, [one.occurrence.replaced for one in chosen]), self.expected)
         if self.connection is not None:
             for change in changes:
                 self._write(change)
@@ -214,7 +234,7 @@ class _Edit(NamedTuple):
             for one in self.dag.schedule.falling_due(first.at, first.at)
             if one.key not in keys and one.placement.due is not None and run_key(one) == run_key(first)
         ]
-        return Effect(changes, [(one, found[one.occurrence.key]) for one in chosen], staying)
+        return Effect(changes, [(one, found[one.occurrence.key]) for one in chosen], staying, mark)
 
     def _history_after(self, changes: Sequence[RowChange]) -> History:
         snapshot, key = self.dag.snapshot, self.source.key

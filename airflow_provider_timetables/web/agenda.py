@@ -12,12 +12,22 @@ from ..compat.metadata import AUTOMATED
 from ..core.outcomes.record import State, Status
 from ..core.planning.part import BlackoutPeriod
 from ..core.time.english import local_time
-from ..core.time.instants import EARLIEST, LATEST, Day, Instant, to_date
+from ..core.time.instants import EARLIEST, LATEST, Day, Instant, Span, to_date
 from ..core.time.zones import to_local
 from ..reports.dag import DagReport
-from ..reports.entries import Entry, Explanation
+from ..reports.entries import Entry, Explanation, entries
 from .dates import clock, in_utc, short_date
-from .day_counts import DAY_LIMIT, EARLIER, YEAR_LIMIT, shown_state
+from .day_counts import (
+    BY_URGENCY,
+    DAY_LIMIT,
+    EARLIER,
+    MANY_RULES_LIMIT,
+    MOST_OCCURRENCES,
+    YEAR_LIMIT,
+    has_many_rules,
+    shown_state,
+)
+from .offers import Offer, Offers
 from .run_counts import runs_due
 
 NEXT_RUNS = 5
@@ -42,11 +52,13 @@ class AgendaItem(NamedTuple):
     moments: int
     status: Status
     labels: Sequence[str]
+    rule_ids: Sequence[object]
     state: str
     due: Instant | None
     """The time that a reader in another zone wants to know."""
     in_airflow: bool
     next_step: str
+    offers: Sequence[Offer] = ()
 
 
 class Agenda(NamedTuple):
@@ -65,17 +77,26 @@ class NextRun(NamedTuple):
     labels: Sequence[str]
 
 
-def agenda_of(dag: DagReport, day: Day) -> Agenda:
-    found = dag.explain_day(day, DAY_LIMIT)
-    listed = sorted([*found.entries, *_other_runs(dag, found)], key=_time)
+def agenda_of(dag: DagReport, day: Day, offers: Offers | None) -> Agenda:
+    found = dag.explain_day(day, MANY_RULES_LIMIT if has_many_rules(dag) else DAY_LIMIT)
+    listed = sorted(
+        [*found.entries, *(_troubles(dag, found) if found.more else _other_runs(dag, found))], key=_time
+    )
+    if offers and listed:
+        offers.read_events(Span(listed[0].at, listed[-1].at))
     groups = [[entry] for entry in listed]
     if len(listed) > YEAR_LIMIT:
         groups = [
             list(group)
-            for _, group in groupby(listed, key=lambda e: (e.status[:2], e.labels, shown_state(dag, e)))
+            for _, group in groupby(
+                listed, key=lambda e: (e.status[:2], e.labels, e.rule_ids, shown_state(dag, e))
+            )
         ]
+    # What needs someone must not be among those that are left out.
+    urgent = sorted(groups, key=lambda group: BY_URGENCY.index(shown_state(dag, group[0])))[:MOST_ITEMS]
+    shown = urgent if found.more or len(groups) > MOST_ITEMS else groups
     return Agenda(
-        [_item(dag, day, group) for group in groups[:MOST_ITEMS]],
+        [_item(dag, day, group, offers) for group in shown],
         found.more or len(groups) > MOST_ITEMS,
         found.days_off,
         [(blackout.reason, _times(dag, day, blackout)) for blackout in found.blackouts],
@@ -95,9 +116,20 @@ def next_runs(dag: DagReport) -> list[NextRun]:
     ]
 
 
+def _troubles(dag: DagReport, found: Explanation) -> Iterator[Entry]:
+    """The misses and failures on record, where the day has too many moments to list them all."""
+    known = {(entry.at, entry.status) for entry in found.entries}
+    recorded = entries(dag.history(), (), Span(found.first, found.last), MOST_OCCURRENCES)
+    return (
+        one
+        for one in recorded
+        if one.status.state in ("missed", "failed") and (one.at, one.status) not in known
+    )
+
+
 def _other_runs(dag: DagReport, found: Explanation) -> Iterator[Entry]:
     """The calendar counts every run, so the list must hold those that no moment accounts for."""
-    if found.more:
+    if dag.rule is not None:
         return
     known = {entry.status.run_id for entry in found.entries if entry.status.state != "covered"}
     for at, run_id, run_type, state in runs_due(dag.dag_id, found.first, found.last, DAY_LIMIT):
@@ -108,7 +140,7 @@ def _other_runs(dag: DagReport, found: Explanation) -> Iterator[Entry]:
             yield Entry(at, Status(cast(State, state), reason, at, run_id), in_airflow=True)
 
 
-def _item(dag: DagReport, day: Day, group: list[Entry]) -> AgendaItem:
+def _item(dag: DagReport, day: Day, group: list[Entry], offers: Offers | None) -> AgendaItem:
     first, state = group[0], shown_state(dag, group[0])
     at, status, time = first.at, first.status, _when(dag, day, first.at)
     if state == EARLIER:
@@ -124,11 +156,27 @@ def _item(dag: DagReport, day: Day, group: list[Entry]) -> AgendaItem:
         )
     if len(group) > 1:
         time += f" to {_when(dag, day, group[-1].at)}"
-        return AgendaItem(time, "", "", len(group), status, first.labels, state, None, False, step)
+        return AgendaItem(
+            time, "", "", len(group), status, first.labels, first.rule_ids, state, None, False, step
+        )
     due = at if status.due is None else status.due
     moved_to, utc = ("", in_utc(at, dag.zone)) if due == at else (_when(dag, day, due), "")
+    own = offers.for_entry(first) if offers else []
     has_link = first.in_airflow or (state == "covered" and bool(status.run_id))
-    return AgendaItem(time, utc, moved_to, 1, status, first.labels, state, due, has_link, step)
+    return AgendaItem(
+        time,
+        utc,
+        moved_to,
+        1,
+        status,
+        first.labels,
+        first.rule_ids,
+        state,
+        due,
+        has_link,
+        "" if own and status.state == "missed" else step,
+        own,
+    )
 
 
 def _times(dag: DagReport, day: Day, blackout: BlackoutPeriod) -> str:

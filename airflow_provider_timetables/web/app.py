@@ -4,42 +4,56 @@ import hashlib
 import logging
 from base64 import b64encode
 from importlib.resources import files
-from typing import Any
+from traceback import format_tb
+from typing import Annotated, Any
 
-from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
-from airflow.api_fastapi.core_api.security import requires_access_dag
+import msgspec
+from airflow.api_fastapi.core_api.security import GetUserDep
 from fastapi import Depends, FastAPI, HTTPException, Request
-from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ..compat import metadata
 from ..core.time import english
-from ..errors import TimetablesError
+from ..editing.fingerprints import ChangedMeanwhile
+from ..errors import SourceUnavailable, TimetablesError
 from ..record.dags import halt_of
-from ..reports.dag import OtherTimetable, UnknownDag
+from ..reports.dag import OtherTimetable, UnknownDag, UnknownRule
+from .access import READ_ACCESS, edit_refusal, is_from_our_page
 from .dates import FIRST_YEAR, LAST_YEAR, long_date, parse_day, short_date
 from .day_counts import BY_URGENCY
+from .edits import EditRequest, audit, carry_out
 from .page import Read, page_of
 
 log = logging.getLogger(__name__)
 
-READ_ACCESS = [Depends(requires_access_dag("GET")), Depends(requires_access_dag("GET", DagAccessEntity.RUN))]
+# Room for the largest conf, however it is escaped.
+MOST_REQUEST_BYTES = 500_000
+
+Refusal = Annotated[str | None, Depends(edit_refusal)]
 
 app = FastAPI(openapi_url=None, redirect_slashes=False, dependencies=READ_ACCESS)
 
 
 @app.get("/dags/{dag_id}")
-def schedule(dag_id: str, day: str = "", read: Read = "none") -> HTMLResponse:
+def schedule(
+    dag_id: str, refusal: Refusal, day: str = "", read: Read = "none", rule: str = "", find: str = ""
+) -> HTMLResponse:
     chosen = parse_day(day)
     if day and chosen is None:
         advice = f"Give one as YYYY-MM-DD, from {FIRST_YEAR} to {LAST_YEAR}."
         return _message(400, "That is not a day", f"day={day!r} is not a date. {advice}")
     try:
-        return render("schedule.html", **page_of(dag_id, chosen, read))
+        return render(
+            "schedule.html", **page_of(dag_id, chosen, read, rule or None, find.strip(), not refusal)
+        )
     except UnknownDag:
         # Not the error's own words, which may name a DAG that this user must not see.
         return _message(404, "No such DAG", f"Airflow has no DAG {dag_id!r}.")
+    except UnknownRule as error:
+        return _message(404, "No such rule", str(error))
     except OtherTimetable:
         return render(
             "other.html", dag_id=dag_id, description=metadata.dag_states([dag_id])[dag_id].description
@@ -59,8 +73,67 @@ def halted(dag_id: str) -> PlainTextResponse:
     return PlainTextResponse((state and halt_of(state)) or "", headers=_HEADERS)
 
 
+@app.post("/dags/{dag_id}/edits")
+async def edits(dag_id: str, request: Request, user: GetUserDep, refusal: Refusal) -> JSONResponse:
+    if refusal or not is_from_our_page(request):
+        return _json(403, error=refusal or "An edit must come from the Schedule tab itself.")
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > MOST_REQUEST_BYTES:
+            return _json(
+                413, error=f"The edit has more than {MOST_REQUEST_BYTES:,} bytes. Shorten its params."
+            )
+    try:
+        # FastAPI's own refusals would repeat the body, and with it the conf.
+        wanted = msgspec.json.decode(body, type=EditRequest, strict=False)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        return _json(400, error=f"That is no edit ({error}). Load the page again.")
+    return await run_in_threadpool(_edit, dag_id, wanted, user.get_name())
+
+
+def _edit(dag_id: str, wanted: EditRequest, person: str) -> JSONResponse:
+    try:
+        answer = carry_out(dag_id, wanted, person)
+    except UnknownDag:
+        return _json(404, error=f"Airflow has no DAG {dag_id!r}.")
+    except TimetablesError as error:
+        status = (
+            409
+            if isinstance(error, ChangedMeanwhile)
+            else 503
+            if isinstance(error, SourceUnavailable)
+            else 400
+        )
+        return _json(status, error=str(error))
+    except Exception as error:
+        # A database's own message may quote the conf.
+        log.error(
+            "An edit of DAG %r failed with %s.\n%s",
+            dag_id,
+            type(error).__name__,
+            "".join(format_tb(error.__traceback__)),
+        )
+        return _json(500, error="The edit failed. The API server's log says where.")
+    warning = None
+    if wanted.confirms:
+        try:
+            audit(dag_id, wanted, answer, person)
+        except Exception:
+            log.exception(
+                "%r edited DAG %r, and the audit log did not take it: %s", person, dag_id, answer.summary
+            )
+            warning = "It could not be written to the audit log."
+    return _json(200, **answer._asdict(), warning=warning)
+
+
+def _json(status: int, **values: Any) -> JSONResponse:
+    return JSONResponse(values, status, _HEADERS)
+
+
 @app.exception_handler(HTTPException)
-def refusal(request: Request, error: HTTPException) -> HTMLResponse:
+def refused(request: Request, error: HTTPException) -> HTMLResponse | JSONResponse:
+    if request.method == "POST":
+        return _json(error.status_code, error="Log in to Airflow as a user who may read and edit this DAG.")
     if error.status_code == 401:
         return _message(401, "You are not logged in", "Log in to Airflow, then load this page again.")
     return _message(error.status_code, "No access", "This page needs read access to the DAG and to its runs.")
@@ -73,8 +146,8 @@ def _message(status: int, title: str, text: str) -> HTMLResponse:
 _PACKAGE = __name__.rpartition(".")[0]
 # Both travel inside the page, so there is no route that could do without a DAG's access check.
 _STYLE, _SCRIPT = (
-    files(_PACKAGE).joinpath("static").joinpath(name).read_text("utf-8")
-    for name in ("schedule.css", "schedule.js")
+    "".join(files(_PACKAGE).joinpath("static").joinpath(name).read_text("utf-8") for name in names)
+    for names in (["schedule.css"], ["schedule.js", "editing.js"])
 )
 
 

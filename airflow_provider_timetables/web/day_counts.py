@@ -18,12 +18,16 @@ from ..core.time.instants import Day, Span, days_from
 from ..core.time.zones import day_span
 from ..reports.dag import DagReport
 from ..reports.entries import Entry, entries, occurrences_in
-from .run_counts import count_runs
+from ..reports.rules import rule_rows
+from .run_counts import count_misses, count_runs
 
 # Enough for a run every hour, every five minutes and every half minute, on a day of 25 hours.
 YEAR_LIMIT = 25
 MONTH_LIMIT = 300
 DAY_LIMIT = 3000
+# With more rules than these, a verdict for a whole year of each takes too long.
+MANY_RULES = 200
+MANY_RULES_LIMIT = 100
 MOST_RUNS = 10_000
 MOST_OCCURRENCES = 25_000
 # For one request, of its thread's own time, so that a busy server or a slow database cuts no answer short.
@@ -63,6 +67,10 @@ class DayCounts:
         return f"{self.counts[state]:,}{'+' if state in self.limited and not self.complete else ''}"
 
 
+def has_many_rules(dag: DagReport) -> bool:
+    return dag.rule is None and len(rule_rows(dag.snapshot)) > MANY_RULES
+
+
 def shown_state(dag: DagReport, entry: Entry) -> str:
     """What lies before the DAG's deployment is no miss of Airflow's."""
     state, _, due, _ = entry.status
@@ -77,14 +85,22 @@ def count_year(
 ) -> dict[Day, DayCounts]:
     by_day = {day: DayCounts() for day in year}
     edges = [day_span(day, dag.zone).start for day in [*year, year[-1] + 1]]
-    for index, state, count in count_runs(dag.dag_id, edges):
+    for index, state, count in count_runs(dag.dag_id, edges) if dag.rule is None else ():
         by_day[year[index]].counts[state] += count
     limits = dict.fromkeys(year, YEAR_LIMIT) | dict.fromkeys(month, MONTH_LIMIT) | {chosen: DAY_LIMIT}
     deadline = thread_time() + CPU_SECONDS
+    if has_many_rules(dag):
+        ranges, limits = list[Sequence[Day]]([[chosen]]), {chosen: MANY_RULES_LIMIT}
+    else:
+        ranges = _ranges(by_day, year, month, chosen)
     # From the chosen day outwards, in case time runs out.
-    for days in sorted(_ranges(by_day, year, month, chosen), key=lambda days: chosen not in days):
+    for days in sorted(ranges, key=lambda days: chosen not in days):
         nearest_first = sorted(days, key=lambda day: (day not in month, abs(day - chosen)))
         _add_moments(by_day, dag, history, {day: limits[day] for day in nearest_first}, deadline)
+    # A day that was not checked in full must not hide a miss that is on record.
+    for index, count in count_misses(dag.dag_id, edges) if dag.rule is None else ():
+        if not (counted := by_day[year[index]]).complete:
+            counted.counts["missed"] = max(counted.counts["missed"], count)
     return by_day
 
 
@@ -129,5 +145,6 @@ def _add_moments(
         if day in limits and (run := (due, entry.conf_key, entry.status.state)) not in seen:
             seen.add(run)
             by_day[day].only = entry._replace(at=due)
-            if not entry.in_airflow:
+            # The database counts all of a DAG's runs, and cannot count one rule's.
+            if not entry.in_airflow or dag.rule is not None:
                 by_day[day].add(shown_state(dag, entry))

@@ -9,7 +9,7 @@ from threading import BoundedSemaphore
 from typing import Any, Literal, NamedTuple
 
 from ..core.frozen import Rows
-from ..core.time.english import short_duration
+from ..core.time.english import counted, short_duration
 from ..core.time.instants import SECOND, Day, Span, from_datetime, to_date
 from ..core.time.zones import zone_name
 from ..reports.dag import DagReport
@@ -17,6 +17,7 @@ from ..reports.health import (
     RUNNING_OUT_DAYS,
     SourceReport,
     calendars_running_out,
+    invalid_replacing,
     schedule_running_out,
     source_reports,
     watcher_problem,
@@ -24,14 +25,16 @@ from ..reports.health import (
 from ..reports.tables import Tables
 from ..sources.client import TableClient
 from ..sources.source import Source
-from ..sources.table import TableSource
+from ..sources.table import Record, TableSource
 from ..sql.client import Result
 from .agenda import NEXT_RUNS, agenda_of, next_runs
 from .assets import assets_of
 from .dates import months_on
 from .grids import grids_around
 from .inserts import insert_for
-from .unreadable import unreadable_rows
+from .offers import Offers
+from .rule_list import rule_list
+from .unreadable import title, unreadable_rows
 
 _PURPOSES = {
     "events": "Add a run",
@@ -62,21 +65,30 @@ class Problem(NamedTuple):
     rows: Sequence[str] = ()
 
 
-def page_of(dag_id: str, chosen: Day | None, read: Read) -> dict[str, Any]:
+def page_of(
+    dag_id: str, chosen: Day | None, read: Read, rule: str | None, find: str, may_edit: bool
+) -> dict[str, Any]:
     """The template's values. Raises what `DagReport.load` does."""
-    dag = DagReport.load(dag_id)
+    dag = DagReport.load(dag_id, rule)
     dag.tables = tables = PageTables(dag_id, dag.stored.team, read)
     # Before Python 3.12 all instances share a cached_property's lock: a wait there would hold up every page.
     for source in dag.table_sources.values():
         tables.rows(source, dag.near)
     today = dag.day_of(dag.now)
     chosen = today if chosen is None else chosen
+    offers = Offers(dag) if may_edit else None
+    rules = rule_list(dag, find, offers)
     grids, assets = grids_around(dag, chosen), assets_of(dag_id)
     unreadable = {key: unreadable_rows(dag, source) for key, source in dag.sources.items()}
     values = {
         "grids": grids,
         "cell": next(cell for cell in grids.cells if cell.date == to_date(chosen)),
-        "agenda": agenda_of(dag, chosen),
+        "agenda": agenda_of(dag, chosen, offers),
+        "offers": offers,
+        "day_offers": offers.for_day(chosen) if offers else [],
+        "rules": rules if dag.rule_tables else None,
+        "rule": rule,
+        "find": find,
         "next_runs": next_runs(dag),
         # A moment that has passed would start a run at once, or be missed.
         "inserts": _inserts(dag, max(chosen, today + 1)),
@@ -84,6 +96,15 @@ def page_of(dag_id: str, chosen: Day | None, read: Read) -> dict[str, Any]:
     # Last, because any of the above may meet a failure.
     reports = sorted(source_reports(dag), key=lambda report: _rank(report.source))
     problems = [problem for report in reports for problem in _problems(report, unreadable[report.source.key])]
+    invalid = [
+        f"{title('rule', one.id, one.label)}: {one.status.reason}" for one in rules.invalid if one.status
+    ]
+    invalid += [
+        f"{title('event row', one.row.id, one.row.label)}: {one.status.reason}"
+        for one in invalid_replacing(dag)
+    ]
+    if invalid:
+        problems.append(Problem(f"{counted(len(invalid), 'row')} cannot be used.", invalid))
     takes_rows = any(part.source in dag.table_sources for part in dag.schedule.parts)
     # A table that has no row ahead is in its usual state, and the list of next runs says so.
     ends = [] if takes_rows or assets else schedule_running_out(dag, RUNNING_OUT_DAYS)
@@ -162,6 +183,7 @@ class PageTables(Tables):
         super().__init__(dag_id, team)
         self.read = read
         self._rows: dict[str, Rows | None] = {}
+        self._records: dict[tuple[str, Span | None], list[Record] | None] = {}
         self.answered: set[str] = set()
         """The keys of the sources that were read."""
 
@@ -169,6 +191,11 @@ class PageTables(Tables):
         if source.key not in self._rows:
             self._rows[source.key] = super().rows(source, near)
         return self._rows[source.key]
+
+    def records(self, source: TableSource, window: Span | None = None) -> list[Record] | None:
+        if (source.key, window) not in self._records:
+            self._records[source.key, window] = super().records(source, window)
+        return self._records[source.key, window]
 
     def _use(
         self, source: TableSource, client: TableClient, question: Callable[[TableClient], Result]

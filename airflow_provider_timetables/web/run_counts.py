@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,6 +10,7 @@ from airflow.models.dagrun import DagRun
 
 from ..compat.metadata import AUTOMATED, fetch
 from ..core.time.instants import Instant, from_datetime, to_datetime
+from ..record import tables
 from ..record.outcomes import WAS_SKIPPED
 
 
@@ -38,15 +40,30 @@ def count_runs(dag_id: str, edges: list[Instant]) -> list[tuple[int, str, int]]:
     runs = sa.select(_run_time().label("due"), _state().label("state")).where(DagRun.dag_id == dag_id)
     # A limit keeps the planner from working the time out again for each comparison.
     due, state = runs.limit(2**31 - 1).subquery().c
+    return [
+        (place, getattr(name, "value", name), count)
+        for place, name, count in _counted(due, state, [*map(to_datetime, edges)])
+    ]
 
+
+def count_misses(dag_id: str, edges: list[Instant]) -> list[tuple[int, int]]:
+    """Likewise the runs that the record has as missed."""
+    if not tables.exist():
+        return []
+    columns = tables.outcomes.c
+    missed = sa.select(columns.at, columns.state, columns.conf_key).distinct()
+    due, state, _ = missed.where(columns.dag_id == dag_id, columns.state == "missed").subquery().c
+    return [(place, count) for place, _, count in _counted(due, state, edges)]
+
+
+def _counted(due: Any, state: Any, edges: Sequence[Any]) -> list[Any]:
     def index(low: int, high: int) -> Any:
         """A binary search, since databases share no way to find a local day."""
         middle = (low + high) // 2
         if middle == low:
             return sa.literal_column(str(low))
-        return sa.case((due < to_datetime(edges[middle]), index(low, middle)), else_=index(middle, high))
+        return sa.case((due < edges[middle], index(low, middle)), else_=index(middle, high))
 
-    inside = due >= to_datetime(edges[0]), due < to_datetime(edges[-1])
+    inside = due >= edges[0], due < edges[-1]
     placed = sa.select(index(0, len(edges) - 1).label("place"), state).where(*inside).subquery()
-    rows = fetch(sa.select(*placed.c, sa.func.count()).group_by(*placed.c))
-    return [(place, getattr(name, "value", name), count) for place, name, count in rows]
+    return fetch(sa.select(*placed.c, sa.func.count()).group_by(*placed.c))

@@ -1,5 +1,6 @@
 """The Schedule tab without a running Airflow: its own app, on the stand-in's database."""
 
+import json
 import socket
 import threading
 from contextlib import contextmanager
@@ -68,6 +69,17 @@ class Page(HTMLParser):
     def text(self, name):
         return " ".join(self.raw_text(name).split())
 
+    @property
+    def offers(self):
+        """The text and the request of each button that edits."""
+        buttons = {name: one["data-edit"] for name, one in self.attributes.items() if "data-edit" in one}
+        return [(self.text(name), json.loads(request)) for name, request in buttons.items()]
+
+    def offer(self, text):
+        """The request of the first such button, or for "Skip 2" of the second "Skip"."""
+        found = [request for one, request in self.offers if one in (text, text.removesuffix(" 2"))]
+        return found[text.endswith(" 2")]
+
     def day(self, date):
         """What a screen reader says of a day, after its date."""
         return self.attributes[f"year-{date}"]["aria-label"].partition(": ")[2]
@@ -114,3 +126,12 @@ class ScheduleTab:
         response = self.client.get(f"/dags/{dag_id}", params={"day": day, "read": read, **more})
         assert response.status_code == status, response.text[-600:]
         return Page(response.text)
+
+    def post(self, request, status=200, **options):
+        response = self.client.post("/dags/demo/edits", json={"zone": "Europe/Berlin", **request}, **options)
+        assert response.status_code == status, response.text
+        return response.json()
+
+    def edit(self, request):
+        """Has the effect shown, and confirms it."""
+        return self.post(request | {"confirms": self.post(request)["fingerprint"]})

@@ -26,6 +26,7 @@ if AIRFLOW < (3, 1):
 
 from airflow_provider_timetables.cli.main import main
 from airflow_provider_timetables.core.outcomes.history import History
+from airflow_provider_timetables.reports.status_table import source_key
 from airflow_provider_timetables.sql import dialects
 from airflow_provider_timetables.web import app, day_counts
 from airflow_provider_timetables.web.page import _calls
@@ -118,7 +119,14 @@ def test_a_run_that_airflow_has_cleaned_away_keeps_its_state(tab, events, monkey
     monkeypatch.setenv("AIRFLOW__TIMETABLES__DEPLOYMENT", "here")
     at = "2027-04-05T08:07:00+00:00"
     events.add_event("demo", "2027-04-05 08:07")
-    keys = {"status_key": "1", "source_key": "1", "deployment": "here", "event_table": "timetable_events"}
+    tab.deploy(EventsFromTableTimetable("schedules"))
+    [source] = tab.airflow.stored["demo"].snapshot.sources.values()
+    keys = {
+        "status_key": "1",
+        "source_key": source_key(source),
+        "deployment": "here",
+        "event_table": "timetable_events",
+    }
     run = {
         "dag_id": "demo",
         "run_at": at,
@@ -128,7 +136,6 @@ def test_a_run_that_airflow_has_cleaned_away_keeps_its_state(tab, events, monkey
         "run_id": "gone",
     }
     events.insert("timetable_event_status", **keys, **run)
-    tab.deploy(EventsFromTableTimetable("schedules"))
 
     assert tab.page().day("2027-04-05") == "1 success"
 
@@ -303,7 +310,7 @@ def test_unreadable_rows_are_named(tab, events):
 
     for named in (
         r"Row 1 \(Plant 4\): [^:]*'soon'",
-        "Row 1: [^:]*'25:00'",
+        "Rule 1: [^:]*'25:00'",
         r"Rule 1 \(Acme\): ",
         "'Easter 2031'",
     ):

@@ -125,3 +125,34 @@ def test_a_small_frame_keeps_the_day_and_errors_in_sight_and_cuts_no_time(page, 
     page.route(PAGES, lambda route: route.abort())
     frame.locator("#next-year").click()
     expect(frame.locator("#outdated")).to_be_in_viewport(ratio=1)
+
+
+def test_an_edit_is_shown_then_confirmed_then_undone(frame, events):
+    label = "<img src=x>"
+    select(frame, "2027-04-22")
+    frame.get_by_role("button", name="Add a run", exact=True).click()
+    frame.locator("[name=label]").fill(label)
+    frame.get_by_role("button", name="Show the effect").click()
+    expect(frame.locator("#edit-effects")).to_have_text(f"Thu 22 Apr 2027 09:00 ({label}): runs.")
+
+    # What is confirmed must be what was shown.
+    frame.locator("[name=time]").fill("2027-04-22T10:30")
+    frame.get_by_role("button", name="Show the effect").click()
+    frame.get_by_role("button", name="Confirm").click()
+
+    expect(frame.locator("#day")).to_contain_text(re.compile(rf"10:30\s+planned\s+{label}"))
+    frame.locator("#undo").click()
+    frame.get_by_role("button", name="Confirm").click()
+    expect(frame.locator("#day")).to_contain_text("names no time")
+    assert len(events.execute("SELECT * FROM timetable_events")) == 2
+
+
+def test_a_refusal_shows_in_the_dialog(frame, events):
+    select(frame, "2027-04-20")
+    frame.get_by_role("button", name="Skip").click()
+    frame.get_by_role("button", name="Confirm").wait_for()
+    events.execute("UPDATE timetable_events SET label = 'Theirs'")
+
+    frame.get_by_role("button", name="Confirm").click()
+
+    expect(frame.locator("#edit-error")).to_contain_text("changed meanwhile")

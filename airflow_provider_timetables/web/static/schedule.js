@@ -9,7 +9,7 @@ const ANNOUNCED_CHARACTERS = 400;
 const THEME_COLOURS = ["bg", "fg", "border", "brand-solid"];
 const ARROW_DAYS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -7, ArrowDown: 7 };
 const STEPPER_MONTHS = { "previous-month": -1, "next-month": 1, "previous-year": -12, "next-year": 12 };
-const KEPT_IN_ADDRESS = ["day", "rule"];
+const KEPT_IN_ADDRESS = ["day", "rule", "find"];
 const root = document.documentElement;
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 const airflowRoot = window.frameElement?.ownerDocument.documentElement;
@@ -98,6 +98,7 @@ function replaceRegions(page) {
   const selection = getSelection();
   for (const region of page.querySelectorAll("[data-region]")) {
     const old = document.getElementById(region.id);
+    if (!old) continue;
     // Replacing would drop text that is about to be copied.
     if (selection.type === "Range" && selection.containsNode(old, true)) continue;
     // An answer without statements leaves those that there are, unless they are for another day.
@@ -279,11 +280,19 @@ document.addEventListener("click", (event) => {
     event.preventDefault();
     // A day that was picked in the year is explained further up. The keyboard's focus must stay in sight.
     const reveal = event.detail && target.classList.contains("dot");
-    show(queryOf(target.href), () => reveal && document.getElementById("day").scrollIntoView({ block: "nearest" }));
+    const query = queryOf(target.href);
+    const shown = "rule" in query ? "header" : reveal && "day";
+    show(query, () => shown && document.getElementById(shown).scrollIntoView({ block: "nearest" }));
   } else if ("inAirflow" in target.dataset && airflowRoot) {
     event.preventDefault();
     openInAirflow(target.href);
   }
+});
+
+document.addEventListener("submit", (event) => {
+  if (event.target.id !== "find-rule") return;
+  event.preventDefault();
+  show({ day: document.getElementById("day").dataset.day, rule: "", find: event.target.find.value }, () => {});
 });
 
 document.addEventListener("DOMContentLoaded", () => {

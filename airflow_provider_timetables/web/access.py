@@ -1,0 +1,37 @@
+"""Who may read the page, and who may edit from it."""
+
+from urllib.parse import urlsplit
+
+from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
+from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
+from airflow.configuration import conf
+from fastapi import Depends, HTTPException, Request
+
+from .. import settings
+
+READ_ACCESS = [Depends(requires_access_dag("GET")), Depends(requires_access_dag("GET", DagAccessEntity.RUN))]
+_EDIT_AND_TRIGGER = requires_access_dag("PUT"), requires_access_dag("POST", DagAccessEntity.RUN)
+
+
+def edit_refusal(request: Request, user: GetUserDep) -> str | None:
+    """Why this user may not edit this DAG's schedule, if so."""
+    if not settings.allow_edits():
+        return "Editing is switched off. `allow_edits = True` in the [timetables] section switches it on."
+    try:
+        for check in _EDIT_AND_TRIGGER:
+            check(request, user)
+    except HTTPException:
+        return "Editing needs the rights to edit this DAG and to trigger it."
+    return None
+
+
+def is_from_our_page(request: Request) -> bool:
+    """A form on another site cannot send JSON, and a script there cannot hide its origin."""
+    headers = request.headers
+    if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        return False
+    if site := headers.get("sec-fetch-site"):
+        return site == "same-origin"
+    # Over plain HTTP browsers send only this. A client that sends neither has no cookie but its own.
+    hosts = headers.get("host"), urlsplit(conf.get("api", "base_url", fallback="") or "").netloc
+    return "origin" not in headers or headers["origin"].partition("://")[2] in filter(None, hosts)
