@@ -37,6 +37,7 @@ from ..sources.table import TableSource, detail_of
 from ..sql.database import Database
 from ..timetables.boundary import now
 from .entries import (
+    MOST_OUTCOMES,
     Entry,
     Explanation,
     blackouts,
@@ -64,6 +65,8 @@ from .tables import Outages, Tables
 NEAR = 2 * DAY
 # A week of runs every minute.
 MOST_COUNTED = 11_000
+# With more rules, working out a week again takes long, so runs are counted in the record.
+MOST_RULES_EXPLAINED = 100
 # Six heartbeats.
 WATCHER_SILENCE = 60 * SECOND
 UNREAD = "due, and waiting for the watcher to read the edit"
@@ -292,9 +295,16 @@ class DagReport:
 
     def count_states(self, first: Instant, last: Instant) -> Counter[State]:
         """Of runs: the moments that share one count once."""
-        found = self.explain(first, last, MOST_COUNTED).entries
-        runs = {(one.status.state, one.status.due, one.conf_key) for one in found}
-        return Counter(state for state, due, _ in runs if due is not None and first <= due <= last)
+        runs: set[tuple[State, Instant, str]] = set()
+        if len(rule_rows(self.snapshot)) > MOST_RULES_EXPLAINED:
+            decided = min(self.record.progress.decided_until, last)
+            past = self.record.outcomes.outcomes_between(first, decided, MOST_OUTCOMES)
+            runs = {(one.state, one.at, one.conf_key) for one in past if first <= one.at <= decided}
+            first = max(first, decided + 1)
+        for one in self.explain(first, last, MOST_COUNTED).entries:
+            if (due := one.status.due) is not None and first <= due <= last:
+                runs.add((one.status.state, due, one.conf_key))
+        return Counter(state for state, _, _ in runs)
 
     def missed_runs(self, first: Instant, last: Instant) -> list[NewRun]:
         runs = self.in_full(first, last)[0].missed_runs(first, last)

@@ -16,7 +16,7 @@ from ..core.rules.conf import UNKNOWN_CONF, RowDetail
 from ..core.time.instants import EARLIEST, Day, Instant, Span
 from .rules import OneRule, RowStatus, RuleId, rule_id_of, rule_scopes, source_of
 
-_MOST_OUTCOMES = 1_000_000
+MOST_OUTCOMES = 1_000_000
 
 Item = TypeVar("Item")
 
@@ -104,7 +104,7 @@ def _listed(value: Item | None) -> tuple[Item, ...]:
 def runs_of_rows(history: History, rows: Sequence[tuple[Instant, RowDetail]]) -> list[Outcome | None]:
     """For events that ask for no run, and so have no occurrence: the run that each had before."""
     times = [at for at, _ in rows]
-    past = history.record.outcomes_between(min(times), max(times), _MOST_OUTCOMES) if rows else ()
+    past = history.record.outcomes_between(min(times), max(times), MOST_OUTCOMES) if rows else ()
     scopes = rule_scopes(history.schedule)
     ran = {
         (one.written, one.row_id, one.conf_key if one.row_id is None else None): one

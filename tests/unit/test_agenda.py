@@ -49,6 +49,8 @@ def test_it_says_what_why_says_of_each_dag(paper_schedule, db):
             own = [row for row in found if row["dag_id"] == dag_id]
             why = [{**row, "dag_id": dag_id} for row in rows("why", dag_id, day)]
             assert own == [{name: row[name] for name in found[0]} for row in why]
+        remedies = {"missed": "run-missed", "invalid": "`replaces`"}
+        assert all(remedies[row["state"]] in row["reason"] for row in found if row["state"] in remedies)
         seen |= {row["state"] for row in found}
     assert seen == {"success", "missed", "planned", "excluded", "covered", "invalid"}
     [rolled] = [row for row in rows("agenda", "2027-03-03") if row["dag_id"] == "rolled"]

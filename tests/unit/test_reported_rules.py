@@ -144,6 +144,15 @@ def test_skips_and_moves_are_told_and_one_that_names_no_run_is_a_problem(tenants
     assert "`replaces`" in problem
 
 
+@pytest.mark.parametrize("most", [100, 1])
+def test_the_runs_of_many_rules_are_counted_like_those_of_few(tenants, monkeypatch, most):
+    monkeypatch.setattr("airflow_provider_timetables.reports.dag.MOST_RULES_EXPLAINED", most)
+    tenants.run_until("2027-03-04")
+    tenants.airflow.clock.move_to("2027-03-05")
+    [found] = rows("status")
+    assert (found["success"], found["missed"]) == (6, 2)
+
+
 def test_long_labels_are_shortened_only_for_people(tenants):
     tenants.add("rules", cron="0 7 * * *", label="x" * 900)
     tenants.add("events", replaces="2027-03-01 07:00", label="y" * 900)
