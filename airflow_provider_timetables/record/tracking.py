@@ -115,7 +115,10 @@ def follow(
 def _without_runs(rows: Rows) -> object:
     if isinstance(rows, EventRows):
         return rows.latest_replacements
-    return None if isinstance(rows, TimeRows | RuleRows) else rows
+    if isinstance(rows, TimeRows):
+        # The first release stored no ids. Once they come, today's runs must be entered under them too.
+        return any(group.row is None for group in rows.groups)
+    return None if isinstance(rows, RuleRows) else rows
 
 
 def _shared(length: int, edits: Edits) -> int:
