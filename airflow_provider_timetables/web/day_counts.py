@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from time import thread_time
 
@@ -85,18 +85,26 @@ def count_year(
 ) -> dict[Day, DayCounts]:
     by_day = {day: DayCounts() for day in year}
     edges = [day_span(day, dag.zone).start for day in [*year, year[-1] + 1]]
-    for index, state, count in count_runs(dag.dag_id, edges) if dag.rule is None else ():
-        by_day[year[index]].counts[state] += count
+    totals = Counter[Day]()
+    for index, state, count in count_runs(dag.dag_id, edges):
+        totals[year[index]] += count
+        # The database counts all of a DAG's runs, and cannot count one rule's.
+        if dag.rule is None:
+            by_day[year[index]].counts[state] += count
     limits = dict.fromkeys(year, YEAR_LIMIT) | dict.fromkeys(month, MONTH_LIMIT) | {chosen: DAY_LIMIT}
     deadline = thread_time() + CPU_SECONDS
     if has_many_rules(dag):
         ranges, limits = list[Sequence[Day]]([[chosen]]), {chosen: MANY_RULES_LIMIT}
     else:
-        ranges = _ranges(by_day, year, month, chosen)
+        ranges = _ranges(totals, year, month, chosen)
     # From the chosen day outwards, in case time runs out.
     for days in sorted(ranges, key=lambda days: chosen not in days):
         nearest_first = sorted(days, key=lambda day: (day not in month, abs(day - chosen)))
-        _add_moments(by_day, dag, history, {day: limits[day] for day in nearest_first}, deadline)
+        # A history loads all runs between the moments that it is asked about, so each range has its own.
+        own = {day: limits[day] for day in nearest_first}
+        _add_moments(by_day, dag, replace(history), own, deadline)
+    if dag.rule is not None and (others := sorted(set(year).difference(*ranges))):
+        _add_recorded(by_day, dag, history, others)
     # A day that was not checked in full must not hide a miss that is on record.
     for index, count in count_misses(dag.dag_id, edges) if dag.rule is None else ():
         if not (counted := by_day[year[index]]).complete:
@@ -105,20 +113,35 @@ def count_year(
 
 
 def _ranges(
-    by_day: dict[Day, DayCounts], year: Sequence[Day], month: Sequence[Day], chosen: Day
+    totals: Counter[Day], year: Sequence[Day], month: Sequence[Day], chosen: Day
 ) -> list[Sequence[Day]]:
     """The days to look at. Every run of a stretch is loaded, so a year that is full of runs has gaps."""
 
     def has_few_runs(days: Sequence[Day]) -> bool:
-        return sum(by_day[day].counts.total() for day in days) <= MOST_RUNS
+        return sum(totals[day] for day in days) <= MOST_RUNS
 
     if has_few_runs(year):
         return [year]
     shown = month if has_few_runs(month) else [chosen]
-    with_runs = [day for day in year if by_day[day].counts]
+    with_runs = [day for day in year if totals[day]]
     wanted = [day for day in year if day in shown or not with_runs[0] <= day <= with_runs[-1]]
     adjoining = [list(group) for _, group in groupby(wanted, key=lambda day: day - wanted.index(day))]
     return [days_from(days[0], days[-1] + 1) for days in adjoining]
+
+
+def _add_recorded(
+    by_day: dict[Day, DayCounts], dag: DagReport, history: History, days: Sequence[Day]
+) -> None:
+    """One rule's outcomes, on days that have too many runs of other rules for verdicts."""
+    span = Span(day_span(days[0], dag.zone).start, day_span(days[-1], dag.zone).end)
+    found, wanted = entries(history, (), span, MOST_RUNS), set(days)
+    reached = dag.day_of(found[-1].at if len(found) >= MOST_RUNS else dag.now)
+    for entry in found:
+        if (day := dag.day_of(due := entry.status.due or entry.at)) in wanted:
+            by_day[day].only = entry._replace(at=due)
+            by_day[day].add(entry.status.state)
+    for day in days:
+        by_day[day].complete = day < reached
 
 
 def _add_moments(
@@ -145,6 +168,5 @@ def _add_moments(
         if day in limits and (run := (due, entry.conf_key, entry.status.state)) not in seen:
             seen.add(run)
             by_day[day].only = entry._replace(at=due)
-            # The database counts all of a DAG's runs, and cannot count one rule's.
             if not entry.in_airflow or dag.rule is not None:
                 by_day[day].add(shown_state(dag, entry))

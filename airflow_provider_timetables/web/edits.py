@@ -198,10 +198,16 @@ class _Edit:
         for name, text in self.request.params.items():
             if text:
                 conf[name] = text
-                if "string" not in json.loads(self.dag.snapshot.params.get(name, "{}")).get("type", ()):
+                if not self._takes_text(name):
                     with suppress(ValueError, RecursionError):
                         conf[name] = json.loads(text)
         return parse_conf(conf)
+
+    def _takes_text(self, name: str) -> bool:
+        if kinds := json.loads(self.dag.snapshot.params.get(name, "{}")).get("type"):
+            return "string" in kinds
+        params: Any = getattr(self.dag.stored.dag, "params", None) or ()
+        return name in params and isinstance(params.get_param(name).value, str)
 
     def _choice(self) -> tuple[str, Choice]:
         request = self.request

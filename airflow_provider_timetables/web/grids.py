@@ -79,6 +79,10 @@ def grids_around(dag: DagReport, chosen: Day) -> Grids:
         periods = blackouts(parts, *day_span(day, dag.zone))
         names = dict.fromkeys(name for period in periods for name in period.labels or [period.name])
         cells[day] = Cell(to_date(day), runs, days_off(parts, day), list(names))
+    for entry in idle:
+        runs = by_day[dag.day_of(entry.at)]
+        runs.counts[entry.status.state] += 1
+        runs.only = entry
     for day in month:
         if (only := by_day[day].only) and by_day[day].counts.total() == 1:
             cells[day].time, cells[day].label = clock(only.at, dag.zone)[:5], "; ".join(only.labels)
@@ -92,8 +96,6 @@ def grids_around(dag: DagReport, chosen: Day) -> Grids:
             if day in cells and by_day.get(actual, by_day[day]).counts:
                 cells[day].moves.append(sentence)
                 cells[day].moved = f"moved {word} {to_date(other).day} {to_date(other):%b}"
-    for entry in idle:
-        by_day[dag.day_of(entry.at)].counts[entry.status.state] += 1
     padded = [*[None] * weekday(month[0]), *(cells[day] for day in month), *[None] * (6 - weekday(month[-1]))]
     weeks = [padded[at : at + 7] for at in range(0, len(padded), 7)]
     return Grids([[cells[day] for day in days] for days in months], weeks)

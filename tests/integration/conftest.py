@@ -86,7 +86,7 @@ def shared_airflow(request, schedule_server):
     if backend() == "docker":
         yield ComposeAirflow(request.getfixturevalue("compose"))
     else:
-        with LocalAirflow() as local:
+        with LocalAirflow({"AIRFLOW__TIMETABLES__ALLOW_EDITS": "True"}) as local:
             yield local
 
 

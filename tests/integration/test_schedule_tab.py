@@ -39,7 +39,7 @@ def ui(airflow, schedules, deploy):
     schedules.execute(add, DAG_ID, RAN_AT, "Rehearsal")
     schedules.execute(add, DAG_ID, f"{FAR}-15 08:07+00", HOSTILE)
     # Another DAG's parse may just have cached the table, and the stored DAG must hold the far row.
-    deploy(DAG_ID, f"EventsFromTableTimetable({CONN_ID!r}, cache_ttl=0)", NO_WORK)
+    deploy(DAG_ID, f"EventsFromTableTimetable({CONN_ID!r}, cache_ttl=0)", NO_WORK, params={"plant": "1"})
     with chromium() as browser:
         ui = AirflowUi(browser, airflow.processes.url)
         ui.log_in("admin", airflow.processes.admin_password)
@@ -55,7 +55,7 @@ def tab(ui):
     tab.locator("#next li", has_text=f"15 Jun {FAR[:4]}").get_by_role("link").click()
     expect(tab.locator("body:not(.busy) #day")).to_have_attribute("data-day", f"{FAR}-15")
     yield tab
-    assert {url.partition("?")[0].removesuffix("/halted") for url in ui.requests} == {
+    assert {url.partition("?")[0].removesuffix("/halted").removesuffix("/edits") for url in ui.requests} == {
         f"{ui.url}/timetables/dags/{DAG_ID}"
     }
     assert ui.complaints == []
@@ -168,11 +168,11 @@ def test_a_refresh_does_not_swallow_the_space_bar_and_shows_afterwards(ui, tab, 
 
 
 def test_every_route_refuses_the_anonymous(ui):
-    paths = [route.path.format(dag_id=DAG_ID) for route in app.routes]
-    assert paths
+    routes = [(*route.methods, route.path.format(dag_id=DAG_ID)) for route in app.routes]
+    assert routes
 
-    for path in paths:
-        response = httpx.get(f"{ui.url}/timetables{path}", trust_env=False)
+    for method, path in routes:
+        response = httpx.request(method, f"{ui.url}/timetables{path}", trust_env=False)
         assert response.status_code == 401
         assert DAG_ID not in response.text
 
@@ -180,14 +180,39 @@ def test_every_route_refuses_the_anonymous(ui):
 def test_a_run_shows_its_state_and_opens_in_airflow(ui, tab):
     tab.locator("#today").click()
     expect(tab.locator("#month [aria-selected] [aria-current]")).to_be_visible()
-    address = f"{ui.url}/timetables/dags/{DAG_ID}"
-    ui.page.frame(url=lambda url: url.startswith(address)).goto(f"{address}?day={RAN_AT.date()}")
+    ui.page.goto(f"{ui.url}/dags/{DAG_ID}/plugin/timetables-schedule?day={RAN_AT.date()}")
     expect(tab.locator("#day")).to_contain_text(re.compile(r"success\s+Rehearsal"))
     expect(tab.locator(f"#year-{RAN_AT.date()}")).to_have_accessible_name(re.compile(": 1 success$"))
 
-    tab.locator("#run-1").click()
+    tab.locator("#day .chip").click()
 
     expect(ui.page).to_have_url(re.compile(f"/dags/{DAG_ID}/runs/scheduled__"))
     expect(ui.page.locator("iframe[title=Schedule]")).to_have_count(0)
     expect(ui.page.get_by_text("Task Instances").first).to_be_visible()
     ui.page.go_back()
+    expect(tab.locator("#day")).to_have_attribute("data-day", str(RAN_AT.date()))
+
+
+def test_reload_keeps_the_day(ui, tab):
+    ui.page.reload()
+
+    expect(tab.locator("#day")).to_have_attribute("data-day", f"{FAR}-15")
+
+
+def test_a_run_that_is_added_in_the_tab_runs_with_its_params_and_is_in_the_audit_log(ui, tab, airflow):
+    tab.get_by_role("button", name="Add a run", exact=True).click()
+    tab.locator("[name=time]").fill(f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M}")
+    tab.locator("[data-param=plant]").fill("47110815")
+    tab.get_by_role("button", name="Show the effect").click()
+    expect(tab.locator("#edit-effects")).to_contain_text("runs at once")
+
+    tab.get_by_role("button", name="Confirm").click()
+
+    expect(tab.locator("#done")).to_contain_text("Done: Add a run")
+    airflow.wait_for_runs(DAG_ID, 2)
+    query = airflow.metadata.database.execute
+    runs = query("SELECT state, conf FROM dag_run WHERE dag_id = %s ORDER BY id", DAG_ID)
+    assert runs[1] == ("success", {"plant": "47110815"})
+    [(owner, extra)] = query("SELECT owner, extra FROM log WHERE event = 'timetable_add'")
+    assert owner == "admin"
+    assert "47110815" not in extra

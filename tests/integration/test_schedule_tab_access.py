@@ -26,11 +26,19 @@ from airflow.providers.fab.auth_manager.cli_commands.utils import get_applicatio
 
 with get_application_builder() as builder:
     security = builder.sm
-    reader = ["Website", "Plugins", "DAG:open"]
-    for name, resources in {{"planner": [*reader, "DAG Runs"], "runless": reader}}.items():
+    runless = [("can_read", resource) for resource in ("Website", "Plugins", "DAG:open")]
+    planner = [*runless, ("can_read", "DAG Runs")]
+    trigger = ("can_create", "DAG Runs")
+    for name, rights in {{
+        "runless": runless,
+        "planner": planner,
+        "editor": [*planner, ("can_edit", "DAG:open"), trigger],
+        "triggerless": [*planner, ("can_edit", "DAG:open")],
+        "neighbour": [*planner, ("can_read", "DAG:closed"), ("can_edit", "DAG:closed"), trigger],
+    }}.items():
         role = security.add_role(name)
-        for resource in resources:
-            security.add_permission_to_role(role, security.create_permission("can_read", resource))
+        for right in rights:
+            security.add_permission_to_role(role, security.create_permission(*right))
         security.add_user(name, name, name, f"{{name}}@example.invalid", role, {PASSWORD!r})
 """
 
@@ -38,7 +46,7 @@ with get_application_builder() as builder:
 @pytest.fixture(scope="module")
 def guarded():
     require_local_postgres()
-    with LocalAirflow(FAB, start=False) as airflow:
+    with LocalAirflow({**FAB, "AIRFLOW__TIMETABLES__ALLOW_EDITS": "True"}, start=False) as airflow:
         airflow.processes.environment["AIRFLOW__API__BASE_URL"] += "/team/airflow/"
         timetable = 'timetables.MultiTimeTimetable(["06:15"])'
         dags = [dag_source.dag(dag_id, timetable, dag_source.NO_WORK) for dag_id in ("open", "closed")]
@@ -60,6 +68,19 @@ def test_only_those_who_may_read_the_dag_and_its_runs_get_the_page(guarded):
     responses = allowed, denied, without_runs, anonymous
     assert [response.status_code for response in responses] == [200, 403, 403, 401]
     assert ["06:15" in response.text for response in responses] == [True, False, False, False]
+
+
+@pytest.mark.parametrize(
+    ("user", "may_edit"), [("planner", False), ("triggerless", False), ("neighbour", False), ("editor", True)]
+)
+def test_only_those_who_may_edit_and_trigger_the_dag_get_to_edit(guarded, user, may_edit):
+    with closing(guarded.api(user, PASSWORD)) as client:
+        page = client.get("/timetables/dags/open")
+        edit = client.post("/timetables/dags/open/edits", json={"action": "start_missed", "zone": "UTC"})
+
+    assert ('id="edit"' in page.text) == may_edit
+    # The DAG has missed no run.
+    assert edit.status_code == (409 if may_edit else 403)
 
 
 def test_the_tab_works_under_the_prefix(guarded):

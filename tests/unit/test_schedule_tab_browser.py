@@ -76,7 +76,7 @@ def test_the_zone_is_named_and_the_readers_own_is_beside_it(page, frame):
     page.evaluate("localStorage.setItem('timezone', JSON.stringify('Asia/Tokyo'))")
 
     for region in ("#day", "#next"):
-        expect(frame.locator(region)).to_contain_text(re.compile(r"20:07\s+Wed,? 21 Apr 03:07 Asia/Tokyo"))
+        expect(frame.locator(region)).to_contain_text(re.compile(r"20:07\s+\(Wed,? 21 Apr 03:07 Asia/Tokyo"))
 
 
 def test_a_statement_for_another_day_goes_while_the_database_is_down(frame, events):
@@ -84,9 +84,10 @@ def test_a_statement_for_another_day_goes_while_the_database_is_down(frame, even
     expect(frame.locator("#insert-1")).to_contain_text("2027-04-20")
     events.point(host="/nowhere/schedules.db")
 
-    select(frame, "2027-04-22")
+    frame.locator("#year-2027-12-22").press("Enter")
 
     expect(frame.locator("#insert-1")).to_have_count(0)
+    expect(frame.locator("#problems li")).to_be_in_viewport(ratio=0.9)
 
 
 @pytest.mark.parametrize("device", ["mouse", "keyboard"])
@@ -113,7 +114,7 @@ def test_a_pause_shows_without_the_periodic_refresh(tab, page, frame):
     expect(frame.locator("#problems")).to_contain_text("paused")
 
 
-@pytest.mark.parametrize("size", [(560, 480), (390, 600), (280, 600)])
+@pytest.mark.parametrize("size", [(632, 425), (390, 600), (280, 600)])
 def test_a_small_frame_keeps_the_day_and_errors_in_sight_and_cuts_no_time(page, frame, size):
     page.set_viewport_size({"width": size[0], "height": size[1]})
 

@@ -7,6 +7,7 @@ import pytest
 from airflow_provider_timetables import CronTimetable, EventsFromTableTimetable
 from airflow_provider_timetables.compat import AIRFLOW
 from airflow_provider_timetables.core.outcomes.history import History
+from airflow_provider_timetables.record.outcomes import StoredOutcomes
 
 if AIRFLOW < (3, 1):
     pytest.skip("the tab needs Airflow 3.1", allow_module_level=True)
@@ -99,3 +100,18 @@ def test_5000_rules_take_few_verdicts_and_hide_no_miss(tab, sqlite, monkeypatch)
     assert "12 of 5,000 rules" in later.text("rules")
     assert len(later.html) < 250_000
     assert tab.page(rule="7").day("2027-12-01") == "1 planned"
+
+
+def test_one_rules_year_loads_none_of_the_runs_of_crowded_days(tab, rules, monkeypatch):
+    tab.airflow.run_until("2027-04-21 20:00")
+    monkeypatch.setattr("airflow_provider_timetables.web.day_counts.MOST_RUNS", 9)
+    loaded, runs = [], StoredOutcomes.runs
+    monkeypatch.setattr(
+        StoredOutcomes, "runs", lambda *given: [loaded.append(one) or one for one in runs(*given)]
+    )
+
+    page = tab.page("2027-04-21", rule="2")
+
+    days = [page.day(f"2027-04-{day}") for day in (15, 17, 21, 22)]
+    assert days == ["1 success", "1 excluded, day off: the weekend (Saturday)", "1 success", "1 planned"]
+    assert len({one.run_id for one in loaded}) <= 2

@@ -69,7 +69,7 @@ function showOwnTimes() {
     for (const element of document.querySelectorAll("[data-at]")) {
       const [day, ownDay, time, ownTime] = [...days, ...times].map((one) => one.format(+element.dataset.at));
       const own = `${day === ownDay ? "" : ownDay} ${ownTime} ${zones[1]}`.trim();
-      element.textContent = day === ownDay && time === ownTime ? "" : own;
+      element.textContent = day === ownDay && time === ownTime ? "" : `(${own})`;
     }
   } catch {
     // A zone that this browser does not know leaves the times in UTC.
@@ -96,6 +96,8 @@ function warn(cause) {
 function replaceRegions(page) {
   const focused = document.activeElement.id;
   const selection = getSelection();
+  const problems = () => document.getElementById("problems");
+  const known = problems().childElementCount;
   for (const region of page.querySelectorAll("[data-region]")) {
     const old = document.getElementById(region.id);
     if (!old) continue;
@@ -108,6 +110,7 @@ function replaceRegions(page) {
     if (scrolled) region.querySelector(".scrolls").scrollTop = scrolled;
   }
   if (focused !== document.activeElement.id) document.getElementById(focused)?.focus({ preventScroll: true });
+  if (problems().childElementCount > known) problems().scrollIntoView({ block: "nearest" });
   setClock();
 }
 
