@@ -39,7 +39,8 @@ class Cell:
     def holiday(self) -> str:
         """Without the calendar's name, for which a cell has no room."""
         weekend = f"the weekend ({WEEKDAY_NAMES[self.date.weekday()]})"
-        return "; ".join(re.sub(r" \([^()]*\)$", "", reason) for reason in self.off if reason != weekend)
+        names = (re.sub(r" \([^()]*\)$", "", reason) for reason in self.off if reason != weekend)
+        return "; ".join(dict.fromkeys(names))
 
     @property
     def summary(self) -> str:

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from airflow_provider_timetables import EventsFromTableTimetable
+from airflow_provider_timetables import CronTimetable, EventsFromTableTimetable
 from airflow_provider_timetables.compat import AIRFLOW
 
 if AIRFLOW < (3, 1):
@@ -138,6 +138,7 @@ def test_an_edit_is_shown_then_confirmed_then_undone(frame, events):
 
     # What is confirmed must be what was shown.
     frame.locator("[name=time]").fill("2027-04-22T10:30")
+    expect(frame.locator("#edit-title")).to_have_text("Add a run")
     frame.get_by_role("button", name="Show the effect").click()
     frame.get_by_role("button", name="Confirm").click()
 
@@ -157,3 +158,22 @@ def test_a_refusal_shows_in_the_dialog(frame, events):
     frame.get_by_role("button", name="Confirm").click()
 
     expect(frame.locator("#edit-error")).to_contain_text("changed meanwhile")
+
+
+def test_a_rule_is_found_and_stays_chosen_until_all_are_asked_for(tab, page, frame, events):
+    for label, zone in ("Acme", "Asia/Tokyo"), ("Bolt", "America/Lima"):
+        events.insert("timetable_rules", dag_id="demo", cron="0 9 * * *", label=label, timezone=zone)
+    tab.deploy(CronTimetable.from_table("schedules"))
+    page.reload()
+    frame.get_by_label("Find a rule").fill("bolt")
+    page.keyboard.press("Enter")
+    expect(frame.locator("#rules > li")).to_have_count(1)
+
+    frame.locator("#rule-2").click()
+    frame.locator("#narrowed").wait_for()
+    select(frame, "2027-04-22")
+    page.reload()
+
+    expect(frame.locator("#day-title")).to_have_text("Thursday 22 April 2027 America/Lima")
+    frame.get_by_role("link", name="Show all rules").click()
+    expect(frame.locator("#day")).to_contain_text("Acme")

@@ -31,6 +31,8 @@ def test_one_tenants_day_off_is_not_the_dags(tab, rules):
     assert whole.day(ASCENSION) == "1 planned, 1 excluded"
     assert "Day off" not in whole.text("day")
     assert "07:00 excluded Acme rule 1 Ascension Day (DE)" in whole.text("day")
+    assert whole.text("month-2027-05-06") == "6 1 1"
+    assert tab.page("2027-01-01").text("month-2027-01-01") == "1 2 New Year's Day"
     assert acme.day(ASCENSION) == "1 excluded, day off: Ascension Day (DE)"
 
 

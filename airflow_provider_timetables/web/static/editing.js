@@ -4,24 +4,26 @@
   let request = null;
   let confirms = null;
   let undo = null;
+  let title = "";
   // Rises whenever an answer that is under way stops being about what the form holds.
   let version = 0;
 
   function present(effects = [], fingerprint = null, error = "") {
     version += 1;
     confirms = fingerprint;
+    byId("edit-title").textContent = title;
     const item = (text) => Object.assign(document.createElement("li"), { textContent: text });
     byId("edit-effects").replaceChildren(...effects.map(item));
     Object.assign(byId("edit-error"), { textContent: error, hidden: !error });
     byId("edit-submit").textContent = confirms ? "Confirm" : "Show the effect";
   }
 
-  function open(title, wanted, withFields) {
+  function open(text, wanted, withFields) {
     const { zone } = byId("header").dataset;
     request = { zone, ...wanted };
     byId("edit").querySelector("form").reset();
     byId("edit").querySelector("[data-zone-name]").textContent = zone;
-    byId("edit-title").textContent = title;
+    title = text;
     for (const label of byId("edit-fields").children) {
       const field = label.querySelector("input, textarea");
       // A row that is changed in place keeps its label.
@@ -62,8 +64,8 @@
       byId("done-text").textContent = `Done: ${answer.summary}. ${answer.warning ?? ""}`;
       byId("undo").hidden = !undo;
     } else if (body.confirms || sentVersion === version) {
-      if (answer.summary) byId("edit-title").textContent = answer.summary;
       present(answer.effects, answer.fingerprint, answer.error);
+      if (answer.summary) byId("edit-title").textContent = answer.summary;
       if (body.confirms && !byId("edit").open) byId("edit").showModal();
     }
     if (body.confirms) show({});
