@@ -41,12 +41,13 @@ def _before_insert(mapper: Any, connection: Any, row: Any) -> None:
 def _start(job_type: str) -> bool:
     cause = internals.problem()
     if cause is None:
-        from ..record import tables
+        from ..record import dags, tables
 
         try:
             tables.create()
+            dags.try_reading()
         except Exception as error:
-            cause = f"its tables cannot be created in the metadata database: {type(error).__name__}"
+            cause = f"its tables cannot be created or read in the metadata database: {type(error).__name__}"
     internals.set_usable(cause is None)
     internals.wrap_what_is_loaded()
     if cause:

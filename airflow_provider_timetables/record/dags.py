@@ -189,6 +189,15 @@ def entries() -> dict[str, Entry]:
     }
 
 
+def try_reading() -> None:
+    """Raises where Airflow's tables are not as the record's queries expect."""
+    past, instant = StoredOutcomes("", metadata.fetch), Span(Instant(0), Instant(0))
+    past.of_run("")
+    list(past.runs(instant, instant))
+    metadata.dag_states([""])
+    metadata.stored_hashes([""])
+
+
 def read_times() -> dict[str, dict[str, Instant]]:
     rows = metadata.fetch(sa.select(dags.c.dag_id, dags.c.read_at).where(dags.c.read_at != "{}"))
     return {dag_id: json.decode(text) for dag_id, text in rows}

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from airflow.models.dagrun import DagRun
 
 from ..compat.metadata import AUTOMATED, LOGICAL_DATE, Fetch
+from ..compat.xcoms import value_in_run
 from ..core.outcomes.record import RAN, Outcome, PastRun, State
 from ..core.time.instants import DAY, LATEST, Instant, Span, from_datetime, to_datetime
 from ..core.time.moments import FORWARD
@@ -23,11 +24,8 @@ _KEYS_PER_QUERY = 400
 ALWAYS_KEPT = 100
 SHORTEST_KEPT = 2 * DAY
 
-_xcom = sa.table("xcom", sa.column("dag_run_id"), sa.column("key"), sa.column("value"))
-_skipped = (
-    sa.select(_xcom.c.value).where(_xcom.c.dag_run_id == DagRun.id, _xcom.c.key == SKIPPED_XCOM).limit(1)
-)
-WAS_SKIPPED = _skipped.exists()
+_skipped = value_in_run(SKIPPED_XCOM)
+WAS_SKIPPED = _skipped.is_not(None)
 """A condition on `DagRun`."""
 ITS_RUN = (outcomes.c.dag_id == DagRun.dag_id) & (outcomes.c.run_id == DagRun.run_id)
 HAS_A_RUN = outcomes.c.interval_start.is_not(None)
@@ -35,7 +33,7 @@ _WITH_RUN = sa.select(
     outcomes,
     DagRun.state.label("run_state"),
     LOGICAL_DATE.label("logical_date"),
-    _skipped.scalar_subquery().label("skipped"),
+    _skipped.label("skipped"),
 )
 
 
