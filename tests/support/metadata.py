@@ -8,10 +8,15 @@ import pickle
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from tests.support.airflow_processes import AIRFLOW_3
+from tests.support.airflow_processes import AIRFLOW_3, AIRFLOW_VERSION
 from tests.support.database import Database
 
 LOGICAL_DATE = "logical_date" if AIRFLOW_3 else "execution_date"
+_XCOMS_OF_TRIES = (
+    "(SELECT dag_id, run_id, task_id, region_index AS map_index, key, value"
+    " FROM xcom_v2 JOIN task_instance ON task_instance.id = task_instance_id) xcom"
+)
+XCOMS = "xcom" if AIRFLOW_VERSION < (3, 4) else _XCOMS_OF_TRIES
 
 
 class Run(NamedTuple):
@@ -67,7 +72,7 @@ class Metadata:
     def returned(self, dag_id: str, run_id: str, task_id: str) -> list[Any]:
         """What a task returned: one value, or one for each instance of a mapped task."""
         query = (
-            "SELECT value FROM xcom WHERE dag_id = %s AND run_id = %s AND task_id = %s"
+            f"SELECT value FROM {XCOMS} WHERE dag_id = %s AND run_id = %s AND task_id = %s"
             " AND key = 'return_value' ORDER BY map_index"
         )
         values = self.database.column(query, dag_id, run_id, task_id)
