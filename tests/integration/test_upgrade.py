@@ -82,6 +82,10 @@ def test_no_run_is_lost_or_repeated(first_release):
         airflow.wait_for_parse("rows")
         assert rows.dates(2) == [ran, while_down]
 
+        # The first release kept no row ids, so a run is tied to its row only once this one has read it.
+        tied = "SELECT 1 FROM timetable_outcome WHERE dag_id = 'times' AND row_id = '1'"
+        wait_until(lambda: airflow.metadata.database.column(tied), "the time's row to be on record")
+
         # Still on schema 1.
         deferred.delete_from("timetable_blackouts")
         schedules.execute("UPDATE timetable_times SET run_time = %s", from_now(10).astimezone(ZONE).time())
