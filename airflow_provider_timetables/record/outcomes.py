@@ -15,11 +15,10 @@ from ..core.outcomes.record import RAN, Outcome, PastRun, State
 from ..core.time.instants import DAY, LATEST, Instant, Span, from_datetime, to_datetime
 from ..core.time.moments import FORWARD
 from . import SKIPPED_XCOM
-from .tables import dags, outcomes
+from .tables import dags, in_batches, outcomes
 
 RUN_GONE = "the run was deleted from Airflow before it was seen to end"
 _ACTIVE = ("queued", "running")
-_KEYS_PER_QUERY = 400
 # Cleaning leaves these, because an edit can still move the run of a period that is under way.
 ALWAYS_KEPT = 100
 SHORTEST_KEPT = 2 * DAY
@@ -44,11 +43,10 @@ class StoredOutcomes:
         self._dag_id, self._fetch, self._tables = dag_id, fetch, tables
 
     def outcomes(self, keys: Collection[str]) -> Iterator[Outcome]:
-        listed = list(keys)
-        for at in range(0, len(listed), _KEYS_PER_QUERY):
+        for batch in in_batches(keys):
             # Two queries, since not every database can use two indexes for one.
             for column in (outcomes.c.key, outcomes.c.alias):
-                yield from self._select(column.in_(listed[at : at + _KEYS_PER_QUERY]))
+                yield from self._select(column.in_(batch))
 
     def outcomes_between(
         self, first: Instant, last: Instant, most: int, row_id: str | None = None

@@ -12,9 +12,7 @@ from msgspec import json
 from ..compat import metadata
 from ..core.outcomes.problems import REPORTED_FOR, Problem, late
 from ..core.time.instants import HOUR, Instant, from_datetime, to_datetime
-from .tables import dags, outcomes, problems
-
-_KEYS_PER_QUERY = 400
+from .tables import dags, in_batches, outcomes, problems
 
 
 def alerting_dags() -> list[str]:
@@ -24,7 +22,7 @@ def alerting_dags() -> list[str]:
 def note(session: Any, dag_id: str, found: Iterable[Problem], now: Instant) -> None:
     """Leaves out those that are known. The caller holds the DAG's lock."""
     new = {problem.key: problem for problem in found}
-    for keys in _in_batches(list(new)):
+    for keys in in_batches(new):
         for key in session.scalars(sa.select(problems.c.key).where(*_these(dag_id, keys))):
             del new[key]
     rows = [
@@ -45,7 +43,7 @@ def forget(session: Any, dag_id: str, still_invalid: Collection[str], now: Insta
     """A row that is repaired, and then broken again, is a new problem."""
     own, is_invalid = problems.c.dag_id == dag_id, problems.c.kind == "invalid"
     repaired = set(session.scalars(sa.select(problems.c.key).where(own, is_invalid))) - set(still_invalid)
-    for keys in _in_batches(list(repaired)):
+    for keys in in_batches(repaired):
         session.execute(problems.delete().where(*_these(dag_id, keys)))
     session.execute(problems.delete().where(own, ~is_invalid, problems.c.found_at < now - REPORTED_FOR))
 
@@ -96,7 +94,3 @@ def _these(dag_id: str, keys: list[str]) -> list[Any]:
 
 def _unreported(dag_id: str) -> list[Any]:
     return [problems.c.dag_id == dag_id, problems.c.reported_at.is_(None)]
-
-
-def _in_batches(keys: list[str]) -> Iterator[list[str]]:
-    return (keys[at : at + _KEYS_PER_QUERY] for at in range(0, len(keys), _KEYS_PER_QUERY))

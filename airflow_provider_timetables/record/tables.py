@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..compat import metadata as airflow_metadata
 _tables = sa.MetaData()
 _TEXT = sa.Text().with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql")
 _KEY = sa.String(24)
+_KEYS_PER_QUERY = 400
 
 outcomes = sa.Table(
     "timetable_outcome",
@@ -108,3 +110,9 @@ def exist(connection: Any = None) -> bool:
     if connection.engine in _existing or all(map(sa.inspect(connection).has_table, _tables.tables)):
         _existing.add(connection.engine)
     return connection.engine in _existing
+
+
+def in_batches(keys: Iterable[str]) -> Iterator[list[str]]:
+    """Databases limit the values that one statement may hold."""
+    listed = list(keys)
+    return (listed[at : at + _KEYS_PER_QUERY] for at in range(0, len(listed), _KEYS_PER_QUERY))

@@ -22,7 +22,7 @@ from ..core.outcomes.reasons import NO_CONF_YET, WAITING
 from ..core.outcomes.record import RAN, State, Status
 from ..core.outcomes.runs import NewRun
 from ..core.planning.schedule import Schedule
-from ..core.rules.conf import UNKNOWN_CONF
+from ..core.rules.conf import UNKNOWN_CONF, id_order
 from ..core.rules.listed import EventRows
 from ..core.time.english import counted
 from ..core.time.instants import DAY, EARLIEST, LATEST, SECOND, Day, Instant, Span
@@ -329,7 +329,7 @@ class DagReport:
                     status := rule_status(source, record, self.snapshot.params)
                 ):
                     found.append(RowStatus(row := detail_of(record), status, row.id))
-        return sorted(found, key=lambda one: one.row.order)
+        return sorted(found, key=lambda one: id_order(one.row.id))
 
     def replacing_rows(self, first: Instant = EARLIEST, last: Instant = LATEST) -> list[RowStatus]:
         """What has come of the event rows that skip or move a run from that stretch, or into it."""
@@ -350,7 +350,7 @@ class DagReport:
                     RowStatus(one.row.row, status, _as_id(one.row.rule_id), one.written)
                     for status in statuses
                 ]
-        return sorted(found, key=lambda one: (one.replaces, one.row.order))
+        return sorted(found, key=lambda one: (one.replaces, id_order(one.row.id)))
 
     def explain_day(self, day: Day, most: int = 500) -> Explanation:
         return self.explain(*day_span(day, self.zone), most)

@@ -182,11 +182,6 @@ def conf_problems(dag: DagReport) -> list[str]:
     return problems
 
 
-def running_out(dag: DagReport, days: int = RUNNING_OUT_DAYS) -> list[str]:
-    """Calendars and schedules that end within so many days, unless the DAG itself ends by then."""
-    return calendars_running_out(dag, days) or schedule_running_out(dag, days)
-
-
 def calendars_running_out(dag: DagReport, days: int) -> list[str]:
     horizon = min(dag.now + days * DAY, dag.stored.bounds.latest or LATEST)
     ends = {part.known_until for part in dag.schedule.parts if part.known_until is not None}

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ..core.calendars.windows import ALWAYS
 from ..core.outcomes.record import Status
-from ..core.rules.conf import EMPTY_CONFS, NO_CONF
+from ..core.rules.conf import EMPTY_CONFS, NO_CONF, id_order
 from ..core.rules.listed import Event, EventRows, Replacement, Stamps
 from ..core.time.instants import EARLIEST, LATEST, Span
 from ..core.time.packed import pack
@@ -198,7 +198,7 @@ class _Events:
         details = self.details
         if thin and len(details) > MOST_PLAIN_DETAILS:
             details = [event for event in details if event.row.conf or event.row.label]
-        oldest_first = sorted(self.replacements, key=lambda one: (*one.row.order, repr(one)))
+        oldest_first = sorted(self.replacements, key=lambda one: (*id_order(one.row.id), repr(one)))
         return replace(
             EventRows.of(plain, with_conf, details, self.unreadable), replacements=tuple(oldest_first)
         )

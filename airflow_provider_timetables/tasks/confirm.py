@@ -9,6 +9,7 @@ from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSki
 from ..core.calendars.stages import Placement
 from ..core.outcomes.record import Outcome
 from ..core.planning.occurrences import Occurrence
+from ..core.planning.replacements import PERIOD_REACH
 from ..core.planning.schedule import Schedule
 from ..core.time.instants import DAY, Instant, Span, to_datetime
 from ..core.time.zones import local_day
@@ -19,7 +20,7 @@ from . import current
 from .current import EventRow
 
 # An edit can move a row of times within its day, and an nth business day within its year.
-_SEARCHED = (0, DAY, 372 * DAY)
+_SEARCHED = (0, DAY, PERIOD_REACH)
 
 
 class ConfirmEventOperator(BaseOperator):

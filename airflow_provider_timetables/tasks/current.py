@@ -14,7 +14,7 @@ from ..core.outcomes.keys import has_conf
 from ..core.outcomes.record import Outcome
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.schedule import Schedule
-from ..core.rules.conf import RowDetail
+from ..core.rules.conf import RowDetail, id_order
 from ..core.time.instants import Instant, Span, from_datetime, to_datetime
 from ..errors import InvalidValue, SourceError, TimetablesError
 from ..record import RUN_VARIABLE
@@ -78,7 +78,7 @@ def recorded_outcomes(dag: Any, dag_run: Any) -> list[Outcome]:
 def recorded_rows(outcomes: list[Outcome], dag_run: Any) -> list[EventRow]:
     ordered = sorted(
         (one for one in outcomes if one.from_row),
-        key=lambda one: (len(str(one.row_id)), str(one.row_id), one.key),
+        key=lambda one: (*id_order(one.row_id), one.key),
     )
     return [_row(RowDetail(one.row_id, one.label), one.at, dag_run.conf) for one in ordered]
 
@@ -101,7 +101,7 @@ def rows_read_now(occurrences: list[Occurrence], dag_run: Any) -> list[EventRow]
         conf = json.decode(one.conf or "{}")
         if one.row and (not dag_run.conf or conf.items() <= dag_run.conf.items()):
             rows.append(_row(one.row, one.at, conf))
-    return sorted(rows, key=lambda row: (len(str(row["id"])), str(row["id"])))
+    return sorted(rows, key=lambda row: id_order(row["id"]))
 
 
 def read_schedule(dag: Any, around: Span) -> Schedule:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..core.outcomes.record import Status
+from ..core.rules.conf import id_order
 from ..core.time.stamps import as_text, is_unset
 from ..reports.dag import DagReport
 from ..reports.rules import rule_rows, rule_status
@@ -56,7 +57,7 @@ def rule_list(dag: DagReport, find: str, offers: Offers | None) -> RuleList:
             for row, zone in rule_rows(dag.snapshot)
             if dag.rule in (None, str(row.id))
         ]
-    items.sort(key=lambda one: (str(one.id) != find, not _is_invalid(one), len(str(one.id)), str(one.id)))
+    items.sort(key=lambda one: (str(one.id) != find, not _is_invalid(one), *id_order(one.id)))
     found = [
         one
         for one in items

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..planning.intervals import SincePrevious, Trailing
 from ..planning.occurrences import Occurrence
 from ..planning.schedule import Bounds, Run, Schedule
-from ..rules.conf import NO_CONF, Conf
+from ..rules.conf import NO_CONF, Conf, id_order
 from ..time.english import counted, local_time
 from ..time.instants import EARLIEST, LATEST, SECOND, Instant, Span
 from ..time.moments import BACKWARD, FORWARD, Sorted
@@ -191,4 +191,4 @@ class Runs:
 
 
 def _row_order(occurrence: Occurrence) -> tuple[int, str, Instant]:
-    return *(occurrence.row.order if occurrence.row else (0, "")), occurrence.written
+    return *(id_order(occurrence.row.id) if occurrence.row else (0, "")), occurrence.written

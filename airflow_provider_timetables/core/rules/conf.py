@@ -32,10 +32,10 @@ class RowDetail(Frozen, array_like=True):
     problem: str | None = None
     """Why its `conf` cannot be used."""
 
-    @property
-    def order(self) -> tuple[int, str]:
-        """As the rows were inserted, where ids count up."""
-        return len(str(self.id)), str(self.id)
+
+def id_order(row_id: object) -> tuple[int, str]:
+    """Sorts rows as they were inserted, where their ids count up."""
+    return len(str(row_id)), str(row_id)
 
 
 def parse_conf(value: object) -> Conf:
