@@ -35,7 +35,8 @@ def create_run(
         by = types.DagRunTriggeredByType.CLI if job_id is None else types.DagRunTriggeredByType.TIMETABLE
         dates = {"logical_date": date, "run_after": due, "triggered_by": by}
         # Runs that share a due time need ids of their own, and a clash would end the transaction.
-        named_for = max(due, end) if AIRFLOW >= (3, 2) else date
+        nudge = max(run.logical_date - run.span.start, 0)
+        named_for = max(due, end).add(microseconds=nudge) if AIRFLOW >= (3, 2) else date
         names = (
             stored.dag.timetable.generate_run_id(run_after=named_for.add(microseconds=step), **kind)
             for step in count()

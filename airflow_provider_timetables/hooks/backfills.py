@@ -81,7 +81,7 @@ def _plan(dag: Any, earliest: Instant, latest: Instant) -> list[NewRun]:
     record, clock = DagRecord.read(stored, now()), now()
     snapshot = record.tracking.in_force(stored.snapshot, clock)
     written = snapshot.schedule.written_for(
-        earliest, min(snapshot.schedule.intervals.last_due(latest), max(latest, clock))
+        earliest, min(snapshot.schedule.last_due(latest), max(latest, clock))
     )
     failures = []
     for key, source in snapshot.sources_of(EventTable).items():

@@ -18,4 +18,6 @@ def get_variable(original: Callable[..., Any], backend: Any, key: str, *args: An
     from ..record.outcomes import StoredOutcomes
 
     dag_id, run_id = json.decode(bytes.fromhex(key.removeprefix(RUN_VARIABLE)))
-    return json.encode(StoredOutcomes(dag_id, metadata.fetch, tables=tables.exist()).of_run(run_id)).decode()
+    found = StoredOutcomes(dag_id, metadata.fetch, tables=tables.exist()).of_run(run_id)
+    # Workers that are not upgraded yet refuse a longer list.
+    return json.encode([one[: one._fields.index("series_end")] for one in found]).decode()

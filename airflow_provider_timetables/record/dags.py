@@ -204,7 +204,7 @@ def try_reading() -> None:
     """Raises where Airflow's tables are not as the record's queries expect."""
     past, instant = StoredOutcomes("", metadata.fetch), Span(Instant(0), Instant(0))
     past.of_run("")
-    list(past.runs(instant, instant))
+    list(past.runs_off_record(instant))
     metadata.dag_states([""])
     metadata.stored_hashes([""])
 

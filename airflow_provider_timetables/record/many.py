@@ -59,9 +59,13 @@ class ReadAhead(StoredOutcomes):
         )
         return sorted(inside, key=lambda one: one.written)[:most]
 
-    def runs(self, dated: Span, due: Span) -> Iterator[PastRun]:
-        if self._follows_older_run or dated.start <= self._last_date or due.start <= self._last_due:
-            yield from super().runs(dated, due)
+    def runs_due(self, due: Span, conf_keys: Collection[str]) -> Iterator[PastRun]:
+        if due.start <= self._last_due:
+            yield from super().runs_due(due, conf_keys)
+
+    def runs_off_record(self, dated: Span) -> Iterator[PastRun]:
+        if self._follows_older_run or dated.start <= self._last_date:
+            yield from super().runs_off_record(dated)
 
 
 def read_records(copies: Sequence[StoredDag], span: Span, now: Instant) -> dict[str, DagRecord]:

@@ -12,7 +12,7 @@ from airflow.models.dagrun import DagRun
 
 from ..compat.metadata import AUTOMATED, LOGICAL_DATE, Fetch
 from ..compat.xcoms import value_in_run
-from ..core.outcomes.record import RAN, Outcome, PastRun, State
+from ..core.outcomes.record import RAN, Outcome, PastRun, State, past_run
 from ..core.time.instants import DAY, LATEST, Instant, Span, from_datetime, to_datetime
 from ..core.time.moments import FORWARD
 from . import SKIPPED_XCOM
@@ -89,8 +89,12 @@ class StoredOutcomes:
         )
         return decided + self._select(of_a_row, DagRun.updated_at >= to_datetime(since))
 
-    def runs(self, dated: Span, due: Span) -> Iterator[PastRun]:
-        yield from map(_past_run, self._select(outcomes.c.at.between(*due), HAS_A_RUN))
+    def runs_due(self, due: Span, conf_keys: Collection[str]) -> Iterator[PastRun]:
+        for batch in in_batches(conf_keys):
+            found = self._select(outcomes.c.conf_key.in_(batch), outcomes.c.at.between(*due), HAS_A_RUN)
+            yield from map(past_run, found)
+
+    def runs_off_record(self, dated: Span) -> Iterator[PastRun]:
         dates = {"first": to_datetime(dated.start), "last": to_datetime(min(dated.end, LATEST))}
         query = _runs_off_record(self._tables).params(dag=self._dag_id, **dates)
         for run_id, date, start, end, run_type, state, recorded in self._fetch(query):
@@ -99,11 +103,11 @@ class StoredOutcomes:
                 state = getattr(state, "value", state)
                 yield PastRun(run_id, from_datetime(date), span, run_type in AUTOMATED, state)
 
-    def run_beside(self, conf_key: str, due: Instant, direction: int) -> PastRun | None:
-        at = outcomes.c.at
-        side, order = (at > due, at) if direction == FORWARD else (at < due, at.desc())
-        found = self._select(outcomes.c.conf_key == conf_key, side, HAS_A_RUN, order=order, most=1)
-        return next(map(_past_run, found), None)
+    def run_beside(self, series: str, end: Instant, direction: int) -> PastRun | None:
+        ends = outcomes.c.series_end
+        side, order = (ends > end, ends) if direction == FORWARD else (ends < end, ends.desc())
+        found = self._select(outcomes.c.series == series, side, order=order, most=1)
+        return next(map(past_run, found), None)
 
     def logical_dates(self, first: Instant, last: Instant) -> Iterable[Instant]:
         inside = LOGICAL_DATE.between(to_datetime(first), to_datetime(last))
@@ -178,6 +182,7 @@ def _outcome(row: Any) -> Outcome:
         span,
         span is not None and row.run_state is None,
         row.logical_date and from_datetime(row.logical_date),
+        row.series_end,
     )
 
 
@@ -187,11 +192,6 @@ def _xcom_text(value: Any) -> str:
     while text.startswith('"'):
         text = json.loads(text)
     return text
-
-
-def _past_run(one: Outcome) -> PastRun:
-    assert one.span is not None
-    return PastRun(one.run_id or "", one.span.start, one.span, True, one.state, one.at, one.conf_key)
 
 
 def save(
@@ -205,6 +205,7 @@ def save(
         start, end = one.span or (None, None)
         rows[one.key] = {name: value for name, value in one._asdict().items() if name in outcomes.c} | {
             "dag_id": dag_id,
+            "series": one.series,
             "row_id": json.dumps(one.row_id) if one.from_row else None,
             "interval_start": start,
             "interval_end": end,

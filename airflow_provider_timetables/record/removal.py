@@ -16,7 +16,11 @@ SILENT_SECONDS = 60
 
 def existing_tables(session: Any) -> list[Any]:
     inspector = sa.inspect(session.connection())
-    return [table for table in tables.outcomes.metadata.sorted_tables if inspector.has_table(table.name)]
+    return [
+        table
+        for table in tables.outcomes.metadata.sorted_tables
+        if inspector.has_table(table.name, table.schema)
+    ]
 
 
 def running_jobs(session: Any) -> list[str]:
@@ -35,7 +39,8 @@ def drop(session: Any) -> None:
         return
     if session.get_bind().dialect.name != "sqlite":
         # One statement, so that MySQL drops none unless it may drop them all.
-        session.execute(sa.text(f"DROP TABLE {', '.join(table.name for table in found)}"))
+        names = map(session.get_bind().dialect.identifier_preparer.format_table, found)
+        session.execute(sa.text(f"DROP TABLE {', '.join(names)}"))
         return
     # SQLite's driver begins a transaction only for a statement that changes rows.
     session.execute(found[0].delete())

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
-from airflow.models.base import StringID
+from airflow.models.base import Base, StringID
 from airflow.utils.sqlalchemy import UtcDateTime
 from sqlalchemy.dialects import mysql
 
 from ..compat import metadata as airflow_metadata
 
-_tables = sa.MetaData()
+VERSION = 2
+
+_tables = sa.MetaData(schema=Base.metadata.schema)
 _TEXT = sa.Text().with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql")
 _KEY = sa.String(24)
 _KEYS_PER_QUERY = 400
@@ -36,6 +39,9 @@ outcomes = sa.Table(
     sa.Column("interval_start", sa.BigInteger),
     sa.Column("interval_end", sa.BigInteger),
     sa.Column("decided_at", sa.BigInteger, nullable=False),
+    sa.Column("series", _KEY),
+    sa.Column("series_end", sa.BigInteger),
+    sa.Index("timetable_outcome_series", "dag_id", "series", "series_end"),
     sa.Index("timetable_outcome_alias", "dag_id", "alias"),
     sa.Index("timetable_outcome_at", "dag_id", "at"),
     sa.Index("timetable_outcome_written", "dag_id", "written"),
@@ -65,6 +71,10 @@ dags = sa.Table(
     sa.Column("wanted_last", sa.BigInteger),
     sa.Column("plan", sa.String(100)),
     sa.Column("planned_date", UtcDateTime),
+    # That of the stored copy of which `stored_at` speaks.
+    sa.Column("dag_hash", sa.String(64)),
+    # Whether its last turn found it paused or broken.
+    sa.Column("halted", sa.Boolean),
 )
 
 problems = sa.Table(
@@ -89,27 +99,62 @@ confirmations = sa.Table(
     sa.Column("read_at", _TEXT, nullable=False),
 )
 
+uptimes = sa.Table(
+    "timetable_uptime",
+    _tables,
+    # One row for each stretch of time in which a scheduler kept looping.
+    sa.Column("name", _KEY, primary_key=True),
+    sa.Column("first_at", sa.BigInteger, nullable=False),
+    sa.Column("last_at", sa.BigInteger, nullable=False),
+)
+
+versions = sa.Table(
+    "timetable_record_version",
+    _tables,
+    sa.Column("version", sa.Integer, primary_key=True, autoincrement=False),
+)
+
 _existing: set[Any] = set()
 
 
 def create() -> None:
-    """Components that start together may race, and then the loser finds the tables there."""
-    if exist():
-        return
-    with suppress(sa.exc.DBAPIError), airflow_metadata.transaction() as session:
-        _tables.create_all(session.connection())
-    with airflow_metadata.transaction() as session:
-        _tables.create_all(session.connection())
+    if not exist():
+        _migrate()
 
 
 def exist(connection: Any = None) -> bool:
-    """They do from the first start of a scheduler or a DAG processor."""
+    """They do from the first start of a scheduler or a DAG processor.
+
+    Those of an earlier release are upgraded, unless that would have to happen in the caller's transaction.
+    """
     if connection is None:
         with airflow_metadata.transaction() as session:
-            return session.get_bind() in _existing or exist(session.connection())
-    if connection.engine in _existing or all(map(sa.inspect(connection).has_table, _tables.tables)):
+            if session.get_bind() in _existing or exist(session.connection()):
+                return True
+            if version(session.connection()) is None:
+                return False
+        _migrate()
+        return True
+    if connection.engine in _existing or version(connection) == VERSION:
         _existing.add(connection.engine)
     return connection.engine in _existing
+
+
+def _migrate() -> None:
+    """Components that start together may race, and then the loser finds the work done."""
+    from .migrations import migrate
+
+    with suppress(sa.exc.DBAPIError), airflow_metadata.transaction() as session:
+        migrate(session.connection())
+    with airflow_metadata.transaction() as session:
+        migrate(session.connection())
+
+
+def version(connection: Any) -> int | None:
+    """None while there is no record."""
+    has = partial(sa.inspect(connection).has_table, schema=_tables.schema)
+    found = connection.scalar(sa.select(sa.func.max(versions.c.version))) if has(versions.name) else None
+    return found or (1 if has(outcomes.name) else None)
 
 
 def in_batches(keys: Iterable[str]) -> Iterator[list[str]]:

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ..core.outcomes.history import History
-from ..core.outcomes.record import Status
+from ..core.outcomes.record import Outcome, PastRun, Status
 from ..core.planning.occurrences import AllSeries, Occurrence
 from ..core.planning.replacements import Replacing
 from ..core.rules.conf import Conf, RowDetail
@@ -177,6 +177,10 @@ def _remembered(history: History, row: StatusRow) -> Status | None:
         return None
     if row.state not in ("queued", "running"):
         return status
-    runs = history.record.runs(Span(at, at), Span(at, at))
+    record = history.record
+    runs: list[PastRun | Outcome] = [
+        *record.runs_off_record(Span(at, at)),
+        *record.outcomes_between(at, at, 1000),
+    ]
     run = next((run for run in runs if run.run_id == row.run_id), None)
     return status._replace(state=run.state) if run else status._replace(reason=RUN_GONE)

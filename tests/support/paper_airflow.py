@@ -236,7 +236,8 @@ class PaperAirflow:
 
     def _create_run(self, session, stored, run, conf, note, job_id):
         start, end, due = map(to_datetime, (*run.span, run.due))
-        row = _run(stored.dag_id, f"scheduled {short(end)}", start, end, due) | {"conf": conf}
+        named_for = to_datetime(run.span.end + max(run.logical_date - run.span.start, 0))
+        row = _run(stored.dag_id, f"scheduled {short(named_for)}", start, end, due) | {"conf": conf}
         row |= {_DATE: to_datetime(run.logical_date), "creating_job_id": job_id}
         session.execute(DagRun.__table__.insert().values(_fitted(DagRun.__table__, row)))
         self.notes[row["run_id"]] = note

@@ -48,6 +48,7 @@ def test_scheduling_goes_on_from_a_released_record(demo, dump):
     demo.airflow.clock.move_to("2027-03-03 12:00")
     demo.deploy(timetable())
     with closing(sqlite3.connect(demo.airflow.engine.url.database)) as metadata:
+        metadata.executescript("DROP TABLE timetable_record_version; DROP TABLE timetable_uptime;")
         metadata.executescript(dump.read_text())
     tables._existing.clear()
     tables.create()

@@ -16,7 +16,7 @@ from .history import Finding, History
 from .keys import outcome_for
 from .reasons import DRAINING
 from .record import Outcome, Progress
-from .runs import NewRun
+from .runs import NewRun, by_run
 
 # These keep one DAG's backlog from holding up the others. The rest follows in its next turns.
 MOST_RUNS = 50
@@ -64,14 +64,14 @@ def decide(history: History, room: int, has_assets: Callable[[Instant], bool] | 
             break
         together = list(group)
         seen += len(together)
-        ready, held = _sort_out(together, decision)
+        ready, held = _sort_out(history, together, decision)
         waiting += held
         # Catching up keeps Airflow's own pace of one run in each loop.
         catches_up = history.bounds.catchup and at < now - history.schedule.grace
         most = min(room, 1 if catches_up else MOST_RUNS)
         lacks_assets = bool(ready and not history.halted and has_assets and not has_assets(at))
         allowed = 0 if history.halted or lacks_assets else max(most - len(decision.runs), 0)
-        runs = list(islice(history.runs.new(ready), allowed))
+        runs = [history.runs.plan(members, settled=now) for members in by_run(ready)[:allowed]]
         decision.runs += runs
         decision.catches_up |= catches_up and bool(runs)
         started = {one.key for run in runs for one in run.occurrences}
@@ -115,14 +115,20 @@ def decide(history: History, room: int, has_assets: Callable[[Instant], bool] | 
     return decision
 
 
-def _sort_out(together: list[Finding], decision: Decision) -> tuple[list[Occurrence], list[Occurrence]]:
+def _sort_out(
+    history: History, together: list[Finding], decision: Decision
+) -> tuple[list[Occurrence], list[Occurrence]]:
     """Notes the outcomes that need no new run. Gives what may run, and what must wait."""
     ready, held = list[Occurrence](), list[Occurrence]()
     for occurrence, status, outcome, final, run in together:
         if outcome:
             continue
         if final:
-            decision.outcomes.append(outcome_for(occurrence, status, run.span if run else None))
+            decided = outcome_for(occurrence, status, run.span if run else None)
+            if status.state == "missed" and (usual := history.runs.as_written(occurrence)):
+                history.runs.note_end(occurrence.conf, usual.span.end)
+                decided = decided._replace(series_end=usual.span.end)
+            decision.outcomes.append(decided)
         elif occurrence.part.halted:
             held += [occurrence] if status.reason.endswith(occurrence.part.halted) else []
         elif occurrence.placement.due is None:

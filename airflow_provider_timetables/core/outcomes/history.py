@@ -50,11 +50,13 @@ class History:
     params: Mapping[str, str] = field(default_factory=dict)
     waited: int = 0
     """How long the scheduler has waited for the watcher, which makes no run late."""
+    last_dates: dict[Instant, Instant] = field(default_factory=dict)
+    """See `LogicalDates`."""
 
     def __post_init__(self) -> None:
         self._written_span = self.record.written_span()
         self._outcomes: dict[str, Outcome] = {}
-        self.runs = Runs(self.schedule, self.bounds, self.record)
+        self.runs = Runs(self.schedule, self.bounds, self.record, self.progress, self.last_dates)
 
     def findings(self, occurrences: Iterable[Occurrence]) -> Iterator[Finding]:
         """Reads the record in batches. Those of an iterator start small, as it may be left early."""
@@ -74,7 +76,7 @@ class History:
 
     def coming_runs(self) -> Iterator[NewRun]:
         """The runs to come, pause apart, in order. May be endless."""
-        final = LATEST if self.bounds.latest is None else self.schedule.intervals.last_due(self.bounds.latest)
+        final = self.schedule.last_due(self.bounds.latest)
         return self.runs.new(self._owed(self._past_the_backlog(self.progress.decided_until + 1, final)))
 
     def _past_the_backlog(self, first: Instant, final: Instant) -> Iterator[Finding]:
@@ -141,46 +143,42 @@ class History:
         missed = [
             one for one, status, *_ in findings if status.state == "missed" and one.placement.due is not None
         ]
-        self.runs.load([one.at for one in missed])
+        self.runs.load(missed)
         owed = (
             one
             for one in missed
-            if one.conf != UNKNOWN_CONF and not self._by_existing_run(one) and not self._problem(one)
+            if one.conf != UNKNOWN_CONF
+            and self.runs.as_written(one)
+            and not (self._by_existing_run(one) or self._problem(one))
         )
         return list(self.runs.new(owed))
 
     def backfill_runs(self) -> Iterator[NewRun]:
         """Every run inside `bounds`. One that Airflow has keeps its dates, and comes with no occurrences."""
-        first, last = (
-            self.bounds.earliest or EARLIEST,
-            self.schedule.intervals.last_due(self.bounds.latest or LATEST),
-        )
+        first, last = self.bounds.earliest or EARLIEST, self.schedule.last_due(self.bounds.latest)
         findings = self.findings(self._with_a_run_ahead(first, last))
         wanted = (
             one
             for one in findings
             if one.occurrence.placement.due is not None and one.status.state != "invalid"
         )
-        for due, together in groupby(wanted, key=lambda found: found.occurrence.at):
-            self.runs.load([due])
-            existing, owed = {}, []
+        for due, group in groupby(wanted, key=lambda found: found.occurrence.at):
+            together, existing, owed = list(group), {}, []
+            self.runs.load([found.occurrence for found in together])
             for occurrence, status, outcome, _, run in together:
-                stock = self.schedule.run_at(occurrence.moved_from or due, None, self.bounds, occurrence.conf)
-                span = outcome.span if outcome else run.span if run else None
-                if (
-                    span is None
-                    and stock
-                    and occurrence.conf == NO_CONF
-                    and self.runs.is_manual(stock.span.start)
-                ):
-                    span = stock.span
-                early = outcome.logical_date if outcome and outcome.is_moved else None
-                if stock and span and (early or self.runs.is_taken(span.start)):
-                    existing[early or span.start] = NewRun(
-                        status.due or due, span, occurrence.conf, (), early
-                    )
-                elif stock and not occurrence.part.halted:
+                if not (usual := self.runs.as_written(occurrence)):
+                    continue
+                if occurrence.conf == NO_CONF:
+                    run = run or self.runs.neighbours.manual.get(usual.span.start)
+                if outcome and outcome.span and (date := outcome.logical_date) is not None:
+                    existing[date] = NewRun(status.due or due, outcome.span, occurrence.conf, (), date)
+                elif run:
+                    date = run.logical_date
+                    existing[date] = NewRun(status.due or due, run.span, occurrence.conf, (), date)
+                elif not occurrence.part.halted:
                     owed.append(occurrence)
+            for made in existing.values():
+                self.runs.note_end(made.conf, made.span.end)
             yield from existing.values()
             yield from self.runs.new(owed)
 
@@ -249,7 +247,7 @@ class History:
             return "excluded", f"{reasons.NOT_YET_SEEN}, at {local_time(since, part.zone)}", False
         if min(at, occurrence.moved_from or at) <= progress.cleaned_until:
             return "covered", reasons.CLEANED, False
-        if not in_doubt and not self.runs.run_for(occurrence):
+        if not in_doubt and self.runs.is_in_an_earlier_run(occurrence):
             return "covered", reasons.IN_AN_EARLIER_RUN, True
         if (behind or not self.bounds.catchup) and self._is_late(occurrence):
             if part.halted:
@@ -275,7 +273,7 @@ class History:
     def _outside_the_dags_dates(self, occurrence: Occurrence) -> str | None:
         at, zone = occurrence.moved_from or occurrence.at, occurrence.part.zone
         earliest, latest, _ = self.bounds
-        if self.schedule.run_at(at, None, self.bounds, occurrence.conf):
+        if self.runs.as_written(occurrence):
             return None
         if latest is not None and at > latest:
             return f"after the DAG's end_date, {local_time(latest, zone)}"
@@ -294,8 +292,7 @@ class History:
         part, latest = occurrence.part, self.bounds.latest
         if part.makes_up_all or self.bounds.catchup or occurrence.conf == UNKNOWN_CONF:
             return False
-        until = self.now - self.waited
-        until = until if latest is None else min(until, self.schedule.intervals.last_due(latest))
+        until = min(self.now - self.waited, self.schedule.last_due(latest, occurrence.conf))
         return self.schedule.is_overtaken(occurrence, until)
 
     def _why_late(self, occurrence: Occurrence) -> str:
@@ -334,8 +331,7 @@ class History:
         self._outcomes |= {one.alias: one for one in outcomes if one.alias} | {
             one.key: one for one in outcomes
         }
-        open_ones = [one for one in batch if not self.outcome_of(one)]
-        self.runs.load([at for one in open_ones for at in (one.at, one.written, one.moved_from or one.at)])
+        self.runs.load([one for one in batch if not self.outcome_of(one)])
 
 
 def _was_replaced(occurrence: Occurrence, outcome: Outcome) -> bool:

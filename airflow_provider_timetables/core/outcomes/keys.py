@@ -6,21 +6,26 @@ from ..frozen import digest
 from ..planning.occurrences import Occurrence
 from ..rules.conf import NO_CONF, UNKNOWN_CONF, Conf
 from ..time.instants import Span
-from .record import MOVED, Outcome, Status
+from .record import MOVED, SERIES_KEY_LENGTH, Outcome, Status
 
 
 def conf_key(conf: Conf) -> str:
     return digest(conf)
 
 
+def series_key(conf: Conf) -> str:
+    return conf_key(conf)[:SERIES_KEY_LENGTH]
+
+
 def run_key(occurrence: Occurrence) -> str:
     """Occurrences that are due together share a run if they have the same one."""
-    key = conf_key(occurrence.conf)
-    return key if occurrence.moved_from is None else f"{MOVED}{key[:12]}{digest(occurrence.moved_from)[:11]}"
+    if occurrence.moved_from is None:
+        return conf_key(occurrence.conf)
+    return f"{MOVED}{series_key(occurrence.conf)}{digest(occurrence.moved_from)[:11]}"
 
 
 def has_conf(outcome: Outcome) -> bool:
-    return not outcome.conf_key.removeprefix(MOVED).startswith(conf_key(NO_CONF)[:12])
+    return outcome.series != series_key(NO_CONF)
 
 
 def keys_of(occurrence: Occurrence) -> list[str]:
@@ -36,5 +41,5 @@ def outcome_for(occurrence: Occurrence, status: Status, span: Span | None = None
     about_the_row = (True, row.id, row.label) if row else (occurrence.part.source is not None, None, None)
     return Outcome(
         occurrence.key, occurrence.alias, occurrence.written, at, status.state, status.reason,
-        run_key(occurrence), *about_the_row, status.run_id, span,
+        run_key(occurrence), *about_the_row, status.run_id, span, series_end=span and span.end,
     )  # fmt: skip

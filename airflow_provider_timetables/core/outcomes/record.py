@@ -16,6 +16,7 @@ RAN: tuple[State, ...] = ("queued", "running", "success", "failed", "skipped")
 """The states of an occurrence that has a run of its own."""
 MOVED = ">"
 """Begins the `conf_key` of a run that a row has moved, which thus stands in for no other."""
+SERIES_KEY_LENGTH = 12
 
 
 class Status(NamedTuple):
@@ -45,6 +46,12 @@ class Outcome(NamedTuple):
     """Whether its run has been deleted from Airflow."""
     logical_date: Instant | None = None
     """That of its run, while Airflow has it."""
+    series_end: Instant | None = None
+    """Where its series' next interval begins. None if that takes this one's time in."""
+
+    @property
+    def series(self) -> str:
+        return self.conf_key.removeprefix(MOVED)[:SERIES_KEY_LENGTH]
 
     @property
     def is_moved(self) -> bool:
@@ -67,6 +74,13 @@ class PastRun(NamedTuple):
     """This and `due` are None for a run that is not on record: a manual one, or one older than the record."""
 
 
+def past_run(one: Outcome) -> PastRun:
+    assert one.series_end is not None
+    span = one.span or Span(one.series_end, one.series_end)
+    date = span.start if one.logical_date is None else one.logical_date
+    return PastRun(one.run_id or "", date, span, True, one.state, one.at, one.conf_key)
+
+
 class Record(Protocol):
     def outcomes(self, keys: Collection[str]) -> Iterable[Outcome]:
         """Those that have one of these as their key or their alias."""
@@ -79,14 +93,14 @@ class Record(Protocol):
     ) -> list[Outcome]:
         """The first that were written for that stretch, or fell due in it: all, or those of a row."""
 
-    def runs(self, dated: Span, due: Span) -> Iterable[PastRun]:
-        """Those on record that were due in a stretch, and the others that have their logical dates in one.
+    def runs_due(self, due: Span, conf_keys: Collection[str]) -> Iterable[PastRun]:
+        """At least those on record that were due in that stretch and have one of these keys."""
 
-        The others include the automated run next to that stretch on each side.
-        """
+    def runs_off_record(self, dated: Span) -> Iterable[PastRun]:
+        """Those with logical dates in that stretch, and the automated run next to it on each side."""
 
-    def run_beside(self, conf_key: str, due: Instant, direction: int) -> PastRun | None:
-        """The nearest run on record with that conf, strictly before or after."""
+    def run_beside(self, series: str, end: Instant, direction: int) -> PastRun | None:
+        """The outcome whose `series_end` is nearest, strictly before or after. A miss has no length."""
 
     def logical_dates(self, first: Instant, last: Instant) -> Iterable[Instant]:
         """Those that Airflow's runs have taken."""

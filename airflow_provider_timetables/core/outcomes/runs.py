@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import insort
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -12,24 +11,25 @@ from ..planning.occurrences import Occurrence
 from ..planning.schedule import Bounds, Run, Schedule
 from ..rules.conf import NO_CONF, Conf, id_order
 from ..time.english import counted, local_time
-from ..time.instants import EARLIEST, LATEST, SECOND, Instant, Span
-from ..time.moments import BACKWARD, FORWARD, Sorted
+from ..time.instants import EARLIEST, Instant, Span
+from ..time.moments import BACKWARD, FORWARD
 from . import reasons
-from .keys import conf_key, run_key
-from .record import PastRun, Record
+from .keys import conf_key, run_key, series_key
+from .neighbours import LogicalDates, Neighbours
+from .record import PastRun, Progress, Record
 
 
 class NewRun(NamedTuple):
     due: Instant
     span: Span
+    """Its data interval, which never depends on who else is due."""
     conf: Conf
     occurrences: Sequence[Occurrence]
-    early_date: Instant | None = None
-    """For a run that was moved ahead of its interval. Airflow would not start it before its logical date."""
+    logical_date: Instant
+    """The interval's start, or the first microsecond after it that no other run has.
 
-    @property
-    def logical_date(self) -> Instant:
-        return self.span.start if self.early_date is None else self.early_date
+    Airflow starts no run before its logical date, so one that was moved ahead of its interval has `due`.
+    """
 
     @property
     def dates(self) -> Run:
@@ -53,142 +53,138 @@ class NewRun(NamedTuple):
 
 
 class Runs:
-    """A DAG's runs around the times that were asked about, and the new ones that were planned since."""
+    """A DAG's runs around the occurrences that were loaded, and the new ones that were planned since."""
 
-    def __init__(self, schedule: Schedule, bounds: Bounds, record: Record) -> None:
-        self.schedule, self.bounds, self.record = schedule, bounds, record
-        self._loaded = Span(LATEST, EARLIEST)
-        self._runs: dict[tuple[str | None, Instant], PastRun] = {}
-        self._dues: dict[str | None, list[Instant]] = {}
-        self._manual: dict[Instant, PastRun] = {}
-        self._beside: dict[tuple[str, int], PastRun | None] = {}
-        self._planned: dict[str, list[PastRun]] = {}
-        self._taken: dict[int, set[Instant]] = {}
+    def __init__(
+        self,
+        schedule: Schedule,
+        bounds: Bounds,
+        record: Record,
+        progress: Progress,
+        last_dates: dict[Instant, Instant],
+    ) -> None:
+        self.schedule, self.bounds, self._progress = schedule, bounds, progress
+        self.neighbours = Neighbours(record, schedule.intervals)
+        self.dates = LogicalDates(record, last_dates)
+        self._ends: dict[Conf, list[Instant]] = {}
+        """Those of the intervals that are not on record yet."""
+
+    def load(self, occurrences: Sequence[Occurrence]) -> None:
+        times = [at for one in occurrences for at in (one.at, one.written, one.moved_from or one.at)]
+        self.neighbours.load(times, {conf_key(conf) for conf in {one.conf for one in occurrences}})
 
     def older_than_the_record(self, occurrence: Occurrence) -> PastRun | None:
         """Such a run counts for the moment that it ran for."""
         usual = occurrence.replaced.due if occurrence.replaced else occurrence.placement.due
-        run, written = None if usual is None else self._runs.get((None, usual)), occurrence.written
-        if run is None and (None, written) in self._runs and written not in self.schedule.moments:
-            return self._runs[None, written]
+        older, written = self.neighbours.older, occurrence.written
+        run = None if usual is None else older.get(usual)
+        if run is None and written in older and written not in self.schedule.moments:
+            return older[written]
         return run
 
     def in_the_way(self, occurrence: Occurrence) -> tuple[PastRun, str] | None:
         """A run that leaves no place for one of the occurrence's own, and why."""
-        due, key = occurrence.placement.due, conf_key(occurrence.conf)
-        if due is None or occurrence.replaced:
+        due = occurrence.placement.due
+        if due is None or occurrence.replaced or not (wanted := self.as_written(occurrence)):
             return None
-        if not (wanted := self.schedule.run_at(due, None, self.bounds, occurrence.conf)):
-            return None
-        if run := self._runs.get((key, due)):
+        if run := self.neighbours.on_record.get((conf_key(occurrence.conf), due)):
             return run, reasons.RUN_MADE_WITHOUT_IT
-        later = self._neighbour(key, due, FORWARD)
-        if later and later.span.start < wanted.span.end <= later.span.end:
-            return later, reasons.IN_A_LATER_RUN
-        if (run := self._manual.get(wanted.span.start)) and not self._run_at(due, occurrence.conf):
-            return run, reasons.IN_A_MANUAL_RUN
+        end = wanted.span.end
+        for later in self.later_runs(occurrence, end):
+            if later.span.start < end <= later.span.end:
+                return later, reasons.IN_A_LATER_RUN
+        # A manual run cannot stand in for one that has a conf.
+        manual = self.neighbours.manual.get(wanted.span.start) if occurrence.conf == NO_CONF else None
+        if manual and (
+            isinstance(self.schedule.intervals, Trailing)
+            or (manual.span.start <= self.span_of(occurrence).start and end <= manual.span.end)
+        ):
+            return manual, reasons.IN_A_MANUAL_RUN
         return None
 
-    def is_manual(self, logical_date: Instant) -> bool:
-        return logical_date in self._manual
+    def is_in_an_earlier_run(self, occurrence: Occurrence) -> bool:
+        """As after a change of schedule, where a run that is older than the record has a longer interval."""
+        older = self.neighbours.older_beside(occurrence.at, BACKWARD)
+        if older is None or occurrence.moved_from or isinstance(self.schedule.intervals, Trailing):
+            return False
+        return not self.schedule.run_at(occurrence.at, older.span, self.bounds, occurrence.conf)
 
-    def is_taken(self, logical_date: Instant) -> bool:
-        return logical_date in self._taken_around(logical_date)
+    def later_runs(self, occurrence: Occurrence, end: Instant) -> list[PastRun]:
+        """The next of its series, where intervals have a length."""
+        if self.schedule.intervals == Trailing(0):
+            return []
+        own = self.neighbours.beside(series_key(occurrence.conf), end - 1, FORWARD)
+        return [run for run in (own, self.neighbours.older_beside(occurrence.at, FORWARD)) if run]
+
+    def as_written(self, occurrence: Occurrence) -> Run | None:
+        """With no regard to other runs. None outside the DAG's dates."""
+        usual = self.schedule.run_at(
+            occurrence.moved_from or occurrence.at, None, self.bounds, occurrence.conf
+        )
+        if usual is None and occurrence.moved_from:
+            # A holiday may have rolled the time that it no longer runs at out of those dates.
+            return self.schedule.run_at(occurrence.written, None, self.bounds, occurrence.conf)
+        return usual
 
     def new(self, occurrences: Iterable[Occurrence]) -> Iterator[NewRun]:
         """Occurrences that are due together share a run if their conf is equal. They must be in order."""
-        for due, together in groupby(occurrences, key=lambda occurrence: occurrence.at):
-            by_key: dict[str, list[Occurrence]] = {}
-            for occurrence in together:
-                by_key.setdefault(run_key(occurrence), []).append(occurrence)
-            for key, members in sorted(by_key.items(), key=lambda item: min(map(_row_order, item[1]))):
-                if run := self.run_for(members[0]):
-                    early = self._free_span(Span(due, due)).start if due < run.span.start else None
-                    span = self._free_span(run.span) if early is None else run.span
-                    self._planned.setdefault(key, []).append(
-                        PastRun("", span.start, span, True, "queued", due)
-                    )
-                    yield NewRun(due, span, members[0].conf, sorted(members, key=_row_order), early)
+        for _, together in groupby(occurrences, key=lambda occurrence: occurrence.at):
+            yield from map(self.plan, by_run(together))
 
-    def run_for(self, occurrence: Occurrence) -> Run | None:
-        if occurrence.moved_from is None:
-            return self._run_at(occurrence.at, occurrence.conf)
-        return self.schedule.run_at(occurrence.moved_from, None, self.bounds, occurrence.conf)
+    def plan(
+        self, members: Sequence[Occurrence], joined: Occurrence | None = None, settled: Instant | None = None
+    ) -> NewRun:
+        """`joined` is the first of the earlier occurrences that it covers. See `span_of` for `settled`."""
+        one = members[0]
+        span = self.span_of(one, joined, settled)
+        self.note_end(one.conf, span.end)
+        return NewRun(one.at, span, one.conf, members, self.dates.take(min(span.start, one.at)))
 
-    def _run_at(self, due: Instant, conf: Conf) -> Run | None:
-        """Where its interval begins depends on the run before, unless intervals have a fixed length."""
-        last = None
-        if not isinstance(self.schedule.intervals, Trailing):
-            key = conf_key(conf)
-            before = [self._neighbour(key, due, BACKWARD), *self._planned.get(key, ())[-1:]]
-            last = max(
-                (run.span for run in before if run and (run.due or due) < due),
-                default=None,
-                key=lambda s: s.end,
-            )
-        run = self.schedule.run_at(due, last, self.bounds, conf)
-        # A manual run cannot stand in for one that has a conf.
-        while run and conf == NO_CONF and (taken := self._manual.get(run.span.start)):
-            # Its interval may lie before its logical date.
-            own = taken.span.start == taken.logical_date
-            run = self.schedule.run_at(
-                due, taken.span if own else Span(*[taken.logical_date] * 2), self.bounds, conf
-            )
-        return run
+    def note_end(self, conf: Conf, end: Instant) -> None:
+        """The series' next interval begins there."""
+        # Forecasts have no end, and only a moved run is out of order.
+        self._ends[conf] = [*self._ends.get(conf, ())[-50:], end]
 
-    def _free_span(self, span: Span) -> Span:
-        """Logical dates are unique, so runs that would share one lie a microsecond apart."""
-        start = span.start
-        while start in self._taken_around(start):
-            start += 1
-        self._taken_around(start).add(start)
-        tiles = isinstance(self.schedule.intervals, SincePrevious)
-        return Span(start, max(span.end, start) if tiles else span.end + (start - span.start))
+    def span_of(
+        self, occurrence: Occurrence, joined: Occurrence | None = None, settled: Instant | None = None
+    ) -> Span:
+        """Up to `settled`, the series' occurrences have had their outcomes, but for those that were moved."""
+        own, first = self.as_written(occurrence), self.as_written(joined or occurrence)
+        assert own is not None
+        assert first is not None
+        if isinstance(self.schedule.intervals, Trailing):
+            return own.span
+        conf, usual, end = occurrence.conf, first.span.start, own.span.end
+        before = self.neighbours.beside(series_key(conf), end, BACKWARD)
+        ends = [at for at in self._ends.get(conf, ()) if at < end] + ([before.span.end] if before else [])
+        older = self.neighbours.older_beside(own.due, BACKWARD)
+        last, floor = max(ends, default=None), min(older.span.end, end) if older else EARLIEST
+        if not isinstance(self.schedule.intervals, SincePrevious):
+            # A fiscal period stays whole, but none is given twice.
+            ran = before.span.end if before and before.run_id else EARLIEST
+            return Span(max(usual, floor, ran), end)
+        settled = self._progress.decided_until if settled is None else settled
+        # The moment before opens the interval if it is yet to get one of its own.
+        is_first = last is None or last < self._record_begins()
+        starts = [usual] if is_first or settled < usual < first.due else []
+        start = max([*starts, floor, EARLIEST if last is None else last])
+        return Span(max([start, *self.schedule.moved_away(conf, Span(start, end - 1))]), end)
 
-    def _taken_around(self, instant: Instant) -> set[Instant]:
-        if (second := instant // SECOND) not in self._taken:
-            first = Instant(second * SECOND)
-            self._taken[second] = set(self.record.logical_dates(first, first + SECOND - 1))
-        return self._taken[second]
-
-    def _neighbour(self, key: str, due: Instant, direction: int) -> PastRun | None:
-        """The nearest run with that conf. Runs that are not on record had every conf."""
-        if self.schedule.intervals == Trailing(0):
-            return None
-        found = [
-            self._runs[owner, at]
-            for owner in (key, None)
-            if (at := Sorted(self._dues.get(owner, ())).seek(due + direction, direction)) is not None
-        ]
-        if not any(run.conf_key for run in found):
-            if (key, direction) not in self._beside:
-                self._beside[key, direction] = self.record.run_beside(
-                    key, self._loaded[direction == FORWARD], direction
-                )
-            found += filter(None, [self._beside[key, direction]])
-        return min(found, key=lambda run: (run.due or 0) * direction, default=None)
-
-    def load(self, times: Sequence[Instant]) -> None:
-        """Widens the stretch of time whose runs are known to take these in."""
-        if not times:
-            return
-        old, intervals = self._loaded, self.schedule.intervals
-        self._loaded = new = Span(min(old.start, *times), max(old.end, *times))
-        for first, last in (
-            [new] if old.start > old.end else [(new.start, old.start - 1), (old.end + 1, new.end)]
-        ):
-            if first > last:
-                continue
-            self._beside.clear()
-            dated = Span(max(intervals.manual(max(first, EARLIEST)).start, EARLIEST), last)
-            for run in self.record.runs(dated, Span(first, last)):
-                due = intervals.due_of(run.span) if run.due is None else run.due
-                if not run.automated:
-                    self._manual[run.logical_date] = run
-                elif (run.conf_key, due) not in self._runs:
-                    self._runs[run.conf_key, due] = run._replace(due=due)
-                    insort(self._dues.setdefault(run.conf_key, []), due)
+    def _record_begins(self) -> Instant:
+        """Before this, a series may have occurrences without an outcome between two that have one."""
+        earliest = self.bounds.earliest or EARLIEST
+        if self.bounds.catchup:
+            return earliest
+        return max(earliest, self._progress.deployed_at - self.schedule.grace)
 
 
-def _row_order(occurrence: Occurrence) -> tuple[int, str, Instant]:
+def by_run(together: Iterable[Occurrence]) -> list[list[Occurrence]]:
+    """Occurrences of one moment by the run that they share, in the order of their rows."""
+    by_key: dict[str, list[Occurrence]] = {}
+    for occurrence in sorted(together, key=row_order):
+        by_key.setdefault(run_key(occurrence), []).append(occurrence)
+    return list(by_key.values())
+
+
+def row_order(occurrence: Occurrence) -> tuple[int, str, Instant]:
     return *(id_order(occurrence.row.id) if occurrence.row else (0, "")), occurrence.written

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ..cached import cached_property
 from ..calendars.stages import Filtered
 from ..frozen import Plain
-from ..rules.conf import Conf
-from ..time.instants import LATEST, MINUTE, Instant, Span
+from ..rules.conf import NO_CONF, Conf
+from ..time.instants import EARLIEST, LATEST, MINUTE, Instant, Span
 from ..time.moments import Moments, merge
 from .intervals import Intervals, SincePrevious
 from .occurrences import AllSeries, Occurrence, PartSeries
@@ -96,6 +96,28 @@ class Schedule(Plain, dict=True):
 
     def intervals_of(self, conf: Conf) -> Intervals:
         return self.fixed_intervals or self._since_previous([one.part for one in self.series_of(conf)], conf)
+
+    def last_due(self, latest: Instant | None, conf: Conf | None = None) -> Instant:
+        """No later moment has a logical date up to `latest`: of that series, or else of any."""
+        if latest is None:
+            return LATEST
+        if conf is not None or self.fixed_intervals:
+            return self.intervals_of(conf or NO_CONF).last_due(latest)
+        near = {series.conf for one in self.series for series in one.near(Span(EARLIEST, LATEST))}
+        closing = [due for one in near if (due := self.intervals_of(one).last_due(latest)) != LATEST]
+        return max(closing, default=latest)
+
+    def moved_away(self, conf: Conf, usual: Span) -> list[Instant]:
+        """The times in that stretch from which runs of the series have been moved."""
+        rows = self.replacements.near(self.written_for(*usual), PERIOD_REACH) if self.replacing else ()
+        named = (
+            one
+            for row in rows
+            if row.moved
+            for one in self.replacements.occurrences(row).values()
+            if one.conf == conf and one.placement.due is not None and self.replacements.of(one) is row
+        )
+        return [one.at for one in named if usual.start <= one.at <= usual.end]
 
     def series_of(self, conf: Conf) -> list[PartSeries]:
         return [series for one in self.series for series in one.of(conf)]
