@@ -9,13 +9,13 @@ import sqlalchemy as sa
 from ..compat import metadata
 from ..compat.dags import default_zone
 from ..core.time.english import counted
-from ..record import outcomes, tables
+from ..record import cleaning, tables
 from ..reports.dag import DagReport
 from ..timetables.boundary import now
 from .reporting import needs_metadata, parse_when
 from .terminal import Terminal
 
-_KEPT = f"A DAG keeps its newest {outcomes.ALWAYS_KEPT} outcomes, and those of the last two days."
+_KEPT = f"A DAG keeps its newest {cleaning.ALWAYS_KEPT} outcomes, and those of the last two days."
 
 
 @needs_metadata()
@@ -24,7 +24,7 @@ def clean(args: Namespace, terminal: Terminal) -> None:
     before, _ = parse_when(args.before, default_zone(), clock)
     for dag_id in _on_record(args.dag_id):
         with metadata.transaction() as session:
-            if count := outcomes.clean(session, dag_id, before, clock):
+            if count := cleaning.clean(session, dag_id, before, clock):
                 counts[dag_id] = count
             if args.dry_run:
                 session.rollback()

@@ -26,7 +26,8 @@ from ..core.time.instants import DAY, LATEST, Instant, from_date
 from ..core.time.values import WEEKDAY_NAMES
 from ..core.time.zones import day_span, to_local
 from ..errors import TimetablesError
-from ..record.dags import DagRecord
+from ..record.dag_record import DagRecord
+from ..record.dags import read_record
 from ..reports.comparison import compare
 from ..reports.dag import DagReport, OtherTimetable, UnknownDag
 from ..reports.entries import blackouts, days_off
@@ -80,7 +81,7 @@ def _preview_file(args: Namespace, terminal: Terminal, month: date | None) -> No
     timetable, bounds, clock = inner_timetable(dag), bounds_of(dag), now()
     schedule: Schedule = timetable.schedule
     as_if_deployed = StoredDag(args.dag_id, "", dag, timetable, bounds, None)
-    history = DagRecord.read(as_if_deployed, clock).history(timetable.snapshot, None, clock)
+    history = read_record(as_if_deployed, clock).history(timetable.snapshot, None, clock)
     new = (run.dates for run in history.coming_runs())
     old: tuple[Schedule, Iterable[Run]] = schedule, ()
     try:

@@ -59,6 +59,8 @@ class DagState(NamedTuple):
     takes_runs: bool = True
     """False for a DAG that allows no scheduled runs, or is being drained."""
     draining: bool = False
+    gone: bool = False
+    """Whether no file has it any more, not even one with an import error."""
 
 
 def _new_session() -> Any:
@@ -121,9 +123,10 @@ def parse_times() -> dict[str, datetime | None]:
 
 def dag_states(dag_ids: Collection[str], read: Fetch | None = None) -> dict[str, DagState]:
     active = sa.case((sa.and_(ACTIVE, sa.not_(DagModel.has_import_errors)), 1), else_=0)
+    gone = sa.case((has_a_file(), 0), else_=1)
     facts = [DagModel.max_active_runs, DagModel.last_parsed_time, DagModel.timetable_description]
     limits = [getattr(DagModel, name, sa.null()) for name in ("allowed_run_types", "is_draining")]
-    query = sa.select(DagModel.dag_id, DagModel.is_paused, active, *facts, DagModel.fileloc, *limits)
+    query = sa.select(DagModel.dag_id, DagModel.is_paused, active, *facts, DagModel.fileloc, *limits, gone)
     rows = (read or fetch)(query.where(_one_of(DagModel.dag_id, dag_ids)))
     return {
         dag_id: DagState(
@@ -135,8 +138,9 @@ def dag_states(dag_ids: Collection[str], read: Fetch | None = None) -> dict[str,
             file,
             not draining and "scheduled" in (allowed or AUTOMATED),
             bool(draining),
+            bool(gone),
         )
-        for dag_id, paused, active, most, parsed, text, file, allowed, draining in rows
+        for dag_id, paused, active, most, parsed, text, file, allowed, draining, gone in rows
     }
 
 
@@ -146,11 +150,20 @@ def active_runs(dag_id: Any) -> Any:
     return query.where(DagRun.run_type != "backfill") if AIRFLOW >= (3, 0) else query
 
 
-def may_run() -> Any:
-    """A condition on `DagModel`: it is active, neither paused nor draining, and has room for a run."""
-    room = active_runs(DagModel.dag_id).scalar_subquery() < DagModel.max_active_runs
+def has_a_file() -> Any:
+    """A condition on `DagModel`, like the next two."""
+    files = [column for column in DagModel.__table__.c if column.name in ("fileloc", "relative_fileloc")]
+    # The flag alone outlives a file that is deleted while it is broken.
+    return ACTIVE | (DagModel.has_import_errors & sa.exists().where(ParseImportError.filename.in_(files)))
+
+
+def is_halted() -> Any:
     halts = DagModel.has_import_errors, DagModel.is_paused, getattr(DagModel, "is_draining", sa.false())
-    return sa.and_(ACTIVE, *map(sa.not_, halts), room)
+    return sa.or_(sa.not_(ACTIVE), *halts)
+
+
+def may_run() -> Any:
+    return sa.not_(is_halted()) & (active_runs(DagModel.dag_id).scalar_subquery() < DagModel.max_active_runs)
 
 
 def stored_hashes(dag_ids: Collection[str], read: Fetch | None = None) -> dict[str, str]:

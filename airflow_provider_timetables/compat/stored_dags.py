@@ -62,8 +62,5 @@ def remove_timetable(session: Any, version: DagVersion) -> None:
 
 def current_hashes(session: Any, dag_ids: Collection[str]) -> dict[str, str]:
     """The hash of the newest version of each of these DAGs that is still in a file, or may be."""
-    files = [column for column in DagModel.__table__.c if column.name in ("fileloc", "relative_fileloc")]
-    # The flag alone outlives a file that is deleted while it is broken.
-    is_broken = DagModel.has_import_errors & sa.exists().where(ParseImportError.filename.in_(files))
-    query = sa.select(DagModel.dag_id).where(DagModel.dag_id.in_(list(dag_ids)), metadata.ACTIVE | is_broken)
+    query = sa.select(DagModel.dag_id).where(DagModel.dag_id.in_(list(dag_ids)), metadata.has_a_file())
     return metadata.stored_hashes(session.scalars(query).all(), metadata.fetch_in(session))

@@ -18,7 +18,8 @@ from ..core.rules.conf import UNKNOWN_CONF
 from ..core.time.instants import DAY, Instant, Span, from_datetime, to_datetime
 from ..errors import SourceError, TimetablesError
 from ..record import outcomes, runs, tables
-from ..record.dags import DagRecord
+from ..record.dag_record import DagRecord
+from ..record.dags import read_record
 from ..sources.client import TableClient
 from ..sources.events import EventTable
 from ..timetables.base import BaseTimetable
@@ -78,7 +79,7 @@ def create_dagrun(original: Callable[..., Any], dag: Any, *args: Any, **kwargs: 
 def _plan(dag: Any, earliest: Instant, latest: Instant) -> list[NewRun]:
     with metadata.transaction() as session:
         stored = metadata.as_stored(dag, session)._replace(bounds=Bounds(earliest, latest))
-    record, clock = DagRecord.read(stored, now()), now()
+    record, clock = read_record(stored, now()), now()
     snapshot = record.tracking.in_force(stored.snapshot, clock)
     written = snapshot.schedule.written_for(
         earliest, min(snapshot.schedule.last_due(latest), max(latest, clock))

@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from airflow.configuration import conf
 
-from ..scheduler.loop import Scheduling
+from ..compat import metadata
+from ..record.store import SqlStore
+from ..scheduler.loop import LOCK_SECONDS, Scheduling
+from ..timetables.boundary import Clock
 
 log = logging.getLogger(__name__)
 
-_scheduling = cache(Scheduling)
+
+@cache
+def _scheduling(job_id: int | None) -> Scheduling:
+    return Scheduling(SqlStore(LOCK_SECONDS, job_id), Clock())
 
 
 def do_scheduling(original: Callable[..., Any], runner: Any, *args: Any, **kwargs: Any) -> Any:
@@ -27,7 +33,10 @@ def do_scheduling(original: Callable[..., Any], runner: Any, *args: Any, **kwarg
 
 
 def create_dag_runs(original: Callable[..., Any], runner: Any, dag_models: Any, session: Any) -> Any:
-    ours = _scheduling(runner.job.id).ours(session, [model.dag_id for model in dag_models])
+    """It reads none of our tables, and in Airflow's own session, so no fault of the record reaches Airflow."""
+    dag_ids = [model.dag_id for model in dag_models]
+    hashes = metadata.stored_hashes(dag_ids, metadata.fetch_in(session)) if dag_ids else {}
+    ours = _scheduling(runner.job.id).ours(hashes, partial(metadata.load_dag_in, session))
     for model in dag_models:
         if model.dag_id in ours:
             # Airflow looks at only ten overdue DAGs in each loop, so these must not stay among them.

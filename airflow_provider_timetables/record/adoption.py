@@ -14,9 +14,9 @@ from ..compat.metadata import StoredDag
 from ..core.outcomes.decision import MOST_OCCURRENCES
 from ..core.outcomes.keys import outcome_for
 from ..core.time.instants import Instant
-from . import outcomes
-from .dags import DagRecord, enter, first_seen
-from .tables import dags
+from . import dags, outcomes
+from .dag_record import DagRecord, first_seen
+from .tracking import Tracking
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def adopt(session: Any, dag_id: str, now: Instant) -> None:
     """Those runs were made for the stored copy's rows, so call this before newer rows take their place."""
     try:
         if stored := metadata.load_dag_in(session, dag_id):
-            enter(session, dag_id, first_seen(stored, now))
+            dags.enter(session, dag_id, first_seen(stored, now))
             _enter_runs(session, stored, now)
     except sa.exc.SQLAlchemyError:
         raise
@@ -34,19 +34,19 @@ def adopt(session: Any, dag_id: str, now: Instant) -> None:
         log.warning(
             "Cannot match the earlier runs of %s with its schedule (%s).", dag_id, type(error).__name__
         )
-    enter(session, dag_id, now)
+    dags.enter(session, dag_id, now)
 
 
 def _enter_runs(session: Any, stored: StoredDag, now: Instant) -> None:
     # The scheduler and a parse may both be here.
-    progress = sa.select(dags.c.progress).where(dags.c.dag_id == stored.dag_id).with_for_update()
-    if session.scalar(progress) or not (record := DagRecord.lock(session, stored, now, wait=True)):
+    row = dags.lock(session, stored.dag_id, wait=True)
+    if row is None or row.progress:
         return
-    due = stored.snapshot.schedule.falling_due(record.progress.decided_until + 1, now)
+    past = outcomes.StoredOutcomes(stored.dag_id, metadata.fetch_in(session))
+    record = DagRecord.of(stored, row, Tracking(), past, now)
+    due = stored.snapshot.schedule.falling_due(record.progress.first_open, now)
     # The scheduler's turns enter the rest.
     findings = record.history(stored.snapshot, None, now).findings(islice(due, MOST_OCCURRENCES))
-    ran = [outcome_for(one, status, run.span) for one, status, _, final, run in findings if final and run]
+    ran = [outcome_for(one, status, run.span) for one, status, _, step, run in findings if step == "record" and run]
     outcomes.save(session, stored.dag_id, ran, now)
-    # Nothing is decided yet, so times that take the place of this copy's owe all that these did.
-    record.progress = replace(record.progress, next_recurring_at=record.progress.deployed_at)
-    record.save(session, now)
+    dags.save(session, stored.dag_id, record.to_save(now))

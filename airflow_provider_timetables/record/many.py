@@ -14,7 +14,7 @@ from ..compat.metadata import AUTOMATED, LOGICAL_DATE, StoredDag
 from ..core.outcomes.record import Outcome, PastRun
 from ..core.time.instants import EARLIEST, Instant, Span, from_datetime
 from . import tables
-from .dags import DagRecord
+from .dag_record import DagRecord, decode_tracking
 from .outcomes import HAS_A_RUN, ITS_RUN, StoredOutcomes, select_outcomes
 from .tables import dags, outcomes
 
@@ -85,7 +85,7 @@ def read_records(copies: Sequence[StoredDag], span: Span, now: Instant) -> dict[
         for past in ahead.values():
             past.span = span
     return {
-        one.dag_id: DagRecord.of(one, rows.get(one.dag_id), ahead[one.dag_id], now)
+        one.dag_id: DagRecord.of(one, row := rows.get(one.dag_id), decode_tracking(row and row.tracking), ahead[one.dag_id], now)
         for one in copies
         if one.dag_id in ahead
     }

@@ -6,7 +6,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ..core.outcomes.record import MOVED, SERIES_KEY_LENGTH
+from ..core.outcomes.record import MOVED
+from ..core.rules.conf import SERIES_KEY_LENGTH
 from ..errors import TimetablesError
 from .tables import VERSION, outcomes, version, versions
 

@@ -15,14 +15,13 @@ from ..compat.xcoms import value_in_run
 from ..core.outcomes.record import RAN, Outcome, PastRun, State, past_run
 from ..core.time.instants import DAY, LATEST, Instant, Span, from_datetime, to_datetime
 from ..core.time.moments import FORWARD
-from . import SKIPPED_XCOM
+from . import SKIPPED_XCOM, uptime
 from .tables import dags, in_batches, outcomes
 
 RUN_GONE = "the run was deleted from Airflow before it was seen to end"
 _ACTIVE = ("queued", "running")
-# Cleaning leaves these, because an edit can still move the run of a period that is under way.
-ALWAYS_KEPT = 100
-SHORTEST_KEPT = 2 * DAY
+# So many runs' states are copied at a time.
+_MOST_COPIED = 200
 
 _skipped = value_in_run(SKIPPED_XCOM)
 WAS_SKIPPED = _skipped.is_not(None)
@@ -113,6 +112,9 @@ class StoredOutcomes:
         inside = LOGICAL_DATE.between(to_datetime(first), to_datetime(last))
         rows = self._fetch(sa.select(LOGICAL_DATE).where(DagRun.dag_id == self._dag_id, inside))
         return [from_datetime(date) for (date,) in rows]
+
+    def outages(self, since: Instant, now: Instant) -> list[Span]:
+        return uptime.outages(self._fetch, since, now) if self._tables else []
 
     def last_automated_span(self) -> Span | None:
         query = sa.select(LOGICAL_DATE, DagRun.data_interval_end).where(
@@ -215,30 +217,20 @@ def save(
         session.execute(outcomes.insert(), list(rows.values()))
 
 
-def keep_run_states(session: Any) -> None:
+def keep_run_states(session: Any) -> bool:
     """Copies the states of runs that have ended or begun again, so that they outlast `airflow db clean`."""
-    joined = _WITH_RUN.select_from(outcomes.join(DagRun.__table__, ITS_RUN)).where(HAS_A_RUN)
-    for query in (
-        joined.where(outcomes.c.state.in_(_ACTIVE), DagRun.state.not_in(_ACTIVE)),
-        joined.where(DagRun.state.in_(_ACTIVE), outcomes.c.state.not_in(_ACTIVE)),
-    ):
-        for row in {(row.dag_id, row.run_id): row for row in session.execute(query.limit(500))}.values():
-            one, of_run = _outcome(row), (outcomes.c.dag_id == row.dag_id) & (outcomes.c.run_id == row.run_id)
-            reason = {"reason": one.reason} if "skipped" in (one.state, row.state) else {}
-            session.execute(outcomes.update().where(of_run, HAS_A_RUN).values(state=one.state, **reason))
-
-
-def clean(session: Any, dag_id: str, before: Instant, now: Instant) -> int:
-    """Deletes old outcomes and gives their number. What they were for is never decided again."""
-    own = outcomes.c.dag_id == dag_id
-    newest = sa.select(outcomes.c.at).where(own).order_by(outcomes.c.at.desc()).offset(ALWAYS_KEPT).limit(1)
-    if (kept_after := session.scalar(newest)) is None:
-        return 0
-    until = min(before - 1, now - SHORTEST_KEPT, kept_after)
-    count = session.execute(
-        outcomes.delete().where(own, outcomes.c.at <= until, outcomes.c.written <= until)
-    ).rowcount
-    if count:
-        raised = dags.c.cleaned_until.is_(None) | (dags.c.cleaned_until < until)
-        session.execute(dags.update().where(dags.c.dag_id == dag_id, raised).values(cleaned_until=until))
-    return count
+    joined, c = _WITH_RUN.select_from(outcomes.join(DagRun.__table__, ITS_RUN)).where(HAS_A_RUN), outcomes.c
+    queries = (
+        joined.where(c.state.in_(_ACTIVE), DagRun.state.not_in(_ACTIVE)),
+        joined.where(DagRun.state.in_(_ACTIVE), c.state.not_in(_ACTIVE)),
+    )
+    found = [session.execute(query.limit(_MOST_COPIED)).all() for query in queries]
+    copies = []
+    for row in (*found[0], *found[1]):
+        one = _outcome(row)
+        reason = one.reason if "skipped" in (one.state, row.state) else row.reason
+        copies.append({"dag": row.dag_id, "own": row.key, "state": one.state, "reason": reason})
+    if copies:
+        its_row = c.dag_id == sa.bindparam("dag"), c.key == sa.bindparam("own")
+        session.execute(outcomes.update().where(*its_row), copies)
+    return all(len(rows) < _MOST_COPIED for rows in found)

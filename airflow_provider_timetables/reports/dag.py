@@ -30,7 +30,8 @@ from ..core.time.stamps import as_text
 from ..core.time.zones import day_span, local_day
 from ..errors import TimetablesError
 from ..record import watchers
-from ..record.dags import DagRecord, halt_of
+from ..record.dag_record import DagRecord, halt_of
+from ..record.dags import read_record
 from ..snapshots.snapshot import Snapshot
 from ..sources.events import EventTable, row_status
 from ..sources.table import TableSource, detail_of
@@ -99,7 +100,7 @@ class DagReport:
     @cached_property
     def watcher_heard_at(self) -> Instant | None:
         """Of the watchers, only those of this DAG's bundle count."""
-        return watchers.heard_at(self.stored)
+        return watchers.heard_at(self.dag_id)
 
     @property
     def has_watcher(self) -> bool:
@@ -139,7 +140,7 @@ class DagReport:
 
     @cached_property
     def record(self) -> DagRecord:
-        return DagRecord.read(self.stored, self.now)
+        return read_record(self.stored, self.now)
 
     @property
     def near(self) -> Span:
@@ -158,11 +159,12 @@ class DagReport:
     def snapshot(self) -> Snapshot:
         """As the scheduler will have it once it knows those."""
         record, read = self.record, self.read
-        rules, settled = record.tracking.rules, min(record.progress.decided_until, self._first_unseen_event())
+        rules, pending = record.tracking.rules, record.progress.events_from
+        unseen = self._first_unseen_event() + 1
         record.follow(record.tracking.fresh, self.now, read)
         # That goes back by a whole grace, which may be years, in case a row was added there.
-        if record.tracking.rules == rules and record.progress.decided_until < settled:
-            record.progress = replace(record.progress, decided_until=settled)
+        if record.tracking.rules == rules and (first := record.progress.events_from) is not None:
+            record.progress = replace(record.progress, events_from=min(max(first, unseen), pending or LATEST))
         return self.in_force(read)
 
     def _first_unseen_event(self) -> Instant:
@@ -337,13 +339,13 @@ class DagReport:
             times = one.written, one.moved[0] if one.moved else one.written
             if not any(first <= at <= last for at in times):
                 continue
-            if self.rule in (None, one.row.rule_id) or any(
+            if self.rule in (None, one.rule_id) or any(
                 str(rule_id_of(named)) == self.rule
                 for named in schedule.replacements.occurrences(one).values()
             ):
                 statuses = dict.fromkeys(history.status_of_row(one))
                 found += [
-                    RowStatus(one.row.row, status, _as_id(one.row.rule_id), one.written)
+                    RowStatus(one.row.row, status, _as_id(one.rule_id), one.written)
                     for status in statuses
                 ]
         return sorted(found, key=lambda one: (one.replaces, id_order(one.row.id)))

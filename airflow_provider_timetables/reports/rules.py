@@ -59,7 +59,7 @@ class OneRule(Schedule, kw_only=True):
         groups = [one for one in own.series if one.whole.recurs and one.whole.source]
         # A rule that is disabled, invalid or deleted still has its past.
         groups = [one for one in groups if one.versions()] or groups[:1]
-        replacing = [one for one in own.replacing if one.row.rule_id in (None, rule_id)]
+        replacing = [one for one in own.replacing if one.rule_id in (None, rule_id)]
         parts = [one.whole for one in groups]
         return cls(
             parts, own.fixed_intervals, lambda: groups, replacing, own.named, whole=whole, rule_id=rule_id
@@ -123,6 +123,10 @@ def source_of(outcome: Outcome, scopes: Mapping[str, str]) -> str | None:
     """None unless it is a rule's. Events have ids too, so only the key tells."""
     if outcome.row_id is None:
         return None
+    # A rule that a reload has renumbered keeps its first id in its keys.
+    for scope, source in scopes.items():
+        if key_in(scope, f"{outcome.written} {outcome.conf_key}") == outcome.alias:
+            return source
     day = Day(outcome.written // DAY)
     for local in (day, None, Day(day + 1), Day(day - 1)):
         name = row_name(outcome.row_id, outcome.written, local)

@@ -6,16 +6,15 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
-from ..compat import metadata, new_runs
 from ..core.outcomes.history import History
 from ..core.outcomes.problems import REPORTED_FOR, Alerting, Problem, invalid, without_a_run_yet
 from ..core.time.instants import DAY, MINUTE, Instant, to_datetime
-from ..record import problems
-from ..record.dags import DagRecord, halt_of
+from ..record.dag_record import halt_of
+from ..record.ports import LockedDag, Store
 from ..reports.confs import invalid_among
 from ..reports.health import hindrance
 from ..snapshots.snapshot import Snapshot
-from ..timetables.boundary import now
+from ..timetables.boundary import Clock
 from .turn import DagTurn
 
 log = logging.getLogger(__name__)
@@ -27,73 +26,53 @@ LONGEST_WAIT = 16 * MINUTE
 
 
 class DagAlerts:
-    def __init__(self, turn: DagTurn) -> None:
-        self.turn, self._dag_id = turn, turn.stored.dag_id
-        self._runs_seen_until = now() - REPORTED_FOR
+    def __init__(self, turn: DagTurn, store: Store, clock: Clock) -> None:
+        self.turn, self._store, self._clock, self._dag_id = turn, store, clock, turn.stored.dag_id
+        self._runs_seen_until = clock.now() - REPORTED_FOR
         self._rows_seen: object = None
         self._hindrance: str | None = None
 
     def look(self) -> None:
-        stored, clock = self.turn.stored, now()
+        stored, now = self.turn.stored, self._clock.now()
         if (alerting := stored.snapshot.alerting) is None:
             return
-        with metadata.transaction() as session:
-            if not new_runs.lock_dag(session, self._dag_id) or not (
-                record := DagRecord.lock(session, stored, clock)
-            ):
+        with self._store.lock(self._dag_id, for_runs=True) as dag:
+            if dag is None or (state := dag.state()) is None or state.gone:
                 return
-            state = metadata.dag_states([self._dag_id], metadata.fetch_in(session))[self._dag_id]
-            snapshot = self.turn.in_force(record, clock)
-            history = record.history(snapshot, halt_of(state), clock)
-            found = [] if state.paused or state.draining else list(self._late(session, history, alerting))
-            rows = stored.dag_hash, record.tracking.fresh, clock // DAY
+            record = self.turn.record(dag, now)
+            snapshot = self.turn.in_force(record)
+            history = record.history(snapshot, halt_of(state), now)
+            found = [] if state.paused or state.draining else list(self._late(dag, history, alerting))
+            rows = stored.dag_hash, record.tracking.fresh, now // DAY
             if rows != self._rows_seen:
                 found += (bad := list(invalid_rows(snapshot, history)))
-                problems.forget(session, self._dag_id, [one.key for one in bad], clock)
-            deployed_at = record.progress.deployed_at
-            problems.note(
-                session, self._dag_id, (one for one in found if (one.at or clock) >= deployed_at), clock
-            )
+                dag.problems.forget([one.key for one in bad], now)
+            dag.problems.note((one for one in found if (one.at or now) >= record.progress.deployed_at), now)
         # Another host's clock may be a little behind.
-        self._runs_seen_until, self._rows_seen = clock - MINUTE, rows
-        self._report(alerting.on_missed, clock)
+        self._runs_seen_until, self._rows_seen = now - MINUTE, rows
+        with self._store.lock(self._dag_id, for_runs=True) as dag:
+            if dag and (unreported := dag.problems.unreported()):
+                self._report(dag, unreported, alerting.on_missed, now)
 
-    def _late(self, session: Any, history: History, alerting: Alerting) -> Iterator[Problem]:
+    def _late(self, dag: LockedDag, history: History, alerting: Alerting) -> Iterator[Problem]:
         if (late_after := alerting.late_after) is None:
             return
-        clock, next_at = history.now, history.progress.next_at
-        if next_at is not None and next_at <= clock - late_after:
-            yield from (
-                one for one in without_a_run_yet(history, late_after) if (one.at or 0) > clock - REPORTED_FOR
-            )
-        yield from problems.started_late(session, self._dag_id, late_after, self._runs_seen_until, clock)
+        now, next_at = history.now, history.progress.next_at
+        if next_at is not None and next_at <= now - late_after:
+            yield from (one for one in without_a_run_yet(history, late_after) if (one.at or 0) > now - REPORTED_FOR)
+        yield from dag.problems.started_late(late_after, self._runs_seen_until, now)
 
-    def _report(self, alert_dag: str, clock: Instant) -> None:
-        with metadata.transaction() as session:
-            if not new_runs.lock_dag(session, self._dag_id) or not (
-                found := problems.unreported(session, self._dag_id)
-            ):
-                return
-            recent = problems.recent_alerts(session, self._dag_id, clock)
-            if (extra := len(recent) - PROMPT_ALERTS) >= 0 and clock < max(recent) + min(
-                MINUTE << min(extra, 9), LONGEST_WAIT
-            ):
-                return
-            # A DAG that cannot run gets all its problems at once, when it can.
-            state = metadata.dag_states([alert_dag], metadata.fetch_in(session)).get(alert_dag)
-            if (cause := hindrance(state)) and cause != self._hindrance:
-                log.error(
-                    "DAG %s has problems to report, and its on_missed, %s, %s.",
-                    self._dag_id,
-                    alert_dag,
-                    cause,
-                )
-            self._hindrance = cause
-            if cause is None:
-                new_runs.trigger(
-                    session, alert_dag, _conf(self._dag_id, found), f"Problems of {self._dag_id}"
-                )
-                problems.mark_reported(session, self._dag_id, clock)
+    def _report(self, dag: LockedDag, found: list[Problem], alert_dag: str, now: Instant) -> None:
+        recent = dag.problems.recent_alerts(now)
+        extra = len(recent) - PROMPT_ALERTS
+        if extra >= 0 and now < max(recent) + min(MINUTE << min(extra, 9), LONGEST_WAIT):
+            return
+        # A DAG that cannot run gets all its problems at once, when it can.
+        if (cause := hindrance(dag.state(alert_dag))) and cause != self._hindrance:
+            log.error("DAG %s has problems to report, and its on_missed, %s, %s.", self._dag_id, alert_dag, cause)
+        self._hindrance = cause
+        if cause is None:
+            dag.problems.report(alert_dag, _conf(self._dag_id, found), now)
 
 
 def invalid_rows(snapshot: Snapshot, history: History) -> Iterator[Problem]:

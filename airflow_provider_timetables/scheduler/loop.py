@@ -1,221 +1,268 @@
-"""In each loop of the scheduler: decides the occurrences that have fallen due, and creates their runs."""
+"""In each loop of the scheduler: gives the DAGs that are due their turns, within one budget of time."""
 
 from __future__ import annotations
 
 import logging
-import time
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from uuid import uuid4
 
 import sqlalchemy as sa
-from airflow.models.dag import DagModel
-from msgspec import json
 
 from .. import settings
-from ..compat import metadata, new_runs
 from ..compat.asset_gate import is_gated
 from ..compat.metadata import StoredDag
-from ..core.outcomes.decision import MOST_RUNS
-from ..core.planning.schedule import Run
-from ..core.time.instants import EARLIEST, HOUR, MINUTE, SECOND, Instant
-from ..record import dags, outcomes, problems, watchers
-from ..record.adoption import adopt
-from ..record.tables import dags as dag_table
-from ..timetables.boundary import now
+from ..core.time.instants import EARLIEST, HOUR, MINUTE, SECOND, Instant, Span
+from ..record.dag_record import DagRecord
+from ..record.ports import Store, StoreUnavailable, Waking, rows_name
+from ..record.uptime import OUTAGE_AFTER
+from ..timetables.boundary import Clock
 from .alerts import DagAlerts
+from .readings import DOWN_AFTER, Readings
 from .turn import DagTurn
 
 log = logging.getLogger(__name__)
 
-REACTION = 3 * SECOND
-"""How old a reading may be when a run is created from it, and how long a newer one is waited for."""
-START_WAIT = MINUTE
-"""How long it waits for a first reading after it has been down."""
-DOWN_AFTER = 30 * SECOND
-"""A scheduler that has not looped for so long counts as down, and so does a watcher that has not read."""
-# The DAGs that are left over come first in the next loop.
-LOOP_SECONDS = 2.0
-# Airflow's own part of a loop grows slow with many new runs, so a burst is not cut short as soon.
+LOCK_SECONDS = 0.25
+"""How long a statement waits for a lock. The loop then ends, and the next ones are left out for a while."""
+PAUSE = SECOND
+# What is left over comes first in the next loop.
+LOOP_SECONDS = 1.0
+# Creating runs is Airflow's own work, and its part of a loop grows slow with many new ones.
 BURST_SECONDS = 6.0
+# A share of each loop that turns cannot take from alerts and cleaning.
+CHORE_SECONDS = 0.25
 # While many DAGs take their turns, it looks this often for one that is more pressing.
 ORDER_SECONDS = 0.25
-RETRY = 10 * SECOND
-RUN_STATES_EVERY = 10 * SECOND
-ALERTS_EVERY = 10 * SECOND
+LONGEST_RETRY = 10 * SECOND
+CHORES_EVERY = 10 * SECOND
 
 
 class Scheduling:
-    def __init__(self, job_id: int | None) -> None:
-        self._job_id = job_id
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._store, self._clock, now = store, clock, clock.now()
+        self.looped_at = now
+        self._readings = Readings(now, expects_a_watcher=settings.watcher_enabled())
+        self._uptime, self._up_since = uuid4().hex[:24], now
         self._hashes: dict[str, str] = {}
         self._turns: dict[str, DagTurn] = {}
         """For the DAGs among those of `_hashes` that have a timetable of ours."""
-        self._waiting_since: dict[str, Instant] = {}
-        self._retry_at: dict[str, Instant] = {}
-        self._awake_since = self._last_loop = self._states_at = now()
-        self._seconds = LOOP_SECONDS
-        """How long the turns of this loop may take."""
-        self._to_clean: list[str] = []
-        self._clean_at = now() + 10 * MINUTE
-        self._unentered: set[str] = set()
+        self._retries: dict[str, tuple[Instant, int]] = {}
+        """When to try a DAG again, and how long it was left alone."""
+        self._offered: set[str] = set()
+        self._outdated: set[str] = set()
         self._alerts: dict[str, DagAlerts] = {}
         self._to_alert: list[str] = []
-        self._alert_at = now()
+        self._cleaned: str | None = None
+        self._beat_at = self._states_at = self._alert_at = self._paused_until = now
+        self._clean_at, self._logged_at = now + 10 * MINUTE, EARLIEST
+        self._deadline = self._latest = 0.0
 
-    def ours(self, session: Any, dag_ids: Collection[str]) -> set[str]:
+    def ours(self, hashes: dict[str, str], load: Callable[[str], StoredDag | None]) -> set[str]:
         """Of the DAGs for which Airflow would create a run: those that it must leave to `loop`."""
-        self._load(session, dag_ids)
-        found = self._turns.keys() & set(dag_ids)
-        self._unentered |= found
-        if has_its_assets := [name for name in found if is_gated(self._turns[name].stored.dag)]:
-            session.execute(
-                dag_table.update().where(dag_table.c.dag_id.in_(has_its_assets)).values(wake_at=EARLIEST)
-            )
+        found = set()
+        for dag_id, dag_hash in hashes.items():
+            if self._hashes.get(dag_id) != dag_hash and self._may_try(dag_id):
+                with self._isolated(dag_id, "load"):
+                    self._take_copy(dag_id, dag_hash, load(dag_id))
+            # Only a DAG of ours is deserialized, so only such a one can fail to load.
+            if dag_id in self._turns or self._hashes.get(dag_id) != dag_hash:
+                found.add(dag_id)
+        self._offered |= found & self._turns.keys()
         return found
 
     def loop(self) -> None:
-        clock = now()
-        if clock - self._last_loop > DOWN_AFTER:
-            self._awake_since = clock
-        self._enter(clock)
-        taken: set[str] = set()
-        began, self._seconds = time.monotonic(), LOOP_SECONDS
-        while True:
-            due, replanned = self._needing_a_look(now())
-            if self._take_turns(due, taken) or time.monotonic() > began + self._seconds:
-                break
-        for dag_id, plan in replanned.items():
-            # A parse, or the end of a run, has had Airflow plan without the record.
-            with metadata.transaction() as session:
-                if new_runs.lock_dag(session, dag_id):
-                    new_runs.show_plan(session, dag_id, json.decode(plan or "null", type=Run | None))
-        self._alert(clock)
-        self._keep_house(clock)
-        self._last_loop = now()
-
-    def _take_turns(self, due: list[str], taken: set[str]) -> bool:
-        """False if some are left, or may have more runs to create."""
-        if due:
-            with metadata.transaction() as session:
-                self._load(session, due)
-        deadline, done = time.monotonic() + ORDER_SECONDS, True
-        for dag_id, waited in self._confirmed(due, now()).items():
-            if dag_id not in taken:
-                if self._take_turn(dag_id, waited):
-                    done = False
-                else:
-                    taken.add(dag_id)
-                if time.monotonic() > deadline:
-                    return False
-        return done
-
-    def _load(self, session: Any, dag_ids: Collection[str]) -> None:
-        for dag_id, dag_hash in (
-            metadata.stored_hashes(dag_ids, metadata.fetch_in(session)).items() if dag_ids else ()
-        ):
-            if self._hashes.get(dag_id) != dag_hash:
-                self._turns.pop(dag_id, None)
-                try:
-                    stored: StoredDag | None = metadata.load_dag_in(session, dag_id)
-                except sa.exc.SQLAlchemyError:
-                    raise
-                except Exception:
-                    # Airflow meets the same fault when it loads the DAG, and so creates no run either.
-                    log.exception("Cannot load DAG %s.", dag_id)
-                    self._retry_at[dag_id] = now() + RETRY
-                    continue
-                self._hashes[dag_id] = dag_hash
-                if stored:
-                    self._turns[dag_id] = DagTurn(stored, self._job_id)
-
-    def _enter(self, clock: Instant) -> None:
-        """A DAG that no parse has stored since the upgrade has no row yet."""
-        while self._unentered:
-            dag_id = self._unentered.pop()
-            if dag_id in self._turns and not dags.is_entered(metadata.fetch, dag_id):
-                with metadata.transaction() as session:
-                    adopt(session, dag_id, clock)
-
-    def _needing_a_look(self, clock: Instant) -> tuple[list[str], dict[str, str | None]]:
-        c = dag_table.c
-        is_due = sa.case(((c.wake_at <= clock) | (c.blocked & metadata.may_run()), 1), else_=0)
-        query = sa.select(c.dag_id, is_due, c.plan).join(DagModel, DagModel.dag_id == c.dag_id)
-        query = query.where((is_due == 1) | DagModel.next_dagrun.is_distinct_from(c.planned_date))
-        rows = metadata.fetch(query.order_by(c.wake_at))
-        due = [
-            dag_id for dag_id, now_due, _ in rows if now_due and self._retry_at.get(dag_id, clock) <= clock
-        ]
-        return due, {dag_id: plan for dag_id, now_due, plan in rows if not now_due}
-
-    def _confirmed(self, due: list[str], clock: Instant) -> dict[str, int]:
-        """The DAGs that need not wait for the watcher any longer, each with how long it has waited."""
-        self._waiting_since = {dag_id: self._waiting_since.get(dag_id, clock) for dag_id in due}
-        watched = [turn.stored for dag_id in due if (turn := self._turns.get(dag_id)) and turn.is_watched]
-        starting = clock < self._awake_since + START_WAIT
-
-        def waits(dag_id: str, heard_at: Instant | None, read_at: Instant) -> bool:
-            if read_at >= clock - REACTION:
-                return False
-            if heard_at is None:
-                return starting and settings.watcher_enabled()
-            is_alive = clock - heard_at < DOWN_AFTER
-            return starting or (is_alive and clock < self._waiting_since[dag_id] + REACTION)
-
-        waiting = {dag_id for dag_id, one in watchers.confirmed(watched).items() if waits(dag_id, *one)}
-        return {
-            dag_id: clock - since for dag_id, since in self._waiting_since.items() if dag_id not in waiting
-        }
-
-    def _take_turn(self, dag_id: str, waited: int) -> bool:
-        """Whether the DAG may take another in this loop."""
+        now = self._clock.now()
+        if now - self.looped_at > DOWN_AFTER:
+            self._readings.awake_since = now
+        if now - self.looped_at > OUTAGE_AFTER:
+            self._uptime, self._up_since = uuid4().hex[:24], now
         try:
-            if turn := self._turns.get(dag_id):
-                if turn.take(waited):
-                    del self._waiting_since[dag_id]
-                    if turn.on_time_runs >= MOST_RUNS:
-                        self._seconds = BURST_SECONDS
-                    return turn.on_time_runs > 0
-            elif dag_id in self._hashes:
-                with metadata.transaction() as session:
-                    dags.leave(session, dag_id)
-        except Exception as error:
-            _log_failure(f"schedule DAG {dag_id}", error)
-            self._retry_at[dag_id] = now() + RETRY
-        return False
+            if now >= self._paused_until:
+                self._work(now)
+        except StoreUnavailable as error:
+            self._paused_until = self._clock.now() + PAUSE
+            if now >= self._logged_at + MINUTE:
+                self._logged_at = now
+                log.warning("The timetables' record is locked or cannot be reached (%s). Runs wait.", error)
+        finally:
+            self.looped_at = self._clock.now()
 
-    def _alert(self, clock: Instant) -> None:
-        if not self._to_alert and clock >= self._alert_at:
-            self._alert_at, self._to_alert = clock + ALERTS_EVERY, problems.alerting_dags()
+    def _work(self, now: Instant) -> None:
+        began = self._clock.monotonic()
+        self._deadline, self._latest = began + LOOP_SECONDS - CHORE_SECONDS, began + BURST_SECONDS
+        if now >= self._beat_at:
+            self._beat_at = now + CHORES_EVERY
+            self._store.note_uptime(self._uptime, Span(self._up_since, now))
+        done: set[str] = set()
+        while self._take_turns(waking := self._store.waking(self._clock.now()), done) and self._has_time():
+            pass
+        self._deadline = max(self._deadline, self._clock.monotonic()) + CHORE_SECONDS
+        # Each takes at least one step, so none is starved by those before it.
+        self._enter_offered()
+        self._restore_plans([one for one in waking if not one.is_due and self._may_try(one.dag_id)])
+        self._alert(now)
+        self._keep_house(now)
+
+    def _has_time(self) -> bool:
+        return self._clock.monotonic() < self._deadline
+
+    def _in_time(self, dag_ids: Iterable[str]) -> Iterator[str]:
+        for dag_id in dag_ids:
+            yield dag_id
+            if not self._has_time():
+                return
+
+    def _take_turns(self, waking: list[Waking], done: set[str]) -> bool:
+        """True if some DAGs are left, or may have more to do."""
+        due = [one for one in waking if one.is_due and self._may_try(one.dag_id)]
+        self._read_confirmations(due)
+        look_again, more = self._clock.monotonic() + ORDER_SECONDS, False
+        for dag_id in (one.dag_id for one in due if one.dag_id not in done):
+            goes_on = False
+            with self._isolated(dag_id, "schedule"):
+                goes_on = self._take_turn(dag_id)
+            more |= goes_on
+            if not goes_on:
+                done.add(dag_id)
+            if self._clock.monotonic() > look_again or not self._has_time():
+                return True
+        return more
+
+    def _read_confirmations(self, due: list[Waking]) -> None:
+        # A watcher confirms only the newest copy.
+        waiting = [one.dag_id for one in due if self._readings.is_waiting(one.dag_id)]
+        for dag_id, dag_hash in self._store.stored_hashes(waiting).items() if waiting else ():
+            if self._hashes.get(dag_id) != dag_hash:
+                self._outdated.add(dag_id)
+        watched = [(one, turn.stored) for one in due if (turn := self._turns.get(one.dag_id)) and _is_watched(turn)]
+        names = {one.dag_id: rows_name(stored, one.tracked_at) for one, stored in watched}
+        found = self._store.confirmed(names) if names else {}
+        self._readings.update({one.dag_id: (one.tracked_at, found[one.dag_id]) for one, _ in watched})
+
+    def _take_turn(self, dag_id: str) -> bool:
+        """Whether the DAG may take another in this loop."""
+        readings = self._readings
+        if (turn := self._turns.get(dag_id)) is None or dag_id in self._outdated:
+            return self._load(dag_id) is not None
+        if not readings.is_worth_a_lock(dag_id, self._clock.now()):
+            return False
+        before = turn.decision
+        # In a burst the watcher gets the lock between two turns, and is soon done.
+        is_busy = before is not None and bool(before.runs) and before.wake_at <= self._clock.now()
+        began = self._clock.monotonic()
+        result = turn.take(partial(self._waited, turn), self._has_time, wait=is_busy)
+        if result == "outdated":
+            return self._load(dag_id) is not None
+        if result == "locked":
+            readings.note_lock(dag_id)
+        if result != "taken" or (decision := turn.decision) is None:
+            return False
+        readings.note_turn(dag_id)
+        self._retries.pop(dag_id, None)
+        if decision.catches_up:
+            return False
+        if decision.runs:
+            self._deadline = max(self._deadline, min(self._deadline + self._clock.monotonic() - began, self._latest))
+        return decision.wake_at <= self._clock.now()
+
+    def _waited(self, turn: DagTurn, record: DagRecord, now: Instant) -> int | None:
+        if not _is_watched(turn):
+            return 0
+        return self._readings.waited(turn.stored.dag_id, record.tracked_at, record.tracking.confirmed_at, now)
+
+    def _load(self, dag_id: str) -> DagTurn | None:
+        """With the newest stored copy. A DAG that has another timetable now leaves the record."""
+        if (dag_hash := self._store.stored_hashes([dag_id]).get(dag_id)) is None:
+            return None
+        if self._hashes.get(dag_id) != dag_hash:
+            self._take_copy(dag_id, dag_hash, self._store.load(dag_id))
+        self._outdated.discard(dag_id)
+        if dag_id not in self._turns:
+            self._store.leave(dag_id, dag_hash)
+        return self._turns.get(dag_id)
+
+    def _take_copy(self, dag_id: str, dag_hash: str, stored: StoredDag | None) -> None:
+        self._hashes[dag_id] = stored.dag_hash if stored else dag_hash
+        if stored is None:
+            self._turns.pop(dag_id, None)
+        elif dag_id in self._turns:
+            self._turns[dag_id].stored = stored
+        else:
+            self._turns[dag_id] = DagTurn(stored, self._store, self._clock)
+
+    def _enter_offered(self) -> None:
+        """A DAG that no parse has stored since an upgrade has no row yet, and one may have got its assets."""
+        for dag_id in self._in_time([one for one in self._offered if self._may_try(one)]):
+            with self._isolated(dag_id, "enter"):
+                self._store.enter(dag_id, self._clock.now())
+                if (turn := self._turns.get(dag_id)) and is_gated(turn.stored.dag):
+                    with self._store.lock(dag_id, for_runs=False, wait=True) as dag:
+                        if dag:
+                            dag.save(wake_at=EARLIEST)
+                self._offered.discard(dag_id)
+
+    def _restore_plans(self, replanned: list[Waking]) -> None:
+        """A parse, or the end of a run, has had Airflow plan without the record."""
+        plans = {one.dag_id: one.plan for one in replanned}
+        for dag_id in self._in_time(plans):
+            with self._isolated(dag_id, "plan"):
+                if self._load(dag_id):
+                    with self._store.lock(dag_id, for_runs=True) as dag:
+                        if dag:
+                            dag.show_plan(plans[dag_id])
+
+    def _alert(self, now: Instant) -> None:
+        if not self._to_alert and now >= self._alert_at:
+            self._alert_at = now + CHORES_EVERY
+            self._to_alert = self._store.alerting_dags()
             self._alerts = {name: self._alerts[name] for name in self._alerts.keys() & set(self._to_alert)}
-            with metadata.transaction() as session:
-                self._load(session, self._to_alert)
-        deadline = time.monotonic() + ORDER_SECONDS
-        while self._to_alert and time.monotonic() < deadline:
-            dag_id = self._to_alert.pop()
+        for dag_id in self._in_time(self._to_alert.pop() for _ in range(len(self._to_alert))):
             # What is still to be decided after a start is no problem yet.
-            if (turn := self._turns.get(dag_id)) and dag_id not in self._waiting_since:
-                if dag_id not in self._alerts or self._alerts[dag_id].turn is not turn:
-                    self._alerts[dag_id] = DagAlerts(turn)
-                try:
-                    self._alerts[dag_id].look()
-                except Exception as error:
-                    _log_failure(f"report the problems of DAG {dag_id}", error)
+            if self._may_try(dag_id) and not self._readings.is_waiting(dag_id):
+                with self._isolated(dag_id, "report the problems of", retry=False):
+                    if turn := self._load(dag_id):
+                        if dag_id not in self._alerts or self._alerts[dag_id].turn is not turn:
+                            self._alerts[dag_id] = DagAlerts(turn, self._store, self._clock)
+                        self._alerts[dag_id].look()
 
-    def _keep_house(self, clock: Instant) -> None:
-        if clock >= self._states_at:
-            self._states_at = clock + RUN_STATES_EVERY
-            with metadata.transaction() as session:
-                outcomes.keep_run_states(session)
-        if clock >= self._clean_at:
-            self._clean_at, self._to_clean = clock + HOUR, list(dags.entries())
-        if self._to_clean:
-            with metadata.transaction() as session:
-                outcomes.clean(
-                    session, self._to_clean.pop(), clock - settings.duration("keep_outcomes"), clock
-                )
+    def _keep_house(self, now: Instant) -> None:
+        if now >= self._states_at:
+            self._states_at = now + CHORES_EVERY
+            if not self._store.keep_run_states():
+                self._states_at = now
+        if now >= self._clean_at and self._cleaned is None:
+            self._clean_at, self._cleaned = now + HOUR, ""
+        if (after := self._cleaned) is not None:
+            # A row that stays locked must not end every loop.
+            self._cleaned = None
+            self._cleaned = self._store.clean_next(after, now - settings.duration("keep_outcomes"), now)
+
+    def _may_try(self, dag_id: str) -> bool:
+        return dag_id not in self._retries or self._retries[dag_id][0] <= self._clock.now()
+
+    @contextmanager
+    def _isolated(self, dag_id: str, work: str, *, retry: bool = True) -> Iterator[None]:
+        """A fault with one DAG leaves that DAG alone for a while, and for longer each time."""
+        try:
+            yield
+        except Exception as error:
+            self._readings.note_lock(dag_id)
+            if retry:
+                pause = min(2 * self._retries.get(dag_id, (0, PAUSE))[1], LONGEST_RETRY)
+                self._retries[dag_id] = self._clock.now() + pause, pause
+            if isinstance(error, StoreUnavailable):
+                raise
+            # The errors of a database and of a DAG's params quote values, and a conf may be among them.
+            name = type(error).__name__
+            shown = not isinstance(error, sa.exc.StatementError) and name != "ParamValidationError"
+            log.error("Cannot %s DAG %s (%s). Trying again.", work, dag_id, name, exc_info=shown)
 
 
-def _log_failure(work: str, error: Exception) -> None:
-    # The errors of a database and of a DAG's params quote values, and a conf may be among them.
-    shown = not isinstance(error, sa.exc.StatementError) and type(error).__name__ != "ParamValidationError"
-    log.error("Cannot %s (%s). Trying again.", work, type(error).__name__, exc_info=shown)
+def _is_watched(turn: DagTurn) -> bool:
+    try:
+        return bool(turn.stored.snapshot.watched)
+    except Exception:
+        # Its turn meets the same fault, and reports it.
+        return False

@@ -3,105 +3,185 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
-from typing import Any
-
-from airflow.models.log import Log
-from msgspec import json
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from .. import metrics
-from ..compat import metadata, new_runs
-from ..compat.asset_gate import AssetGate, is_gated
 from ..compat.metadata import StoredDag
-from ..core.outcomes.decision import Decision, decide
+from ..core.outcomes.decision import LOOK_AHEAD, MOST_RUNS, Decision, Limits, decide
+from ..core.outcomes.history import History
 from ..core.outcomes.problems import missed_problem
-from ..core.outcomes.reasons import NO_CONF_YET
+from ..core.outcomes.queue import SeriesQueue
+from ..core.outcomes.reasons import GONE, NO_CONF_YET, NO_SCHEDULED_RUNS
+from ..core.outcomes.lateness import with_halt
 from ..core.outcomes.record import Outcome
 from ..core.planning.schedule import Run
+from ..core.rules.cron_rows import RuleRows
 from ..core.time.english import counted
-from ..core.time.instants import Instant, to_datetime
-from ..record import outcomes, problems, runs
-from ..record.dags import DagRecord, halt_of
+from ..core.time.instants import EARLIEST, SECOND, Instant, to_datetime
+from ..record.dag_record import DagRecord, decode_tracking, halt_of
+from ..record.ports import LockedDag, Store
+from ..record.runs import outcomes_of
+from ..record.tracking import Tracking
 from ..snapshots.snapshot import Snapshot
-from ..timetables.boundary import now
+from ..timetables.boundary import Clock
+from msgspec.structs import replace
 
 log = logging.getLogger(__name__)
 
 MISSED_EVENT = "timetables.missed"
+# A turn creates as many runs as take about this long.
+RUNS_SECONDS = 0.5
+# After a longer turn, as in a frozen process, its rows may no longer be what the tables hold.
+LONGEST_TURN = 5 * SECOND
+# With more series, the next run that Airflow shows is worked out with no regard to the record.
+FEW_SERIES = 10
+_DATES_KEPT = 1000
+
+Result = Literal["taken", "locked", "outdated", "unconfirmed"]
+Waited = Callable[[DagRecord, Instant], int | None]
+"""How long the DAG has waited for the watcher, or None if it must go on waiting."""
+
+
+class _TookTooLong(Exception):
+    pass
 
 
 class DagTurn:
-    def __init__(self, stored: StoredDag, job_id: int | None) -> None:
-        self.stored, self._job_id = stored, job_id
+    """It outlasts the DAG's stored copies, so that an edit costs only the series that it touches."""
+
+    def __init__(self, stored: StoredDag, store: Store, clock: Clock) -> None:
+        self.stored, self._store, self._clock = stored, store, clock
+        self._queue = SeriesQueue()
+        self._tracking: tuple[Instant | None, Tracking] | None = None
         self._in_force: tuple[object, Snapshot] | None = None
+        self._last_dates: dict[Instant, Instant] = {}
+        self._most_runs = MOST_RUNS
+        self._took_too_long = False
         self._lacked_conf: Instant | None = None
-        self.on_time_runs = 0
-        """How many runs the last turn created, unless it was catching up."""
+        self.decision: Decision | None = None
+        """That of the last turn."""
 
-    @property
-    def is_watched(self) -> bool:
+    def take(self, waited: Waited, has_time: Callable[[], bool], *, wait: bool = False) -> Result:
         try:
-            return bool(self.stored.snapshot.watched)
-        except Exception:
-            # `take` meets the same fault, and reports it.
-            return False
+            with self._store.lock(self.stored.dag_id, for_runs=True, wait=wait) as dag:
+                if dag is None:
+                    return "locked"
+                # Only under the lock is it certain that no parse has stored a newer copy.
+                if dag.stored_hash() != self.stored.dag_hash:
+                    return "outdated"
+                record = self.record(dag, self._clock.now())
+                snapshot, now = self.in_force(record), self._clock.now()
+                if (delay := waited(record, now)) is None:
+                    return "unconfirmed"
+                decision = self._decide(dag, record, snapshot, now, delay, has_time)
+                # Once is enough, or a DAG that is always so slow would never run.
+                if decision.runs and self._clock.now() > now + LONGEST_TURN and not self._took_too_long:
+                    raise _TookTooLong
+        except BaseException as error:
+            self._queue.roll_back()
+            self._took_too_long = isinstance(error, _TookTooLong)
+            if self._took_too_long:
+                return "locked"
+            raise
+        self._queue.stored(decision.progress)
+        self._tracking, self._took_too_long = (record.tracked_at, record.tracking), False
+        self.decision = decision
+        self._report(decision)
+        return "taken"
 
-    def take(self, waited: int = 0) -> bool:
-        """False if another scheduler, a parse or the watcher is working on the DAG."""
-        dag_id = self.stored.dag_id
-        with metadata.transaction() as session:
-            fetch, clock = metadata.fetch_in(session), now()
-            if not new_runs.lock_dag(session, dag_id) or not (
-                record := DagRecord.lock(session, self.stored, clock)
-            ):
-                return False
-            # Only under the lock is it certain that no parse has stored a newer copy.
-            if metadata.stored_hashes([dag_id], fetch).get(dag_id) != self.stored.dag_hash:
-                return False
-            state, snapshot = metadata.dag_states([dag_id], fetch)[dag_id], self.in_force(record, clock)
-            room = state.max_active_runs - session.scalar(metadata.active_runs(dag_id))
-            gate = AssetGate(session, self.stored.dag) if is_gated(self.stored.dag) else None
-            history = record.history(snapshot, halt_of(state), clock, waited)
-            decision = decide(history, room, gate.is_open if gate else None)
-            created = [
-                one for run in decision.runs for one in runs.create(session, self.stored, run, self._job_id)
-            ]
-            if gate:
-                gate.use_events({one.run_id: one.at for one in created if one.run_id})
-            outcomes.save(session, dag_id, [*decision.outcomes, *created], clock)
-            missed = list(
-                {(one.at, one.conf_key): one for one in decision.outcomes if one.state == "missed"}.values()
-            )
-            if missed:
-                session.add(Log(MISSED_EVENT, owner="scheduler", dag_id=dag_id, extra=_about(missed)))
-            if snapshot.alerting:
-                news = (one for one in missed if one.at >= record.progress.deployed_at)
-                problems.note(session, dag_id, map(missed_problem, news), clock)
-            record.progress = decision.progress
-            following = next(record.history(snapshot, halt_of(state), clock).coming_runs(), None)
-            plan = following and following.dates
-            plan = new_runs.show_plan(session, dag_id, plan, full=len(decision.runs) >= room)
-            record.save(
-                session,
-                clock,
-                alerts=bool(snapshot.alerting),
-                **_columns(decision, plan, keep_trying=state.takes_runs or state.draining),
-            )
-        self.on_time_runs = 0 if decision.catches_up else len(decision.runs)
-        self._report(decision, missed)
-        return True
+    def record(self, dag: LockedDag, now: Instant) -> DagRecord:
+        if self._tracking is None or self._tracking[0] != dag.row.tracked_at:
+            self._tracking = dag.row.tracked_at, decode_tracking(dag.tracking())
+        return DagRecord.of(self.stored, dag.row, self._tracking[1], dag.outcomes, now)
 
-    def in_force(self, record: DagRecord, clock: Instant) -> Snapshot:
+    def in_force(self, record: DagRecord) -> Snapshot:
         """Kept from turn to turn, since a table of rules takes long to turn into a schedule."""
         tracking = record.tracking
-        basis = tracking.fresh, tracking.edits.named, tracking.edits.removals, tracking.edits.loosening(clock)
+        basis = tracking.dag_hash, tracking.fresh, tracking.edits.first_ids, _for_all_series(tracking)
         if self._in_force is None or self._in_force[0] != basis:
-            self._in_force = basis, tracking.in_force(self.stored.snapshot, clock)
+            self._in_force = basis, tracking.in_force(self.stored.snapshot, tracking.followed_at)
         return self._in_force[1]
 
-    def _report(self, decision: Decision, missed: Sequence[Outcome]) -> None:
+    def _decide(
+        self,
+        dag: LockedDag,
+        record: DagRecord,
+        snapshot: Snapshot,
+        now: Instant,
+        waited: int,
+        has_time: Callable[[], bool],
+    ) -> Decision:
+        state, progress = dag.state(), record.progress
+        assert state is not None
+        halted, room = halt_of(state), state.max_active_runs - dag.active_runs()
+        if halted == GONE:
+            # Nobody is told of the runs of a DAG that was taken away. If it comes back, they were missed.
+            stopped = replace(progress, stops=with_halt(progress, halted, now))
+            decision = Decision(stopped, wake_at=now + LOOK_AHEAD, blocked=True)
+        else:
+            calendars = [rows.calendars for rows in snapshot.rows.values() if isinstance(rows, RuleRows)]
+            basis = _for_all_series(record.tracking), snapshot.params, calendars
+            floor = max(progress.cleaned_until + 1, self.stored.bounds.earliest or EARLIEST)
+            self._queue.follow(snapshot.schedule, basis, progress, floor)
+            if len(self._last_dates) > _DATES_KEPT:
+                self._last_dates.clear()
+            history = record.history(snapshot, halted, now, waited, self._last_dates)
+            assets = dag.assets(self.stored)
+            limits = Limits(room, self._most_runs, has_time, assets.is_open if assets else lambda _: True)
+            decision = decide(history, self._queue, limits)
+            run_ids = self._create_runs(dag, decision, now)
+            if assets:
+                assets.use_events({run_id: run.due for run_id, run in zip(run_ids, decision.runs, strict=True)})
+            if missed := _missed(decision):
+                dag.audit(MISSED_EVENT, _about(missed))
+            if missed and snapshot.alerting:
+                dag.problems.note((missed_problem(one) for one in missed if one.at >= progress.deployed_at), now)
+        record.progress = decision.progress
+        if halted != GONE:
+            plan = self._next_run(record.history(snapshot, halted, now), decision)
+            dag.show_plan(plan, full=len(decision.runs) >= room)
+        first, last = decision.wanted or (None, None)
+        dag.save(
+            **record.to_save(now),
+            alerts=bool(snapshot.alerting) and halted != GONE,
+            wake_at=decision.wake_at,
+            # The query for due DAGs does not see that a DAG is closed to scheduled runs.
+            blocked=decision.blocked and (state.takes_runs or state.draining),
+            halted=halted not in (None, NO_SCHEDULED_RUNS),
+            wanted_first=first,
+            wanted_last=last,
+        )
+        return decision
+
+    def _create_runs(self, dag: LockedDag, decision: Decision, now: Instant) -> list[str]:
+        began = self._clock.monotonic()
+        run_ids = [dag.create_run(self.stored, run) for run in decision.runs]
+        if run_ids:
+            each = (self._clock.monotonic() - began) / len(run_ids)
+            self._most_runs = max(int(RUNS_SECONDS / max(each, RUNS_SECONDS / MOST_RUNS)), 1)
+        created = (one for pair in zip(decision.runs, run_ids, strict=True) for one in outcomes_of(*pair))
+        covered = (one._replace(run_id=run_ids[number]) for number, one in decision.covered)
+        dag.save_outcomes([*decision.outcomes, *covered, *created], now)
+        return run_ids
+
+    def _next_run(self, history: History, decision: Decision) -> Run | None:
+        """For Airflow's UI. Its cost must not grow with the runs that wait."""
+        schedule, head = history.schedule, self._queue.first()
+        if decision.waiting:
+            return history.runs.as_written(decision.waiting) and Run(
+                decision.waiting.at, history.runs.span_of(decision.waiting)
+            )
+        if len(self._queue) <= FEW_SERIES and decision.wake_at > history.now:
+            following = next(history.coming_runs(), None)
+            return following and following.dates
+        due = schedule.moments.seek(head.at) if head else None
+        conf = head.conf if head and head.at == due else None
+        return None if due is None else schedule.run_at(due, None, history.bounds, conf)
+
+    def _report(self, decision: Decision) -> None:
         dag_id = self.stored.dag_id
-        if missed:
+        if missed := _missed(decision):
             log.warning("%s: %s", dag_id, _about(missed))
             metrics.count("missed_runs", len(missed), dag_id=dag_id)
         lacking = decision.lacks_conf and decision.lacks_conf.at
@@ -112,16 +192,14 @@ class DagTurn:
         self._lacked_conf = lacking
 
 
-def _columns(decision: Decision, plan: Run | None, *, keep_trying: bool) -> dict[str, Any]:
-    first, last = decision.wanted or (None, None)
-    return {
-        "wake_at": decision.wake_at,
-        "blocked": decision.blocked and keep_trying,
-        "wanted_first": first,
-        "wanted_last": last,
-        "plan": json.encode(plan).decode(),
-        "planned_date": plan and to_datetime(plan.span.start),
-    }
+def _for_all_series(tracking: Tracking) -> object:
+    edits = tracking.edits
+    return tracking.calendars, edits.named, edits.rule_ids, edits.removals, edits.loosens_at(tracking.followed_at)
+
+
+def _missed(decision: Decision) -> list[Outcome]:
+    """One for each run."""
+    return list({(one.at, one.conf_key): one for one in decision.outcomes if one.state == "missed"}.values())
 
 
 def _about(missed: Sequence[Outcome]) -> str:

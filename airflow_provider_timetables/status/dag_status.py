@@ -12,7 +12,8 @@ from ..core.outcomes.record import RAN
 from ..core.planning.schedule import Schedule
 from ..core.rules.listed import EventRows
 from ..core.time.instants import DAY, EARLIEST, LATEST, MINUTE, SECOND, Instant, Span
-from ..record.dags import DagRecord
+from ..record.dag_record import DagRecord
+from ..record.dags import read_record
 from ..reports.rules import with_only
 from ..reports.status_table import StatusRow, deployment, is_inside, source_key
 from ..snapshots.snapshot import Snapshot
@@ -116,7 +117,7 @@ class DagStatus:
     def _look_up(self, inputs: StatusInputs, clock: Instant) -> tuple[DagRecord | None, Snapshot | None]:
         if not (inputs.dag and (inputs.read or inputs.rule_tables)):
             return None, None
-        record = DagRecord.read(inputs.dag.stored, clock)
+        record = read_record(inputs.dag.stored, clock)
         # Nothing has these rows written again when a removal begins to count.
         return record, record.tracking.in_force(inputs.dag.stored.snapshot, clock + LOOSEN_AFTER)
 
@@ -185,7 +186,7 @@ class DagStatus:
         changed = [row for key, row in wanted.items() if stored.get(key) != row]
         self._store.write(changed, set(deletable(inputs, stored)) - wanted.keys())
         if record:
-            self._plan_review(wanted, changed, record.progress.decided_until, clock)
+            self._plan_review(wanted, changed, record.progress.first_open - 1, clock)
 
     def _records(self, source: RunTable, owner: str, step: Step | None) -> list[Record]:
         if step and step.outside:

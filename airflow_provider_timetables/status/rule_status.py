@@ -17,7 +17,7 @@ from ..core.rules.conf import Conf, RowDetail
 from ..core.rules.listed import EventRows, Replacement
 from ..core.time.instants import EARLIEST, LATEST, Instant
 from ..core.time.moments import merge
-from ..record.dags import DagRecord
+from ..record.dag_record import DagRecord
 from ..reports.rules import OneRule, RuleId, RuleSource, rule_scopes, rule_sources, rule_status, source_of
 from ..reports.status_table import StatusRow, source_key
 from ..snapshots.snapshot import Snapshot
@@ -120,7 +120,7 @@ class RuleStatus:
             past.latest_of_rows(RECENT) if since is None else past.changed_since(since - RUN_OVERLAP)
         ):
             if outcome.row_id is None:
-                confs.add(outcome.conf_key.removeprefix(MOVED)[:12])
+                confs.add(outcome.series)
             elif source := source_of(outcome, scopes):
                 known = self._recent.get(owner := (source, outcome.row_id), {})
                 latest = sorted((known | {outcome.key: outcome}).values(), key=lambda one: (one.at, one.key))
@@ -176,7 +176,7 @@ class RuleStatus:
                 for key, (at, status) in shown.items()
             ]
             rule.review_at = min((_next_change(one, history) for one in found[rule]), default=LATEST)
-            rule.undecided = any(one.final and one.occurrence.at <= history.now for one in found[rule])
+            rule.undecided = any(one.step == "record" and one.occurrence.at <= history.now for one in found[rule])
 
     def _recent_of(self, rule: TrackedRule) -> dict[str, Outcome]:
         return {} if rule.row.id is None else self._recent.get((rule.source.key, rule.row.id), {})
@@ -188,7 +188,7 @@ class RuleStatus:
         def others(first: Instant, last: Instant) -> Iterator[Occurrence]:
             return (one for one in schedule.falling_due(first, last) if one.key not in recent)
 
-        first = min((history.edits.since.get(one, clock) for one in schedule.versions()), default=clock)
+        first = min((history.edits.since.get(one.version, clock) for one in schedule.versions()), default=clock)
         if len(recent) == RECENT:
             first = max(first, history.progress.decided_until + 1)
         earlier = merge([part.planned for part in schedule.parts]).backwards(first, clock)

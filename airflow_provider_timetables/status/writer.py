@@ -15,7 +15,7 @@ from ..compat import metadata
 from ..compat.metadata import DagState, StoredDag
 from ..core.time.instants import MINUTE, Instant
 from ..errors import SourceError, SourceUnavailable
-from ..record.dags import halt_of
+from ..record.dag_record import halt_of
 from ..reports.status_table import NAME, source_key
 from ..sql.relation import Checksums
 from ..timetables.boundary import now

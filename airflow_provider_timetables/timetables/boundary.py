@@ -17,6 +17,16 @@ def now() -> Instant:
     return Instant(time.time_ns() // 1000)
 
 
+class Clock:
+    """The scheduler and the watcher ask no other, so that a simulation can give them its own."""
+
+    def now(self) -> Instant:
+        return now()
+
+    def monotonic(self) -> float:
+        return time.monotonic()
+
+
 def to_pendulum(instant: Instant) -> pendulum.DateTime:
     at = to_datetime(instant)
     return pendulum.DateTime(

@@ -17,17 +17,20 @@ from sqlalchemy.exc import OperationalError, SQLAlchemyError
 from .. import metrics
 from ..compat import metadata, teams
 from ..core.time.instants import SECOND
-from ..record import dags, tables, watchers
-from ..record.dags import Entry
+from ..record import watchers
+from ..record.ports import Entry, Store, StoreUnavailable, rows_name
+from ..record.store import SqlStore
 from ..sources.table import TableSource
 from ..status.writer import StatusWriters
-from ..timetables.boundary import now
-from .poller import Poller, PollQuery, PollResult, Subscription
+from ..timetables.boundary import Clock
+from .poller import NewPoller, Poller, PollQuery, PollResult, Subscription, Tables
 from .watched import WatchedDag
 
 log = logging.getLogger(__name__)
 
 ROUND_SECONDS = 1.0
+# Long enough for a scheduler's turn to end.
+LOCK_SECONDS = 1.0
 RETRY_SECONDS = 3
 HEARTBEAT_SECONDS = 10
 # Loading thousands of DAGs at the start must not hold up those that are already known.
@@ -42,17 +45,26 @@ PollerKey = tuple[str, str | None]
 
 
 class Watcher:
-    def __init__(self, bundles: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        name: str,
+        bundles: Collection[str],
+        store: Store,
+        clock: Clock,
+        new_poller: NewPoller,
+        status: StatusWriters,
+    ) -> None:
         """With no bundles, it watches them all."""
+        self._name, self._store, self._clock, self._new_poller = name, store, clock, new_poller
         self._bundles = bundles
         self.dags: dict[str, WatchedDag] = {}
-        self._pollers: dict[PollerKey, Poller] = {}
+        self._pollers: dict[PollerKey, Tables] = {}
         self._loaded: dict[str, object] = {}
         """When each DAG's copy was stored, its bundle and its team. Also where it could not be loaded."""
         self._unloaded: dict[str, float] = {}
         """When to try each of those again."""
         self._teams: dict[str | None, str] = {}
-        self._status = StatusWriters()
+        self._status = status
         self._news = threading.Event()
         self._beat_at = 0.0
         self._failing: set[str] = set()
@@ -63,19 +75,23 @@ class Watcher:
             metadata.end_watcher_jobs()
         while True:
             on_round()
-            self._news.wait(self.turn())
+            wait = self.turn()
+            if wait > ROUND_SECONDS:
+                time.sleep(wait)
+            else:
+                self._news.wait(wait)
             self._news.clear()
 
     def turn(self) -> float:
         """One round, whatever goes wrong in it. Gives the seconds to wait before the next."""
         try:
-            return ROUND_SECONDS if not tables.exist() or self._round() else 0
-        except SQLAlchemyError as error:
-            log.warning("The watcher cannot use Airflow's database (%s).", type(error).__name__)
+            return ROUND_SECONDS if not self._store.is_ready() or self._round() else 0
+        except (SQLAlchemyError, StoreUnavailable) as error:
+            cause = error if isinstance(error, StoreUnavailable) else type(error).__name__
+            log.warning("The watcher cannot use Airflow's database (%s).", cause)
         except Exception:
             log.exception("A round of the watcher failed. It will try again.")
-        time.sleep(RETRY_SECONDS)
-        return 0
+        return RETRY_SECONDS
 
     def close(self) -> None:
         self.dags = {}
@@ -83,7 +99,7 @@ class Watcher:
 
     def _round(self) -> bool:
         """False if there are DAGs left to load, or with rows left to hand over."""
-        entries = dags.entries()
+        entries = self._store.entries()
         changed, finished = self._load(entries)
         self._status.note_rules({dag_id: entry.rules for dag_id, entry in entries.items()})
         with_news = []
@@ -97,29 +113,29 @@ class Watcher:
             changed |= bool(self._isolated(dag_id, dag.plan_queries))
         if changed:
             self._subscribe()
-        clock = now()
+        clock = self._clock.now()
         due = {
-            watchers.copy_name(dag.stored): dag.asked_at
+            rows_name(dag.stored, dag.entry.tracked_at): dag.asked_at
             for dag in self.dags.values()
             if dag.asked_at and (dag.entry.blocked or dag.entry.wake_at <= clock + SOON)
         }
-        beats = time.monotonic() >= self._beat_at
+        beats = self._clock.monotonic() >= self._beat_at
         if due or beats:
-            watchers.confirm(socket.gethostname(), self._bundles, due, clock)
+            self._store.confirm(self._name, self._bundles, due, clock)
         if beats:
-            self._beat_at = time.monotonic() + HEARTBEAT_SECONDS
+            self._beat_at = self._clock.monotonic() + HEARTBEAT_SECONDS
             metrics.count("watcher_heartbeat")
-        return finished
+        return finished and not any(dag.is_in_line for dag in with_news)
 
     def _publish(self, with_news: list[WatchedDag]) -> bool:
         """The most pressing first. False if some are left for the next round."""
         with_news.sort(
             key=lambda dag: (dag.stored.dag_id in self._failing, not dag.has_new_events, dag.entry.wake_at)
         )
-        deadline = time.monotonic() + WRITING_SECONDS
+        deadline = self._clock.monotonic() + WRITING_SECONDS
         for dag in with_news:
-            self._isolated(dag.stored.dag_id, dag.publish)
-            if time.monotonic() >= deadline:
+            self._isolated(dag.stored.dag_id, partial(dag.publish, self._store))
+            if self._clock.monotonic() >= deadline:
                 return dag is with_news[-1]
         return True
 
@@ -136,12 +152,13 @@ class Watcher:
             self._adopt(dag_id, None)
         stale = [dag_id for dag_id, entry in entries.items() if self._loaded.get(dag_id) != self._copy(entry)]
         self._failing.difference_update(gone, stale)
-        stale += [dag_id for dag_id, at in self._unloaded.items() if at <= time.monotonic()]
-        deadline = time.monotonic() + LOADING_SECONDS
+        stale += [dag_id for dag_id, dag in self.dags.items() if dag.is_outdated]
+        stale += [dag_id for dag_id, at in self._unloaded.items() if at <= self._clock.monotonic()]
+        deadline = self._clock.monotonic() + LOADING_SECONDS
         for dag_id in sorted(
             set(stale), key=lambda one: (not self._is_own(entries[one]), entries[one].wake_at)
         ):
-            if time.monotonic() > deadline:
+            if self._clock.monotonic() > deadline:
                 return True, False
             self._isolated(dag_id, partial(self._adopt, dag_id, entries[dag_id]))
             self._loaded[dag_id] = self._copy(entries[dag_id])
@@ -150,8 +167,8 @@ class Watcher:
     def _adopt(self, dag_id: str, entry: Entry | None) -> None:
         # It is out of the list until it has loaded: a copy that cannot be read must not leave the old one.
         earlier = self.dags.pop(dag_id, None)
-        self._unloaded[dag_id] = time.monotonic() + RETRY_SECONDS
-        stored = entry and metadata.load_dag(dag_id)
+        self._unloaded[dag_id] = self._clock.monotonic() + RETRY_SECONDS
+        stored = entry and self._store.load(dag_id)
         del self._unloaded[dag_id]
         # Airflow remembers a DAG's team for a while after its bundle has passed to another.
         stored = entry and stored and stored._replace(team=self._teams.get(entry.bundle))
@@ -159,7 +176,7 @@ class Watcher:
         # The status of a row depends on whether any DAG reads it, in whichever bundle.
         self._status.adopt(dag_id, stored, is_own=is_own)
         if entry and is_own and stored and stored.snapshot.sources_of(TableSource):
-            self.dags[dag_id] = dag = WatchedDag(stored, entry, earlier)
+            self.dags[dag_id] = dag = WatchedDag(stored, entry, self._clock, earlier)
             dag.plan_queries()
 
     def _copy(self, entry: Entry) -> object:
@@ -182,16 +199,17 @@ class Watcher:
             self._pollers.pop(key).subscribe(None)
         for key, subscriptions in wanted.items():
             if key not in self._pollers:
-                self._pollers[key] = Poller(*key, self._news.set)
+                self._pollers[key] = self._new_poller(*key, self._news.set)
             self._pollers[key].subscribe(subscriptions)
 
     def _isolated(self, dag_id: str, step: Callable[[], object]) -> object:
         """A fault with one DAG is logged once, and leaves that DAG to its parses."""
         try:
             return step()
+        except StoreUnavailable:
+            # It may be only this DAG that is locked. If not, the round's last statement fails too.
+            return None
         except Exception as error:
-            if isinstance(error, OperationalError) and not metadata.answers():
-                raise
             if dag_id not in self._failing:
                 # A database's error quotes the statement's values, and a conf may be among them.
                 shown = not isinstance(error, SQLAlchemyError)
@@ -199,3 +217,7 @@ class Watcher:
                 log.error(text, dag_id, type(error).__name__, exc_info=shown)
             self._failing.add(dag_id)
             return None
+
+
+def on_this_host(bundles: Collection[str] = ()) -> Watcher:
+    return Watcher(socket.gethostname(), bundles, SqlStore(LOCK_SECONDS), Clock(), Poller, StatusWriters())

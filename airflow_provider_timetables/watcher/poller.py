@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from .. import metrics
 from ..core.time.instants import MINUTE, Instant, Span
@@ -42,6 +42,11 @@ class PollQuery(NamedTuple):
     """A stretch of time that the scheduler has asked for, in place of one around now."""
     once: bool = False
 
+    def window(self, now: Instant) -> Span:
+        # Whole minutes, so that the answer stays the same from one poll to the next.
+        minute = Instant(now // MINUTE * MINUTE)
+        return self.fixed or Span(minute - self.behind - MINUTE, minute + self.ahead + MINUTE)
+
 
 class Subscription(NamedTuple):
     source: TableSource
@@ -53,6 +58,19 @@ class PollResult(NamedTuple):
     fetched: Fetched | None
     """None if it failed. The same object for as long as the rows stay the same."""
     window: Span
+
+
+class Tables(Protocol):
+    """What the watcher needs of one Connection."""
+
+    @property
+    def results(self) -> Mapping[PollQuery, PollResult]: ...
+
+    def subscribe(self, subscriptions: Mapping[PollQuery, Subscription] | None) -> None: ...
+
+
+NewPoller = Callable[[str, str | None, Callable[[], None]], Tables]
+"""Takes a Connection's id, a team, and what to call when rows have changed."""
 
 
 @dataclass
@@ -138,10 +156,7 @@ class Poller:
 
     def _poll(self, query: PollQuery, subscription: Subscription, pace: _Pace, client: TableClient) -> None:
         (source, owners), started, asked_at = subscription, time.monotonic(), now()
-        # Whole minutes, so that the answer stays the same from one poll to the next.
-        minute = Instant(asked_at // MINUTE * MINUTE)
-        window = query.fixed or Span(minute - query.behind - MINUTE, minute + query.ahead + MINUTE)
-        before = self.results.get(query)
+        window, before = query.window(asked_at), self.results.get(query)
         known = before.fetched if before and (before.window == window or not source.time_columns()) else None
         try:
             fetched = client.ask(source, partial(_read, owners, window, pace, known))

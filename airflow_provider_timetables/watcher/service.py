@@ -49,9 +49,9 @@ def main(bundles: Sequence[str] = (), parent: int | None = None) -> NoReturn:
     from ..hooks import internals
 
     if (cause := internals.problem()) is None:
-        from .loop import Watcher
+        from .loop import on_this_host
 
-        Watcher(bundles).run(watchdog.feed)
+        on_this_host(bundles).run(watchdog.feed)
     log.warning(
         "The timetables' watcher does not understand this Airflow (%s) and stops. Edits take effect "
         "when DAG files are parsed. Upgrade airflow-provider-timetables.",

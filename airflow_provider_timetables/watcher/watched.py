@@ -6,17 +6,17 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from ..compat import metadata
 from ..compat.metadata import StoredDag
 from ..core.frozen import Rows
 from ..core.rules.listed import EventRows
 from ..core.time.instants import DAY, EARLIEST, MINUTE, Instant, Span
-from ..record.dags import DagRecord, Entry
+from ..record.dag_record import DagRecord, decode_tracking
+from ..record.ports import Entry, Store
 from ..record.tracking import Fresh
 from ..snapshots.snapshot import Snapshot
 from ..sources.events import EventTable
 from ..sources.table import TableSource
-from ..timetables.boundary import now
+from ..timetables.boundary import Clock
 from .poller import PollQuery, PollResult
 
 # Far more than a parse interval, so that a row is watched long before it is due.
@@ -31,8 +31,13 @@ News = dict[str, Rows | None]
 
 
 class WatchedDag:
-    def __init__(self, stored: StoredDag, entry: Entry, earlier: WatchedDag | None = None) -> None:
-        self.stored, self.entry = stored, entry
+    def __init__(self, stored: StoredDag, entry: Entry, clock: Clock, earlier: WatchedDag | None = None) -> None:
+        self.stored, self.entry, self._clock = stored, entry, clock
+        self.is_outdated = False
+        """Whether Airflow has a newer copy, of which no parse has told."""
+        self._refusals = 0
+        self._asked: dict[str, Instant] = {}
+        self._has_older_rows = False
         self.queries: list[tuple[str, TableSource, PollQuery]] = []
         self.asked_at: Instant | None = None
         """When its tables were last asked, if the scheduler has what they gave."""
@@ -48,7 +53,7 @@ class WatchedDag:
 
     def plan_queries(self) -> bool:
         """Gives whether they have changed."""
-        clock, snapshot = now(), self._in_force
+        clock, snapshot = self._clock.now(), self._in_force
         if self._planned_for == (basis := (clock // MINUTE, self.entry.wanted, id(snapshot))):
             return False
         self._planned_for, before = basis, self.queries
@@ -93,10 +98,18 @@ class WatchedDag:
         ]
         self._read_at = min(asked, default=None) if len(asked) == len(results) else None
         self._is_whole = len(answers) == len(results)
-        if self._published != (self._news, self.entry.tracked_at):
+        before, self._asked = self._asked, {}
+        for key, _, result in answers:
+            self._asked[key] = min(result.asked_at, self._asked.get(key, result.asked_at))
+        if self._published != (self._news, self.entry.tracked_at) or (self._has_older_rows and before != self._asked):
             return True
         self._settle()
         return False
+
+    @property
+    def is_in_line(self) -> bool:
+        """Whether it has just found the DAG locked, and will wait for the lock next time."""
+        return self._refusals == 1
 
     @property
     def has_new_events(self) -> bool:
@@ -121,36 +134,51 @@ class WatchedDag:
         if self._is_whole:
             self._answered_at = self._read_at or self._answered_at
 
-    def publish(self) -> None:
+    def publish(self, store: Store) -> None:
         """Hands the news to the scheduler, unless someone else is working on the DAG."""
-        news = self._news
-        clock = now()
-        with metadata.transaction() as session:
-            if not (record := DagRecord.lock(session, self.stored, clock)):
+        # A scheduler with thousands of runs to create frees the lock only for moments.
+        wait, self._refusals = self.is_in_line, self._refusals + 1
+        with store.lock(self.stored.dag_id, for_runs=False, wait=wait) as dag:
+            if dag is None:
                 return
-            stored_hash = metadata.stored_hashes([self.stored.dag_id], metadata.fetch_in(session))
-            if stored_hash.get(self.stored.dag_id) != self.stored.dag_hash:
+            if dag.stored_hash() != self.stored.dag_hash:
+                self.is_outdated = True
                 return
-            old = record.tracking.fresh
-            fresh = {key: one for key, one in old.items() if key not in news} | {
-                key: old[key] if key in old and old[key].rows == rows else Fresh(clock, rows)
-                for key, rows in news.items()
-                if rows is not None
-            }
-            record.follow(fresh, clock)
-            since = self._answered_at or min(record.read_at.values(), default=clock)
-            if record.changed and self._is_whole and clock - since > OUTAGE:
-                record.tracking = replace(
-                    record.tracking, edits=replace(record.tracking.edits, unread=Span(since, clock))
-                )
+            now, entry = self._clock.now(), self.entry
+            record = DagRecord.of(self.stored, dag.row, decode_tracking(dag.tracking()), dag.outcomes, now)
+            has_older_rows = self._take_into(record, now)
             if record.changed:
                 # The scheduler takes the earliest first, so an edit that many DAGs share holds up no due run.
-                wake_at = EARLIEST if self.has_new_events else min(self.entry.wake_at, clock)
-                record.save(session, clock, wake_at=wake_at)
-                self.entry = self.entry._replace(tracked_at=clock, wake_at=wake_at)
-        self._published = news, self.entry.tracked_at
-        self._in_force = record.tracking.in_force(self.stored.snapshot, clock)
+                entry = entry._replace(wake_at=EARLIEST if self.has_new_events else min(entry.wake_at, now))
+                dag.save(**record.to_save(now), wake_at=entry.wake_at)
+        self.entry, self._refusals = entry._replace(tracked_at=record.tracked_at), 0
+        self._published, self._has_older_rows = (self._news, record.tracked_at), has_older_rows
+        self._in_force = record.tracking.in_force(self.stored.snapshot, now)
         self._settle()
+
+    def _take_into(self, record: DagRecord, now: Instant) -> bool:
+        """True if some of its rows are older than those that another watcher or a parse has brought."""
+        old, asked_at = record.tracking.fresh, record.tracking.asked_at
+        news = {
+            key: rows
+            for key, rows in self._news.items()
+            if self._asked[key] >= max(asked_at.get(key, EARLIEST), record.read_at.get(key, EARLIEST))
+        }
+        fresh = {key: one for key, one in old.items() if key not in news} | {
+            key: old[key] if key in old and old[key].rows == rows else Fresh(now, rows)
+            for key, rows in news.items()
+            if rows is not None
+        }
+        record.follow(fresh, now)
+        if record.changed:
+            since, edits = self._answered_at or min(record.read_at.values(), default=now), record.tracking.edits
+            record.tracking = replace(
+                record.tracking,
+                asked_at=asked_at | {key: self._asked[key] for key in news},
+                confirmed_at=max(self._read_at or EARLIEST, record.tracking.confirmed_at),
+                edits=replace(edits, unread=Span(since, now)) if self._is_whole and now - since > OUTAGE else edits,
+            )
+        return len(news) < len(self._news)
 
     def _differs(self, key: str, rows: Rows) -> bool:
         stored = self.stored.snapshot.rows.get(key)

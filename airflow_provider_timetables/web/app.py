@@ -19,7 +19,7 @@ from ..compat import metadata
 from ..core.time import english
 from ..editing.fingerprints import ChangedMeanwhile
 from ..errors import SourceUnavailable, TimetablesError
-from ..record.dags import halt_of
+from ..record.dag_record import halt_of
 from ..reports.dag import OtherTimetable, UnknownDag, UnknownRule
 from ..reports.shortening import shortened
 from .access import READ_ACCESS, edit_refusal, is_from_our_page

@@ -21,7 +21,7 @@ from airflow_provider_timetables.core.rules.listed import EventRows
 from airflow_provider_timetables.core.time.instants import Span
 from airflow_provider_timetables.hooks import internals
 from airflow_provider_timetables.record import tables as record
-from airflow_provider_timetables.record.dags import DagRecord
+from airflow_provider_timetables.record.dag_record import DagRecord
 from airflow_provider_timetables.record.tracking import Fresh
 from airflow_provider_timetables.status import scans, writer
 from airflow_provider_timetables.timetables.boundary import now

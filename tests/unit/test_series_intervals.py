@@ -6,7 +6,8 @@ import pytest
 
 from airflow_provider_timetables import CronTimetable
 from airflow_provider_timetables.core.planning.schedule import Bounds
-from airflow_provider_timetables.record.dags import DagRecord
+from airflow_provider_timetables.record.dag_record import DagRecord
+from airflow_provider_timetables.record.dags import read_record
 from airflow_provider_timetables.timetables.boundary import now
 from tests.support.planning import instant
 
@@ -67,6 +68,6 @@ def test_a_backfill_plans_each_series_days(demo, days):
         demo.add("rules", cron=f"{minute} 6 * * *", conf={"customer": minute})
     stored = demo.deploy(rules(interval="since_previous")).airflow.stored["demo"]
     stored = stored._replace(bounds=Bounds(instant("2027-02-01"), instant(f"2027-02-0{days} 23:59:59")))
-    planned = list(DagRecord.read(stored, now()).history(stored.snapshot, None, now()).backfill_runs())
+    planned = list(read_record(stored, now()).history(stored.snapshot, None, now()).backfill_runs())
     assert len({(run.conf, run.span) for run in planned}) == len(planned) == 28 * days
     assert {run.span.end - run.span.start for run in planned} == {86_400_000_000}

@@ -114,6 +114,11 @@ class Rolled(Stage):
             due, f"{reason}, so rolled to the {'following' if target > day else 'preceding'} business day"
         )
 
+    def place_day(self, moment: Instant) -> Instant | None:
+        day = self.days.day_of(moment)
+        target = day if self.workdays.day_off(day) is None else self._target(day)
+        return None if target is None else moment + (target - day) * DAY
+
     def origins(self, due: Instant) -> Iterator[Instant]:
         target = self.days.day_of(due)
         if self.workdays.day_off(target) is None:

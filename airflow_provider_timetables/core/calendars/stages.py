@@ -45,6 +45,10 @@ class Stage(Moments[Instant]):
     def origins(self, due: Instant) -> Iterator[Instant]:
         """The other set's moments that run at `due`, latest first."""
 
+    def place_day(self, moment: Instant) -> Instant | None:
+        """About where a moment of that day goes, whether or not the other set has it."""
+        return self.place(moment).due
+
     def written_for(self, first: Instant, last: Instant) -> Span:
         """Bounds on the moments that it could place in that stretch, whatever the other set holds."""
         return Span(first, last)

@@ -1,30 +1,53 @@
-"""Gives the occurrences that have fallen due their outcomes. Only the scheduler acts on it."""
+"""Gives the occurrences that have fallen due their outcomes. Only the scheduler acts on it.
+
+The queue offers what is due, oldest first. `History` says which step each occurrence takes:
+
+    "none"    It has its outcome, or can never have one.
+    "record"  It gets an outcome without a run.
+    "hold"    It can have no outcome yet. Its series goes on, unless the DAG catches up in order.
+    "run"     It takes a slot. Without one, the turn ends, so a slot goes to whoever has waited longest.
+    "join"    Likewise, but the slot goes to its series' newest run, and only then is it covered.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 
 from msgspec.structs import replace
 
 from ..planning.occurrences import Occurrence
 from ..rules.conf import UNKNOWN_CONF
-from ..time.instants import DAY, EARLIEST, LATEST, Instant, Span
-from .edits import LOOSEN_AFTER
+from ..time.instants import DAY, LATEST, MINUTE, Instant, Span
+from . import reasons
 from .history import Finding, History
 from .keys import outcome_for
-from .reasons import DRAINING
-from .record import Outcome, Progress
+from .lateness import with_halt
+from .queue import SeriesQueue
+from .record import RAN, Outcome, Progress, Status
 from .runs import NewRun, by_run
 
-# These keep one DAG's backlog from holding up the others. The rest follows in its next turns.
+# These keep a transaction short. The rest follows in the DAG's next turns.
 MOST_RUNS = 50
-MOST_OCCURRENCES = 3000
-# Every DAG is looked at this often, so a search for the next occurrence need go no further.
+MOST_OCCURRENCES = 2000
+_LARGEST_BATCH = 250
+# A run covers no more than so many. Later ones wait for the series' next slot.
+MOST_JOINED = 1000
+# Every DAG is looked at this often.
 LOOK_AHEAD = DAY
 # How many rows the watcher is asked for at a time, where they are too old for its usual query.
 WANTED_ROWS = 200
+
+
+@dataclass
+class Limits:
+    room: int
+    """The number of runs that max_active_runs still allows."""
+    most_runs: int = MOST_RUNS
+    has_time: Callable[[], bool] = lambda: True
+    has_assets: Callable[[Instant], bool] = lambda _: True
+    """Whether the runs of a moment may start, where they wait for assets."""
 
 
 @dataclass
@@ -33,10 +56,14 @@ class Decision:
     runs: list[NewRun] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
     """Those without a new run."""
+    covered: list[tuple[int, Outcome]] = field(default_factory=list)
+    """Each with the number of the new run that does its work."""
     wake_at: Instant = LATEST
     """When to decide again, unless an edit comes first."""
     blocked: bool = False
     """Whether to decide again as soon as the DAG may have another run."""
+    waiting: Occurrence | None = None
+    """The one that is to have the next slot."""
     catches_up: bool = False
     """Whether it has a run that is past its grace, so that the next must wait for another scheduler loop."""
     wanted: Span | None = None
@@ -44,118 +71,187 @@ class Decision:
     lacks_conf: Occurrence | None = None
 
 
-def decide(history: History, room: int, has_assets: Callable[[Instant], bool] | None = None) -> Decision:
-    """`room` is the number of runs that max_active_runs still allows.
+def decide(history: History, queue: SeriesQueue, limits: Limits) -> Decision:
+    return _Decider(history, queue, limits).decide()
 
-    `has_assets` tells whether the runs of a moment may start, where they wait for assets.
-    """
-    now, before = history.now, history.progress
-    history.progress = progress = _with_halt(history)
-    decision = Decision(progress)
-    waiting: list[Occurrence] = []
-    # Once a removal counts, what it held back must be looked at again.
-    loosening = history.edits.loosening(now)
-    first = max(max(progress.decided_until, progress.cleaned_until) + 1, history.bounds.earliest or EARLIEST)
-    findings = history.findings(history.schedule.falling_due(first, now))
-    reached, seen, finished, full, lacks_assets = now, 0, True, False, False
-    for at, group in groupby(findings, key=lambda found: found.occurrence.at):
-        if seen >= MOST_OCCURRENCES and not waiting and loosening is None:
-            reached, finished, decision.wake_at = at - 1, False, now
-            break
-        together = list(group)
-        seen += len(together)
-        ready, held = _sort_out(history, together, decision)
-        waiting += held
+
+class _Decider:
+    def __init__(self, history: History, queue: SeriesQueue, limits: Limits) -> None:
+        self.history, self.queue, self.limits, self.now = history, queue, limits, history.now
+        self.decision = Decision(history.progress)
+        self.decided: set[str] = set()
+        """The keys of this turn's outcomes, which the record does not have yet."""
+        self.seen = 0
+        self.is_full = self.lacks_assets = False
+        self.held_up_by: Occurrence | None = None
+
+    def decide(self) -> Decision:
+        self.history.runs.in_order = True
+        events_from = self._check_events()
+        # Catching up must not pass an event, which would then count as late.
+        finished = not (events_from and self.history.bounds.catchup) and self._go_through_the_queue()
+        self._note_progress(events_from, finished)
+        self._note_wake(unfinished=bool(events_from) or not (finished or self._has_stopped))
+        self._note_wanted_rows()
+        return self.decision
+
+    @property
+    def _has_stopped(self) -> bool:
+        return self.held_up_by is not None or self.decision.waiting is not None
+
+    def _may_go_on(self) -> bool:
+        """However short time is, each turn gets somewhere."""
+        return not self.seen or (self.seen < MOST_OCCURRENCES and self.limits.has_time())
+
+    def _check_events(self) -> Instant | None:
+        """Reopens the series of the events that lack an outcome. Gives where to go on, if it is not done."""
+        progress = self.history.progress
+        if progress.events_from is None:
+            return None
+        first = max(progress.events_from, progress.cleaned_until + 1)
+        events = self.history.schedule.falling_due(first, progress.decided_until, only_listed=True)
+        for number, (one, _, _, step, _) in enumerate(self.history.findings(events)):
+            if number >= _LARGEST_BATCH and one.at > first:
+                return one.at
+            if step != "none":
+                self.queue.reopen(one.conf, one.at)
+        return None
+
+    def _go_through_the_queue(self) -> bool:
+        """True if nothing is left that is due."""
+        size = 2 * max(min(self.limits.room, self.limits.most_runs), 1)
+        while (due := self.queue.count_due(self.now)) and self._may_go_on():
+            # While there is room for every series, their order deprives nobody.
+            in_order = self.history.bounds.catchup or due > self.limits.room - len(self.decision.runs)
+            batch = list(self.queue.take(self.now, size, in_order=in_order))
+            found = iter(list(self.history.findings(list(chain.from_iterable(batch)))))
+            for number, together in enumerate(batch):
+                if not self._settle(list(islice(found, len(together)))):
+                    for left in batch[number:]:
+                        self.queue.put_back(left)
+                    return False
+            self.seen += max(sum(map(len, batch)), size // 4, 1)
+            size = min(2 * size, _LARGEST_BATCH)
+        return not due
+
+    def _settle(self, together: Sequence[Finding]) -> bool:
+        """One series at one moment. False if the turn ends before it."""
+        if not self._record_and_hold(together):
+            return False
+        while waiting := self._open(together, "run", "join"):
+            ready = self._open(together, "run")
+            members, joined = (by_run(ready)[0], []) if ready else self._newest(waiting[0])
+            if not self._has_slot(waiting[0], members):
+                return False
+            self._run(members, joined)
+        return True
+
+    def _open(self, findings: Sequence[Finding], *steps: str) -> list[Occurrence]:
+        return [
+            one.occurrence for one in findings if one.step in steps and one.occurrence.key not in self.decided
+        ]
+
+    def _record_and_hold(self, together: Sequence[Finding]) -> bool:
+        for one, status, _, step, run in together:
+            if step == "record" and one.key not in self.decided:
+                self.decided.add(one.key)
+                self.decision.outcomes.append(self.history.recording(one, status, run))
+            elif step == "hold" and self.history.bounds.catchup:
+                self.held_up_by = one
+            elif step == "hold":
+                self.queue.hold(one, self._looks_again_at(one))
+        return self.held_up_by is None
+
+    def _newest(self, oldest: Occurrence) -> tuple[list[Occurrence], list[Occurrence]]:
+        """The occurrences of the run that takes the slot of `oldest`, and those that it covers."""
+        moments = self.history.schedule.series_due(oldest.conf, oldest.at, self.now)
+        findings = self.history.findings(chain.from_iterable(islice(moments, MOST_JOINED)))
+        joined: list[Occurrence] = []
+        for _, group in groupby(findings, key=lambda found: found.occurrence.at):
+            together = list(group)
+            self.seen += len(together)
+            if ready := self._open(together, "run"):
+                # An event or a moved run in between covers nothing.
+                members = by_run(ready + self._open(together, "join"))[0]
+                sides = {one.series.scope for one in members if one.moved_from is None}
+                return members, [one for one in joined if one.series.scope in sides]
+            joined += self._open(together, "join")
+        last = joined[-1].at
+        return [one for one in joined if one.at == last], [one for one in joined if one.at < last]
+
+    def _has_slot(self, oldest: Occurrence, members: Sequence[Occurrence]) -> bool:
+        history, decision, limits, due = self.history, self.decision, self.limits, members[0].at
         # Catching up keeps Airflow's own pace of one run in each loop.
-        catches_up = history.bounds.catchup and at < now - history.schedule.grace
-        most = min(room, 1 if catches_up else MOST_RUNS)
-        lacks_assets = bool(ready and not history.halted and has_assets and not has_assets(at))
-        allowed = 0 if history.halted or lacks_assets else max(most - len(decision.runs), 0)
-        runs = [history.runs.plan(members, settled=now) for members in by_run(ready)[:allowed]]
-        decision.runs += runs
-        decision.catches_up |= catches_up and bool(runs)
-        started = {one.key for run in runs for one in run.occurrences}
-        if left := [one for one in ready if one.key not in started]:
-            waiting += left
-            no_room = not history.halted and len(decision.runs) >= room
-            full = no_room or lacks_assets or history.halted == DRAINING
+        catches_up = history.bounds.catchup and due < self.now - history.schedule.grace
+        self.is_full = history.halted == reasons.DRAINING or (
+            not history.halted and len(decision.runs) >= limits.room
+        )
+        if not history.halted and not limits.has_assets(due):
+            self.lacks_assets = True
+        if history.halted or self.is_full or self.lacks_assets:
+            decision.waiting = oldest
+            return False
+        if len(decision.runs) >= (1 if catches_up else limits.most_runs):
+            return False
+        decision.catches_up |= catches_up
+        return True
+
+    def _run(self, members: Sequence[Occurrence], joined: Sequence[Occurrence]) -> None:
+        runs, number = self.history.runs, len(self.decision.runs)
+        for one in joined:
+            runs.join(one)
+            reason = "; ".join(filter(None, (one.placement.reason, reasons.JOINED_THE_NEWEST)))
+            self.decision.covered.append((number, outcome_for(one, Status("covered", reason, one.at))))
+        self.decision.runs.append(runs.plan(members))
+        self.decided.update(one.key for one in (*members, *joined))
+
+    def _looks_again_at(self, one: Occurrence) -> Instant:
+        """When its grace may have run out, or a removal begins to count."""
+        left = max(self.history.lateness.left(one), 0) + 1
+        # Grace stands still while the DAG waits for room.
+        left = left if self.history.progress.no_room_since is None else max(left, MINUTE)
+        if self.history.bounds.catchup or one.placement == (None, one.placement.reason, False):
+            left = LOOK_AHEAD
+        return min(self.now + left, self.history.edits.loosens_at(self.now) or LATEST)
+
+    def _note_progress(self, events_from: Instant | None, finished: bool) -> None:
+        decision, before = self.decision, self.history.progress
+        dues = [run.due for run in decision.runs] + [one.at for one in decision.outcomes if one.state in RAN]
+        waits = self.is_full or self.lacks_assets
+        decision.progress = replace(
+            self.queue.noted_in(before, self.now),
+            events_from=events_from,
+            last_run_due=max(filter(None, [before.last_run_due, *dues]), default=None),
+            next_recurring_at=None,
+            no_room_since=before.no_room_since or self.now if waits else None if finished else before.no_room_since,
+            stops=with_halt(before, self.history.halted, self.now),
+            lacks_assets=self.lacks_assets,
+        )
+
+    def _note_wake(self, *, unfinished: bool) -> None:
+        decision, halted, now = self.decision, self.history.halted, self.now
+        wakes = [now if unfinished else now + LOOK_AHEAD, self.history.edits.loosens_at(now) or LATEST]
+        if decision.waiting:
             # Airflow itself tells when the assets have come.
-            decision.blocked = (no_room and not lacks_assets) or bool(history.halted)
-            decision.wake_at = LATEST if full or decision.blocked else now
-        switched_off = seen >= MOST_OCCURRENCES and all(part.halted for part in history.schedule.parts)
-        if left or (held and (history.bounds.catchup or switched_off)):
-            finished = False
-            break
+            decision.blocked = not self.lacks_assets
+            if halted and not self.is_full and not self.history.bounds.catchup:
+                wakes.append(now + self.history.lateness.left(decision.waiting) + 1)
+        elif not self.held_up_by:
+            head = self.queue.first()
+            wakes += [head.at if head else LATEST, *(held.until for held in self.queue.held.values())]
+        decision.wake_at = max(min(wakes), now)
 
-    dues = [run.due for run in decision.runs] + [one.at for one in decision.outcomes if one.span]
-    pending = [*waiting[:1], *islice(_ahead(history), finished)]
-    decision.progress = replace(
-        progress,
-        decided_until=before.decided_until
-        if loosening is not None
-        else min([reached, *(one.at - 1 for one in waiting)]),
-        last_run_due=max(filter(None, [progress.last_run_due, *dues]), default=None),
-        next_at=pending[0].at if pending else now + LOOK_AHEAD if finished else progress.next_at,
-        next_recurring_at=_next_recurring(history, waiting, finished),
-        no_room_since=progress.no_room_since or now if full else None if finished else progress.no_room_since,
-        lacks_assets=lacks_assets,
-    )
-    wakes = [decision.wake_at, now + LOOK_AHEAD, *(one.at for one in pending if one.at > now)]
-    wakes += [] if loosening is None else [loosening + LOOSEN_AFTER]
-    if not history.bounds.catchup and not full:
-        wakes += [max(history.late_from(one), now + 1) for one in waiting if history.late_from(one) > now]
-    if history.halted and progress.no_room_since is not None:
-        wakes.append((progress.halted_since or now) + history.schedule.grace + 1)
-    decision.wake_at = min(wakes)
-    if listed := [one for one in waiting if one.version is None and not one.replaced]:
-        decision.lacks_conf = next((one for one in listed if one.conf == UNKNOWN_CONF), None)
-        start = min(one.written for one in listed)
-        later = islice(listed[0].series.part.nominal.between(start, now), WANTED_ROWS)
-        decision.wanted = Span(start, max([*later, *(one.written for one in listed)]))
-    return decision
+    def _note_wanted_rows(self) -> None:
+        decision = self.decision
+        waiting = [*(held.occurrence for held in self.queue.held.values()), self.held_up_by, decision.waiting]
+        if listed := [one for one in waiting if one and one.version is None and not one.replaced]:
+            decision.lacks_conf = next((one for one in listed if one.conf == UNKNOWN_CONF), None)
+            first = min(listed, key=lambda one: one.written)
+            later = islice(_written_since(self.history, first), WANTED_ROWS)
+            decision.wanted = Span(first.written, max([*later, *(one.written for one in listed)]))
 
 
-def _sort_out(
-    history: History, together: list[Finding], decision: Decision
-) -> tuple[list[Occurrence], list[Occurrence]]:
-    """Notes the outcomes that need no new run. Gives what may run, and what must wait."""
-    ready, held = list[Occurrence](), list[Occurrence]()
-    for occurrence, status, outcome, final, run in together:
-        if outcome:
-            continue
-        if final:
-            decided = outcome_for(occurrence, status, run.span if run else None)
-            if status.state == "missed" and (usual := history.runs.as_written(occurrence)):
-                history.runs.note_end(occurrence.conf, usual.span.end)
-                decided = decided._replace(series_end=usual.span.end)
-            decision.outcomes.append(decided)
-        elif occurrence.part.halted:
-            held += [occurrence] if status.reason.endswith(occurrence.part.halted) else []
-        elif occurrence.placement.due is None:
-            held += [occurrence] if status.state == "paused" else []
-        elif status.state in ("planned", "paused"):
-            (held if occurrence.conf == UNKNOWN_CONF else ready).append(occurrence)
-    return ready, held
-
-
-def _with_halt(history: History) -> Progress:
-    """Runs that were waiting for room outlast a pause or an import error, but only by their grace."""
-    progress = history.progress
-    if history.halted in (None, DRAINING):
-        return replace(progress, halted_since=None)
-    since = progress.halted_since or history.now
-    expired = history.now - since > history.schedule.grace
-    return replace(progress, halted_since=since, no_room_since=None if expired else progress.no_room_since)
-
-
-def _ahead(history: History) -> Iterator[Occurrence]:
-    return history.schedule.falling_due(history.now + 1, history.now + LOOK_AHEAD)
-
-
-def _next_recurring(history: History, waiting: list[Occurrence], finished: bool) -> Instant | None:
-    if found := next((one.at for one in waiting if one.version), None):
-        return found
-    if not finished:
-        return history.progress.next_recurring_at
-    parts = [part for part in history.schedule.parts if part.recurs]
-    return min(filter(None, (part.planned.seek(history.now + 1) for part in parts)), default=None)
+def _written_since(history: History, first: Occurrence) -> Iterator[Instant]:
+    """The times of its table's rows, whatever their conf."""
+    whole = next(one.whole for one in history.schedule.series if one.scope == first.series.scope)
+    return whole.nominal.between(first.written, history.now)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, islice
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from ..frozen import digest
 from ..planning.occurrences import Occurrence
 from ..planning.part import Part
 from ..planning.replacements import PERIOD_REACH, ROW_REACH, SKIPPED_BY, Replacing
@@ -17,11 +18,16 @@ from ..time.instants import DAY, EARLIEST, HOUR, LATEST, MINUTE, Instant
 from ..time.moments import BACKWARD
 from . import reasons
 from .edits import Edits
-from .keys import keys_of
+from .keys import keys_of, outcome_for
+from .lateness import Lateness
 from .record import RAN, Outcome, PastRun, Progress, Record, State, Status
 from .runs import NewRun, Runs
 
 _BATCH = 500
+
+
+Step = Literal["none", "record", "hold", "run", "join"]
+"""What the scheduler does with an occurrence once it is due. See `decision`."""
 
 
 class Finding(NamedTuple):
@@ -29,8 +35,7 @@ class Finding(NamedTuple):
     status: Status
     outcome: Outcome | None = None
     """The one on record, if it has had one."""
-    final: bool = False
-    """Whether the status is to be recorded as its outcome once it is due."""
+    step: Step = "none"
     run: PastRun | None = None
     """An existing run that the status names."""
 
@@ -57,13 +62,13 @@ class History:
         self._written_span = self.record.written_span()
         self._outcomes: dict[str, Outcome] = {}
         self.runs = Runs(self.schedule, self.bounds, self.record, self.progress, self.last_dates)
+        self.lateness = Lateness(self.record, self.progress, self.edits, self.halted, self.now, self.waited)
 
     def findings(self, occurrences: Iterable[Occurrence]) -> Iterator[Finding]:
         """Reads the record in batches. Those of an iterator start small, as it may be left early."""
         remaining, size = iter(occurrences), 2 if isinstance(occurrences, Iterator) else _BATCH
         while batch := list(islice(remaining, size)):
-            self._load(batch)
-            yield from map(self._finding, batch)
+            yield from list(map(self._finding, self._load(batch)))
             size = min(size * 4, _BATCH)
 
     def outcome_of(self, occurrence: Occurrence) -> Outcome | None:
@@ -74,10 +79,24 @@ class History:
             return self._outcomes.get(str(occurrence.written))
         return next((outcome for outcome in found if outcome.state != "missed"), found[0] if found else None)
 
+    def recording(self, occurrence: Occurrence, status: Status, run: PastRun | None) -> Outcome:
+        """The outcome of a finding whose step is "record". Runs that are planned later take note of it."""
+        outcome = outcome_for(occurrence, status, run.span if run else None)
+        # Nothing else will do the work of a missed run, nor need do that of a manual one again.
+        ends_an_interval = status.state == "missed" or status.reason == reasons.IN_A_MANUAL_RUN
+        if not (ends_an_interval and (usual := self.runs.as_written(occurrence))):
+            return outcome
+        self.runs.note_end(occurrence.conf, usual.span.end)
+        return outcome._replace(series_end=usual.span.end)
+
     def coming_runs(self) -> Iterator[NewRun]:
         """The runs to come, pause apart, in order. May be endless."""
-        final = self.schedule.last_due(self.bounds.latest)
-        return self.runs.new(self._owed(self._past_the_backlog(self.progress.decided_until + 1, final)))
+        self.runs.in_order = True
+        return self.runs.new(self._owed(self.undecided()))
+
+    def undecided(self) -> Iterator[Finding]:
+        """At least the occurrences that are yet to have a run or be covered by one, in order."""
+        return self._past_the_backlog(self.progress.first_open, self.schedule.last_due(self.bounds.latest))
 
     def _past_the_backlog(self, first: Instant, final: Instant) -> Iterator[Finding]:
         """Years of missed moments may await their outcomes. Meanwhile, only the last are looked at."""
@@ -89,6 +108,7 @@ class History:
             if in_vain > _BATCH:
                 in_vain, resume = 0, min(map(self._first_not_missed, self.schedule.parts))
                 if resume > at:
+                    self.runs.in_order = False
                     yield from self._past_the_backlog(resume, final)
                     return
             yield found
@@ -96,15 +116,19 @@ class History:
     def _first_not_missed(self, part: Part) -> Instant:
         if self.bounds.catchup:
             return EARLIEST
-        if part.makes_up_all:
+        if part.makes_up_all or self.progress.no_room_since:
             return min(self.now - self.waited, self.progress.no_room_since or LATEST) - part.grace
         return part.planned.seek(self.now - self.waited, BACKWARD) or self.now
 
     def _owed(self, findings: Iterable[Finding]) -> Iterator[Occurrence]:
         """A rule whose row is invalid goes on for ever, so the search gives up."""
         in_vain = 0
-        for occurrence, status, *_ in findings:
-            if status.state in ("planned", "paused") and occurrence.placement.due is not None:
+        for occurrence, status, _, step, _ in findings:
+            if step == "join":
+                self.runs.join(occurrence)
+            elif status.state == "missed":
+                self.recording(occurrence, status, None)
+            elif status.state in ("planned", "paused") and occurrence.placement.due is not None:
                 in_vain = 0
                 yield occurrence
             elif status.state == "invalid" and occurrence.version and (in_vain := in_vain + 1) > _BATCH:
@@ -199,10 +223,10 @@ class History:
             return Finding(occurrence, Status("invalid", problem))
         if found := self._by_existing_run(occurrence):
             return found
-        state, reason, final = self._without_a_run(occurrence)
+        state, reason, step = self._without_a_run(occurrence)
         moved = occurrence.placement.reason if occurrence.placement.due is not None else ""
         due = None if state == "excluded" else occurrence.at
-        return Finding(occurrence, Status(state, "; ".join(filter(None, (moved, reason))), due), final=final)
+        return Finding(occurrence, Status(state, "; ".join(filter(None, (moved, reason))), due), step=step)
 
     def _problem(self, occurrence: Occurrence) -> str | None:
         return (occurrence.row and occurrence.row.problem) or params_problem(occurrence.conf, self.params)
@@ -213,7 +237,8 @@ class History:
         row_id = occurrence.row and occurrence.row.id
         # Equal rows without an id are known by their number.
         is_extra = occurrence.row and not occurrence.version and outcome.key not in keys_of(occurrence)
-        if is_extra or (None not in (row_id, outcome.row_id) and row_id != outcome.row_id):
+        is_renumbered = occurrence.version and outcome.key == occurrence.key
+        if is_extra or (None not in (row_id, outcome.row_id) and row_id != outcome.row_id and not is_renumbered):
             return outcome.status._replace(state="covered", reason=reasons.RUN_MADE_WITHOUT_IT)
         if outcome.written != occurrence.written:
             when = local_time(outcome.at, occurrence.part.zone)
@@ -226,49 +251,55 @@ class History:
         if run := self.runs.older_than_the_record(occurrence):
             status = Status(run.state, occurrence.placement.reason, run.due, run.run_id)
             # It counts for every conf of its moment, so it is recorded only once they are known.
-            return Finding(occurrence, status, None, occurrence.conf != UNKNOWN_CONF, run)
+            return Finding(occurrence, status, None, "hold" if occurrence.conf == UNKNOWN_CONF else "record", run)
         if found := self.runs.in_the_way(occurrence):
-            return Finding(
-                occurrence, Status("covered", found[1], occurrence.at, found[0].run_id), None, True
-            )
+            status = Status("covered", found[1], occurrence.at, found[0].run_id)
+            return Finding(occurrence, status, None, "record")
         return None
 
-    def _without_a_run(self, occurrence: Occurrence) -> tuple[State, str, bool]:
-        """The state, its reason, and whether it is to be recorded."""
+    def _without_a_run(self, occurrence: Occurrence) -> tuple[State, str, Step]:
+        """The first line that fits decides."""
         at, part, progress = occurrence.at, occurrence.part, self.progress
         due, reason, in_doubt = occurrence.placement
         if due is None and not in_doubt:
-            return "excluded", reason, self.edits.excludes_for_good(at, self.now)
+            return "excluded", reason, "record" if self.edits.excludes_for_good(at, self.now) else "hold"
         if outside := self._outside_the_dags_dates(occurrence):
-            return "excluded", outside, False
-        behind = progress.last_run_due is not None and at < progress.last_run_due
-        since = self.edits.since.get(occurrence.version or "")
-        if since is not None and at < since and (behind or not self.bounds.catchup):
-            return "excluded", f"{reasons.NOT_YET_SEEN}, at {local_time(since, part.zone)}", False
+            return "excluded", outside, "none"
+        if at < (since := self.edits.since.get(occurrence.version or "", EARLIEST)):
+            return "excluded", f"{reasons.NOT_YET_SEEN}, at {local_time(since, part.zone)}", "none"
         if min(at, occurrence.moved_from or at) <= progress.cleaned_until:
-            return "covered", reasons.CLEANED, False
+            return "covered", reasons.CLEANED, "none"
         if not in_doubt and self.runs.is_in_an_earlier_run(occurrence):
-            return "covered", reasons.IN_AN_EARLIER_RUN, True
-        if (behind or not self.bounds.catchup) and self._is_late(occurrence):
+            return "covered", reasons.IN_AN_EARLIER_RUN, "record"
+        behind = progress.last_run_due is not None and at < progress.last_run_due
+        if (behind or not self.bounds.catchup) and self.lateness.left(occurrence) < 0:
             if part.halted:
-                return "excluded", part.halted, True
-            reason = reasons.too_late(part.grace, self._why_late(occurrence))
-            return "missed", reason, at >= progress.deployed_at - part.grace
-        if self._is_overtaken(occurrence):
-            if progress.no_room_since is not None:
-                return "covered", reasons.JOINED_THE_NEWEST, True
-            return "missed", reasons.OVERTAKEN, True
+                return "excluded", part.halted, "record"
+            reason = reasons.too_late(part.grace, self.lateness.cause(occurrence))
+            return "missed", reason, "record" if at >= progress.deployed_at - part.grace else "none"
+        overtaken = self._is_overtaken(occurrence)
         if part.halted:
-            return "excluded", part.halted, False
-        if in_doubt or self.halted:
-            return "paused", reason if in_doubt else self.halted or "", False
-        if at > self.now:
-            return "planned", "", False
+            return "excluded", part.halted, "record" if overtaken else "hold"
+        if overtaken and progress.no_room_since is None:
+            return "missed", reasons.OVERTAKEN, "record"
+        if in_doubt:
+            return "paused", reason, "hold"
+        state, reason = self._waiting(occurrence)
         if occurrence.conf == UNKNOWN_CONF:
-            return "planned", reasons.NO_CONF_YET, False
-        if progress.lacks_assets:
-            return "planned", reasons.NO_ASSETS_YET, False
-        return "planned", reasons.WAITING if progress.no_room_since is None else reasons.NO_ROOM, False
+            return state, reason, "hold"
+        # A run that was moved ahead has taken the time in between, so no later interval can reach back.
+        return state, reason, "join" if overtaken and not self.runs.later_runs(occurrence, at + 1) else "run"
+
+    def _waiting(self, occurrence: Occurrence) -> tuple[State, str]:
+        if self.halted:
+            return "paused", self.halted
+        if occurrence.at > self.now:
+            return "planned", ""
+        if occurrence.conf == UNKNOWN_CONF:
+            return "planned", reasons.NO_CONF_YET
+        if self.progress.lacks_assets:
+            return "planned", reasons.NO_ASSETS_YET
+        return "planned", reasons.WAITING if self.progress.no_room_since is None else reasons.NO_ROOM
 
     def _outside_the_dags_dates(self, occurrence: Occurrence) -> str | None:
         at, zone = occurrence.moved_from or occurrence.at, occurrence.part.zone
@@ -280,33 +311,12 @@ class History:
         what = "before" if at < (earliest or at) else "its interval would begin before"
         return f"{what} the DAG's start_date, {local_time(earliest or at, zone)}"
 
-    def late_from(self, occurrence: Occurrence) -> Instant:
-        return self.edits.released_at(occurrence.at) + occurrence.part.grace + 1
-
-    def _is_late(self, occurrence: Occurrence) -> bool:
-        """Waiting for room is not lateness."""
-        clock = min(self.now - self.waited, self.progress.no_room_since or LATEST)
-        return self.late_from(occurrence) <= clock
-
     def _is_overtaken(self, occurrence: Occurrence) -> bool:
         part, latest = occurrence.part, self.bounds.latest
         if part.makes_up_all or self.bounds.catchup or occurrence.conf == UNKNOWN_CONF:
             return False
         until = min(self.now - self.waited, self.schedule.last_due(latest, occurrence.conf))
         return self.schedule.is_overtaken(occurrence, until)
-
-    def _why_late(self, occurrence: Occurrence) -> str:
-        late_from, unread = self.late_from(occurrence), self.edits.unread
-        if occurrence.placement.in_doubt:
-            return occurrence.placement.reason.rstrip(".")
-        if self.progress.next_at is not None and self.progress.next_at <= occurrence.at:
-            if self.halted:
-                return reasons.in_the_past_tense(self.halted)
-            lacked_conf = occurrence.conf == UNKNOWN_CONF and late_from > self.now - MINUTE
-            return reasons.NO_CONF_YET if lacked_conf else reasons.NO_SCHEDULER
-        if unread and unread.start <= late_from <= unread.end:
-            return reasons.table_unread(unread, occurrence.part.zone)
-        return reasons.SEEN_TOO_LATE
 
     def _may_be_on_record(self, occurrence: Occurrence) -> bool:
         """Spares most of the queries for a year's calendar."""
@@ -315,23 +325,30 @@ class History:
         reach = 0 if occurrence.version is None else PERIOD_REACH if occurrence.series.became else ROW_REACH
         return self._written_span.start - reach <= occurrence.written <= self._written_span.end + reach
 
-    def _load(self, batch: Sequence[Occurrence]) -> None:
-        outcomes = list(
-            self.record.outcomes(
-                {key for one in filter(self._may_be_on_record, batch) for key in keys_of(one)}
-            )
-        )
-        if unknown := [
-            one.written for one in batch if one.conf == UNKNOWN_CONF and self._may_be_on_record(one)
-        ]:
+    def _load(self, batch: Sequence[Occurrence]) -> Sequence[Occurrence]:
+        """Gives the batch with the keys that its outcomes have, or are to have."""
+        asked = list(filter(self._may_be_on_record, batch))
+        self._outcomes = {}
+        if unknown := [one.written for one in asked if one.conf == UNKNOWN_CONF]:
             nearby = self.record.outcomes_between(min(unknown), max(unknown), 100 * _BATCH)
             self._outcomes = {str(outcome.written): outcome for outcome in nearby}
-        else:
-            self._outcomes = {}
-        self._outcomes |= {one.alias: one for one in outcomes if one.alias} | {
-            one.key: one for one in outcomes
-        }
+        while asked:
+            found = list(self.record.outcomes({key for one in asked for key in keys_of(one)}))
+            self._outcomes |= {one.alias: one for one in found if one.alias} | {one.key: one for one in found}
+            spare = {one.key: digest(one.key) for one in asked if self._has_anothers_key(one)}
+            batch = [one._replace(key=spare[one.key]) if one.key in spare else one for one in batch]
+            asked = [one for one in batch if one.key in spare.values()]
         self.runs.load([one for one in batch if not self.outcome_of(one)])
+        return batch
+
+    def _has_anothers_key(self, event: Occurrence) -> bool:
+        """After a reload, an event may have the id of another for the same time that is still there."""
+        outcome = self._outcomes.get(event.key)
+        if event.version or not event.alias or not outcome or outcome.alias in (None, event.alias):
+            return False
+        conf = self.schedule.by_series_key.get(outcome.series)
+        others = self.schedule.series_of(conf) if conf is not None and conf != event.conf else ()
+        return any(one.scope == event.series.scope and event.written in one.written for one in others)
 
 
 def _was_replaced(occurrence: Occurrence, outcome: Outcome) -> bool:

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 from ..frozen import digest
 from ..planning.occurrences import Occurrence
-from ..rules.conf import NO_CONF, UNKNOWN_CONF, Conf
+from ..rules.conf import NO_CONF, UNKNOWN_CONF, Conf, series_key
 from ..time.instants import Span
-from .record import MOVED, SERIES_KEY_LENGTH, Outcome, Status
+from .record import MOVED, Outcome, Status
 
 
 def conf_key(conf: Conf) -> str:
     return digest(conf)
-
-
-def series_key(conf: Conf) -> str:
-    return conf_key(conf)[:SERIES_KEY_LENGTH]
 
 
 def run_key(occurrence: Occurrence) -> str:

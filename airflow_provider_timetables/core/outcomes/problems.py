@@ -49,10 +49,11 @@ def late(due: Instant, late_after: int, cause: str) -> Problem:
 
 
 def without_a_run_yet(history: History, late_after: int) -> Iterator[Problem]:
-    overdue = takewhile(lambda run: run.due <= history.now - late_after, history.coming_runs())
-    for run in islice(overdue, MOST_LATE):
-        [found] = history.findings(run.occurrences[:1])
-        yield late(run.due, late_after, found.status.reason)
+    overdue = takewhile(lambda one: one.occurrence.at <= history.now - late_after, history.undecided())
+    waiting = (one for one in overdue if one.status.state in ("planned", "paused"))
+    for occurrence, status, *_ in islice(waiting, MOST_LATE):
+        if occurrence.placement.due is not None:
+            yield late(occurrence.at, late_after, status.reason)
 
 
 def invalid(at: Instant | None, reason: str, row_id: int | str | None, label: str | None) -> Problem:

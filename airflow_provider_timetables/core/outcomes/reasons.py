@@ -8,7 +8,8 @@ from ..time.english import local_time, short_duration
 from ..time.instants import SECOND, Span
 
 PAUSED = "the DAG is paused"
-INACTIVE = "the DAG's file is gone or has an import error"
+BROKEN = "the DAG's file has an import error"
+GONE = "the DAG's file is gone"
 DRAINING = "the DAG is being drained"
 NO_SCHEDULED_RUNS = "the DAG is closed to scheduled runs"
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, NamedTuple, Protocol
 
+from msgspec import field
+from msgspec.structs import replace
+
 from ..frozen import Frozen
-from ..time.instants import EARLIEST, Instant, Span
+from ..rules.conf import SERIES_KEY_LENGTH
+from ..time.instants import EARLIEST, LATEST, Instant, Span
 
 State = Literal[
     "planned", "queued", "running", "success", "failed", "skipped",
@@ -16,7 +20,7 @@ RAN: tuple[State, ...] = ("queued", "running", "success", "failed", "skipped")
 """The states of an occurrence that has a run of its own."""
 MOVED = ">"
 """Begins the `conf_key` of a run that a row has moved, which thus stands in for no other."""
-SERIES_KEY_LENGTH = 12
+MOST_REOPENED = 500
 
 
 class Status(NamedTuple):
@@ -105,21 +109,52 @@ class Record(Protocol):
     def logical_dates(self, first: Instant, last: Instant) -> Iterable[Instant]:
         """Those that Airflow's runs have taken."""
 
+    def outages(self, since: Instant, now: Instant) -> list[Span]:
+        """When no scheduler was running, in order."""
+
+
+class Stop(Frozen, array_like=True):
+    """A stretch of time in which no run could be created, whatever room there was."""
+
+    span: Span
+    cause: str
+
 
 class Progress(Frozen):
     """How far a DAG's occurrences have been decided."""
 
     deployed_at: Instant
     decided_until: Instant
-    """Every occurrence up to here has been looked at. An edit sets it back, which the record makes safe."""
+    """Every occurrence up to here has been looked at, but for those that the next two fields name."""
+    reopened: dict[str, Instant] = field(default_factory=dict)
+    """By series key: where an edit has brought something into the past, or an occurrence is held back."""
+    events_from: Instant | None = None
+    """The events from here on are yet to be compared with the record."""
     cleaned_until: Instant = EARLIEST
     """Nothing up to here is decided again, because its outcome may be gone."""
     last_run_due: Instant | None = None
     next_at: Instant | None = None
     """When the first occurrence without an outcome was due, as last seen."""
     next_recurring_at: Instant | None = None
+    """Stands in for the rules of a stored copy that is gone: when the first that they owed was due."""
     no_room_since: Instant | None = None
     """Since when runs have been waiting without a break: for max_active_runs, assets or a drain."""
-    halted_since: Instant | None = None
+    stops: tuple[Stop, ...] = ()
+    """The DAG's latest pauses and import errors. One that goes on ends at `LATEST`."""
     lacks_assets: bool = False
     """Whether the first of the waiting runs waits for an `asset_and_time` condition."""
+
+    @property
+    def first_open(self) -> Instant:
+        """Nothing before this lacks its outcome."""
+        return min(self.decided_until + 1, self.events_from or LATEST, *self.reopened.values())
+
+    def reopening(self, series: Mapping[str, Instant]) -> Progress:
+        """Thousands are not worth naming: then all series are looked at again."""
+        found = dict(self.reopened)
+        for key, first in series.items():
+            if first <= self.decided_until:
+                found[key] = min(first, found.get(key, first))
+        if len(found) > MOST_REOPENED:
+            return replace(self, decided_until=min(found.values()) - 1, reopened={})
+        return replace(self, reopened=found)

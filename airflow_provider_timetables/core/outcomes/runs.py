@@ -9,12 +9,12 @@ from typing import NamedTuple
 from ..planning.intervals import SincePrevious, Trailing
 from ..planning.occurrences import Occurrence
 from ..planning.schedule import Bounds, Run, Schedule
-from ..rules.conf import NO_CONF, Conf, id_order
+from ..rules.conf import NO_CONF, Conf, id_order, series_key
 from ..time.english import counted, local_time
 from ..time.instants import EARLIEST, Instant, Span
 from ..time.moments import BACKWARD, FORWARD
 from . import reasons
-from .keys import conf_key, run_key, series_key
+from .keys import conf_key, run_key
 from .neighbours import LogicalDates, Neighbours
 from .record import PastRun, Progress, Record
 
@@ -68,6 +68,9 @@ class Runs:
         self.dates = LogicalDates(record, last_dates)
         self._ends: dict[Conf, list[Instant]] = {}
         """Those of the intervals that are not on record yet."""
+        self._joined: dict[Conf, Occurrence] = {}
+        self.in_order = False
+        """Whether each series' occurrences are all gone through in order, with `note_end` for each miss."""
 
     def load(self, occurrences: Sequence[Occurrence]) -> None:
         times = [at for one in occurrences for at in (one.at, one.written, one.moved_from or one.at)]
@@ -114,7 +117,8 @@ class Runs:
         if self.schedule.intervals == Trailing(0):
             return []
         own = self.neighbours.beside(series_key(occurrence.conf), end - 1, FORWARD)
-        return [run for run in (own, self.neighbours.older_beside(occurrence.at, FORWARD)) if run]
+        older = self.neighbours.older_beside(occurrence.at, FORWARD)
+        return [run for run in (own, older) if run and run.run_id]
 
     def as_written(self, occurrence: Occurrence) -> Run | None:
         """With no regard to other runs. None outside the DAG's dates."""
@@ -131,12 +135,14 @@ class Runs:
         for _, together in groupby(occurrences, key=lambda occurrence: occurrence.at):
             yield from map(self.plan, by_run(together))
 
-    def plan(
-        self, members: Sequence[Occurrence], joined: Occurrence | None = None, settled: Instant | None = None
-    ) -> NewRun:
-        """`joined` is the first of the earlier occurrences that it covers. See `span_of` for `settled`."""
-        one = members[0]
-        span = self.span_of(one, joined, settled)
+    def join(self, occurrence: Occurrence) -> None:
+        """The next run that is planned for its series covers it."""
+        self._joined.setdefault(occurrence.conf, occurrence)
+
+    def plan(self, members: Sequence[Occurrence]) -> NewRun:
+        one, joined = members[0], self._joined.get(members[0].conf)
+        covers = joined is not None and joined.at < one.at and one.moved_from is None
+        span = self.span_of(one, self._joined.pop(one.conf) if covers else None)
         self.note_end(one.conf, span.end)
         return NewRun(one.at, span, one.conf, members, self.dates.take(min(span.start, one.at)))
 
@@ -145,10 +151,8 @@ class Runs:
         # Forecasts have no end, and only a moved run is out of order.
         self._ends[conf] = [*self._ends.get(conf, ())[-50:], end]
 
-    def span_of(
-        self, occurrence: Occurrence, joined: Occurrence | None = None, settled: Instant | None = None
-    ) -> Span:
-        """Up to `settled`, the series' occurrences have had their outcomes, but for those that were moved."""
+    def span_of(self, occurrence: Occurrence, joined: Occurrence | None = None) -> Span:
+        """`joined` is the first of the earlier occurrences that its run covers."""
         own, first = self.as_written(occurrence), self.as_written(joined or occurrence)
         assert own is not None
         assert first is not None
@@ -163,7 +167,7 @@ class Runs:
             # A fiscal period stays whole, but none is given twice.
             ran = before.span.end if before and before.run_id else EARLIEST
             return Span(max(usual, floor, ran), end)
-        settled = self._progress.decided_until if settled is None else settled
+        settled = occurrence.at if self.in_order else self._progress.decided_until
         # The moment before opens the interval if it is yet to get one of its own.
         is_first = last is None or last < self._record_begins()
         starts = [usual] if is_first or settled < usual < first.due else []

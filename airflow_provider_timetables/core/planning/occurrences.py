@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -113,6 +113,17 @@ class PartSeries(Plain, dict=True):
         return key_in(self.scope, name)
 
 
+class RuleVersion(NamedTuple):
+    """A recurring time as it is written now."""
+
+    version: str
+    scope: str
+    source: str
+    """Empty if it is written in the DAG."""
+    row_id: str | None
+    conf: Conf
+
+
 class AllSeries:
     """The series of one part. Each is built when it is first needed, since a table may have thousands."""
 
@@ -121,11 +132,12 @@ class AllSeries:
         whole: Part,
         scope: str,
         confs: Callable[[Span], Collection[Conf]],
+        by_conf: Callable[[], Mapping[Conf, object]],
         build: Callable[[Conf], Sequence[PartSeries]],
-        versions: Callable[[], Collection[str]],
+        versions: Callable[[], Collection[RuleVersion]],
         confs_of_row: Callable[[str], Collection[Conf] | None],
     ) -> None:
-        self._confs_of_row = confs_of_row
+        self._confs_of_row, self.by_conf = confs_of_row, by_conf
         self.whole, self.scope, self.versions, self._confs, self._build = whole, scope, versions, confs, build
         self._built: dict[Conf, Sequence[PartSeries]] = {}
 

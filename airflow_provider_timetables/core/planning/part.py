@@ -44,6 +44,8 @@ class Part(Plain, dict=True):
     """Why nothing runs for now."""
     recurs: bool = True
     """False for listed moments."""
+    reopened: Sequence[Span] = ()
+    """The parts of days off that had gone by when they became working days."""
 
     @cached_property
     def planned(self) -> Moments[Instant]:
@@ -62,6 +64,14 @@ class Part(Plain, dict=True):
                 due, reason, in_doubt = stage.place(placed.due)
                 placed = Placement(due, "; then ".join(filter(None, (placed.reason, reason))), in_doubt)
         return placed
+
+    def place_by_days(self, nominal: Instant) -> Instant:
+        """About when its outcome would fall due if there were no blackouts."""
+        for stage in self.stages[: -1 if self.blackouts else None]:
+            if (due := stage.place_day(nominal)) is None:
+                break
+            nominal = due
+        return nominal
 
     def trace(self, due: Instant, stages: Sequence[Stage] | None = None) -> Iterator[Instant]:
         """The nominal moments that these stages, or all, place at `due`, latest first."""

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ..cached import cached_property
 from ..calendars.stages import Placement
 from ..frozen import Plain, Rows, digest
+from ..rules.conf import Conf
 from ..rules.listed import Replacement
 from ..time.instants import DAY, EARLIEST, LATEST, Instant, Span
 from ..time.moments import Sorted
@@ -30,6 +31,8 @@ class Named(Rows):
 
     keys: dict[str, list[str]] = field(default_factory=dict)
     """By `Replacing.name`: the keys of the occurrences that it named when it was first seen."""
+    rule_ids: dict[str, str] = field(default_factory=dict)
+    """Likewise: the present id of the rule that it named, if a reload has renumbered that."""
 
 
 class Replacing(Plain, dict=True):
@@ -38,6 +41,11 @@ class Replacing(Plain, dict=True):
     row: Replacement
     events: Part
     build: Callable[[Sorted[Instant]], Part]
+    named: Named | None = None
+
+    @cached_property
+    def rule_id(self) -> str | None:
+        return self.named.rule_ids.get(self.name, self.row.rule_id) if self.named else self.row.rule_id
 
     @cached_property
     def written(self) -> Instant:
@@ -70,7 +78,7 @@ class Replacing(Plain, dict=True):
         )
 
     def selects(self, occurrence: Occurrence) -> bool:
-        rule_id, conf = self.row.rule_id, self.row.row.conf
+        rule_id, conf = self.rule_id, self.row.row.conf
         own_id = occurrence.row and occurrence.row.id
         return (rule_id is None or rule_id == str(own_id)) and conf in ("", occurrence.conf)
 
@@ -120,8 +128,15 @@ class Replacements:
         """Without those that are moved."""
         return (one for one in map(self.apply, occurrences) if one.moved_from is None)
 
+    @cached_property
+    def _moves(self) -> tuple[list[Instant], list[Replacing]]:
+        """The rows that move a run, in the order of their new times."""
+        found = sorted(((row.moved[0], row) for row in self.rows if row.moved), key=lambda pair: pair[0])
+        return [at for at, _ in found], [row for _, row in found]
+
     def moved_into(self, span: Span) -> list[Occurrence]:
-        rows = [row for row in self.rows if row.moved and span.start <= row.moved[0] <= span.end]
+        times, rows = self._moves
+        rows = rows[bisect_left(times, span.start) : bisect_right(times, span.end)]
         found = [
             row.applied_to(one)
             for row in rows
@@ -129,6 +144,14 @@ class Replacements:
             if self.of(one) is row
         ]
         return sorted(found, key=lambda one: one.at)
+
+    def next_move(self, conf: Conf, first: Instant) -> Instant | None:
+        """The first time from then on to which a run of that series may have been moved."""
+        times, rows = self._moves
+        for number in range(bisect_left(times, first), len(rows)):
+            if any(one.conf == conf for one in self.occurrences(rows[number]).values()):
+                return times[number]
+        return None
 
     def occurrences(self, row: Replacing) -> dict[str, Occurrence]:
         """Those that the row names, by key, as they would be without it."""
@@ -151,7 +174,7 @@ class Replacements:
             series: _exactly_at(written, series, is_named=bool(keys))
             for group in self._series()
             if group.whole.source != row.events.source
-            for series in group.narrowed(Span(written, written), row.row.rule_id, row.row.row.conf)
+            for series in group.narrowed(Span(written, written), row.rule_id, row.row.row.conf)
         }
         found = {one.key: one for some in exact.values() for one in some if row.selects(one)}
         for series in exact if keys - found.keys() else ():

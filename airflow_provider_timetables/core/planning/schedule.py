@@ -9,11 +9,11 @@ from typing import NamedTuple
 from ..cached import cached_property
 from ..calendars.stages import Filtered
 from ..frozen import Plain
-from ..rules.conf import NO_CONF, Conf
-from ..time.instants import EARLIEST, LATEST, MINUTE, Instant, Span
+from ..rules.conf import NO_CONF, Conf, series_key
+from ..time.instants import LATEST, MINUTE, Instant, Span
 from ..time.moments import Moments, merge
 from .intervals import Intervals, SincePrevious
-from .occurrences import AllSeries, Occurrence, PartSeries
+from .occurrences import AllSeries, Occurrence, PartSeries, RuleVersion
 from .part import Part
 from .replacements import PERIOD_REACH, ROW_REACH, Named, Replacements, Replacing
 
@@ -43,6 +43,19 @@ class Schedule(Plain, dict=True):
     @cached_property
     def series(self) -> Sequence[AllSeries]:
         return self.split()
+
+    @cached_property
+    def by_conf(self) -> dict[Conf, list[tuple[AllSeries, object]]]:
+        """The parts that have each conf. See `Rule.by_conf`."""
+        found: dict[Conf, list[tuple[AllSeries, object]]] = {}
+        for one in self.series:
+            for conf, rows in one.by_conf().items():
+                found.setdefault(conf, []).append((one, rows))
+        return found
+
+    @cached_property
+    def by_series_key(self) -> dict[str, Conf]:
+        return {series_key(conf): conf for conf in self.by_conf}
 
     @cached_property
     def replacements(self) -> Replacements:
@@ -103,8 +116,7 @@ class Schedule(Plain, dict=True):
             return LATEST
         if conf is not None or self.fixed_intervals:
             return self.intervals_of(conf or NO_CONF).last_due(latest)
-        near = {series.conf for one in self.series for series in one.near(Span(EARLIEST, LATEST))}
-        closing = [due for one in near if (due := self.intervals_of(one).last_due(latest)) != LATEST]
+        closing = [due for one in self.by_conf if (due := self.intervals_of(one).last_due(latest)) != LATEST]
         return max(closing, default=latest)
 
     def moved_away(self, conf: Conf, usual: Span) -> list[Instant]:
@@ -120,7 +132,24 @@ class Schedule(Plain, dict=True):
         return [one.at for one in named if usual.start <= one.at <= usual.end]
 
     def series_of(self, conf: Conf) -> list[PartSeries]:
-        return [series for one in self.series for series in one.of(conf)]
+        return [series for one, _ in self.by_conf.get(conf, ()) for series in one.of(conf)]
+
+    def series_due(self, conf: Conf, first: Instant, last: Instant) -> Iterator[list[Occurrence]]:
+        """What falls due for one series in that stretch, moment by moment. A moment may have nothing."""
+        series = self.series_of(conf)
+        while (at := self.next_of_series(conf, first)) is not None and at <= last:
+            found = [one for part in series for one in part.falling_due(at, at)]
+            if self.replacing:
+                moved = (one for one in self.replacements.moved_into(Span(at, at)) if one.conf == conf)
+                found = [*self.replacements.staying(found), *moved]
+            yield found
+            first = at + 1
+
+    def next_of_series(self, conf: Conf, first: Instant) -> Instant | None:
+        """Nothing falls due for the series from then until this time."""
+        found = [one.decided.seek(first) for one in self.series_of(conf)]
+        found += [self.replacements.next_move(conf, first)] if self.replacing else []
+        return min((at for at in found if at is not None), default=None)
 
     def is_overtaken(self, occurrence: Occurrence, until: Instant) -> bool:
         """Whether its side of the schedule has a later run with its conf by then."""
@@ -131,10 +160,10 @@ class Schedule(Plain, dict=True):
             for due in series.part.planned.backwards(occurrence.at + 1, until)
         )
 
-    def falling_due(self, first: Instant, last: Instant) -> Iterator[Occurrence]:
+    def falling_due(self, first: Instant, last: Instant, *, only_listed: bool = False) -> Iterator[Occurrence]:
         """The occurrences whose outcomes fall due in that stretch, in order."""
         for span in self._stretches(first, last):
-            found: list[Iterable[Occurrence]] = list(self._unreplaced(span))
+            found: list[Iterable[Occurrence]] = list(self._unreplaced(span, only_listed))
             if self.replacing:
                 found = [*map(self.replacements.staying, found), self.replacements.moved_into(span)]
             yield from heapq.merge(*found, key=lambda occurrence: occurrence.at)
@@ -145,8 +174,9 @@ class Schedule(Plain, dict=True):
             merged = heapq.merge(*found, key=lambda occurrence: occurrence.written)
             yield from map(self.replacements.apply, merged) if self.replacing else merged
 
-    def _unreplaced(self, span: Span) -> Iterator[Iterator[Occurrence]]:
-        return (series.falling_due(*span) for one in self.series for series in one.due_in(span))
+    def _unreplaced(self, span: Span, only_listed: bool = False) -> Iterator[Iterator[Occurrence]]:
+        groups = (one for one in self.series if not (only_listed and one.whole.recurs))
+        return (series.falling_due(*span) for one in groups for series in one.due_in(span))
 
     def _has_a_run(self, due: Instant) -> bool:
         if not self._is_near_a_replacement(due) and any(due in part.moments for part in self.parts):
@@ -179,9 +209,8 @@ class Schedule(Plain, dict=True):
         spans = [part.written_for(first, last) for part in self.parts]
         return Span(min(span.start for span in spans), max(span.end for span in spans))
 
-    def versions(self) -> set[str]:
-        """Those of all its recurring times."""
-        return {version for one in self.series for version in one.versions()}
+    def versions(self) -> list[RuleVersion]:
+        return [version for one in self.series for version in one.versions()]
 
     @staticmethod
     def _stretches(first: Instant, last: Instant) -> Iterator[Span]:

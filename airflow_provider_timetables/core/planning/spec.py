@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ..calendars.blackouts import BlackoutTimes, OutsideBlackouts
 from ..calendars.doubts import RestrictionRows
+from ..calendars.removed_days import REMOVED, StillExcluded, gone_by, with_ended_holidays
 from ..calendars.rolls import LocalDays, OnWorkdays, Rolled
 from ..calendars.shifts import BusinessShift, days_affected, offset_stages
 from ..calendars.specs import BlackoutSpec, CalendarSpec, JointSpec, WeekSpec
@@ -19,7 +20,7 @@ from ..calendars.windows import BlackoutRows, Listed
 from ..calendars.workdays import Workdays
 from ..frozen import Frozen, Rows, SourceRows, digest, rows_of
 from ..rules.business import BusinessRule, FiscalRule, MarketRule
-from ..rules.conf import Conf
+from ..rules.conf import NO_CONF, Conf
 from ..rules.cron import CronRule
 from ..rules.cron_rows import RuleRows, TableRule
 from ..rules.daily import DailyRule
@@ -30,7 +31,7 @@ from ..time.stamps import Stamp
 from ..time.zones import get_zone
 from .fiscal_intervals import Periods
 from .intervals import Intervals, Trailing
-from .occurrences import AllSeries, PartSeries
+from .occurrences import AllSeries, PartSeries, RuleVersion
 from .part import Part
 from .replacements import NAMED, Named, Replacing
 from .schedule import Schedule
@@ -75,7 +76,7 @@ class PartSpec(Frozen):
         if self.only_if and not (rows_of(rows, self.only_if.source, SwitchRows) or SwitchRows()).on:
             halted = f"the Variable {self.only_if.name!r} is not true"
         source, at = getattr(rule, "source", None), rule.at if isinstance(rule, ListedRule) else 0
-        has_stages = blackouts or self.calendar or self.shift or self.offset
+        has_stages = blackouts or self.calendar or self.shift or self.offset or REMOVED in rows
         stages = self._stages(rows, nominal, blackouts, zone) if has_stages else []
         return Part(
             nominal,
@@ -89,6 +90,7 @@ class PartSpec(Frozen):
             blackouts,
             halted,
             not isinstance(rule, ListedRule),
+            [one.span for one in gone_by(rows, zone, self._days())],
         )
 
     def split(self, rows: SourceRows, whole: Part, scope: str) -> AllSeries:
@@ -104,12 +106,25 @@ class PartSpec(Frozen):
                 part = self.build(rows, series.moments)
             return [PartSeries(part, conf, series.identify, scope, version, series.became)]
 
+        def versions() -> list[RuleVersion]:
+            return [
+                RuleVersion(
+                    own + version,
+                    scope,
+                    whole.source or "",
+                    None if row is None or row.id is None else str(row.id),
+                    row.conf if row else NO_CONF,
+                )
+                for own, row in rule.versions_of_rows(rows)
+            ]
+
         return AllSeries(
             whole,
             scope,
             partial(rule.confs, rows, zone),
+            partial(rule.by_conf, rows, zone),
             build,
-            lambda: [one + version for one in rule.versions(rows)],
+            versions,
             rule.confs_of_row,
         )
 
@@ -120,6 +135,13 @@ class PartSpec(Frozen):
 
     def for_each_set_of_rows(self, rows: SourceRows) -> list[PartSpec]:
         """Rows of rules bring options of their own. The first part has the timetable's, and no rows."""
+        if isinstance(self.rule, DailyRule) and self.calendar and (zones := self.rule.zones(rows)):
+            # A row's days are those of its own zone, while a blackout's hours stay the timetable's.
+            blackouts = tuple(replace(one, zone=one.zone or self.zone) for one in self.blackouts)
+            return [
+                replace(self, rule=replace(self.rule, of_zone=one), zone=one or self.zone, blackouts=blackouts)
+                for one in ("", *zones)
+            ]
         if not isinstance(self.rule, TableRule) or not (found := rows_of(rows, self.rule.source, RuleRows)):
             return [self]
         specs, calendars = [self], found.calendars | self.rule.calendars
@@ -134,21 +156,27 @@ class PartSpec(Frozen):
         return [one for one in (self.rule.calendar, self.calendar, *named) if one]
 
     def workdays(self, rows: SourceRows) -> Workdays | None:
-        """The days on which it can run: its rule's own, and those of its `calendar`."""
-        own, given = self.rule.calendar, self.calendar
-        calendar = JointSpec((own, given)) if own and given else own or given
+        calendar = self._days()
         return calendar.workdays(rows) if calendar else None
+
+    def _days(self) -> CalendarSpec | None:
+        """Those on which it can run: its rule's own, and those of its `calendar`."""
+        own, given = self.rule.calendar, self.calendar
+        return JointSpec((own, given)) if own and given else own or given
 
     def _stages(
         self, rows: SourceRows, nominal: Moments[Instant], blackouts: list[BlackoutTimes], zone: tzinfo
     ) -> list[Stage]:
         stages: list[Stage] = []
-        endless = not isinstance(self.rule, ListedRule)
+        endless, skips = not isinstance(self.rule, ListedRule), self.roll == "skip"
+        # A holiday moves an nth business day, and excludes the other rules' times.
+        own = None if isinstance(self.rule, BusinessRule) and self.rule.nth else self.rule.calendar
+        if closed := [*gone_by(rows, zone, own), *gone_by(rows, zone, self.calendar if skips else None)]:
+            stages.append(nominal := StillExcluded(nominal, closed))
         # A market's sessions do not count here, because an offset may put a run on any day.
         calendar = self.calendar or (None if isinstance(self.rule, MarketRule) else self.rule.calendar)
         days = LocalDays(calendar.workdays(rows), zone) if calendar else None
         if days and self.calendar:
-            skips = self.roll == "skip"
             stages.append(OnWorkdays(nominal, days, endless) if skips else Rolled(nominal, days, self.roll))
         if self.shift:
             counted = LocalDays(self.workdays(rows) or WeekSpec().workdays(rows), zone)
@@ -196,19 +224,20 @@ def _whole_periods(start: Stamp, end: Stamp, rule: BusinessRule, rows: SourceRow
 
 
 def build_schedule(written: Sequence[PartSpec], interval: Interval, rows: SourceRows) -> Schedule:
-    built, replacing, listed = [], [], 0
+    built, replacing, listed, named = [], [], 0, rows_of(rows, NAMED, Named)
     for number, whole in enumerate(written):
         # Cron and lists of times both name local times, so either may take the other's place.
         is_listed = isinstance(whole.rule, ListedRule)
         scope = f"listed {listed}" if is_listed else f"recurring {number - listed}"
         listed += is_listed
         for spec in whole.for_each_set_of_rows(rows):
-            built.append((spec, part := spec.build(rows), scope))
+            own = with_ended_holidays(rows, get_zone(spec.zone))
+            built.append((spec, own, part := spec.build(own), scope))
             for row in (
                 spec.rule.events(rows).latest_replacements if isinstance(spec.rule, ListedRule) else ()
             ):
-                replacing.append(Replacing(row, part, partial(spec.build, rows)))
-    parts = [part for _, part, _ in built]
+                replacing.append(Replacing(row, part, partial(spec.build, own), named))
+    parts = [part for _, _, part, _ in built]
     intervals: Intervals | None = None
     if isinstance(interval, int):
         intervals = Trailing(interval)
@@ -217,7 +246,7 @@ def build_schedule(written: Sequence[PartSpec], interval: Interval, rows: Source
     return Schedule(
         parts,
         intervals,
-        lambda: [spec.split(rows, part, scope) for spec, part, scope in built],
+        lambda: [spec.split(own, part, scope) for spec, own, part, scope in built],
         replacing,
-        rows_of(rows, NAMED, Named),
+        named,
     )

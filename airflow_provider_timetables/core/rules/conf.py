@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from ...errors import InvalidValue
-from ..frozen import Frozen
+from ..frozen import Frozen, digest
 from ..time.stamps import is_unset
 
 Conf = str
@@ -21,6 +21,7 @@ UNUSABLE_CONF: Conf = "!"
 EMPTY_CONFS = ("", "{}", "null")
 """The usual spellings of no conf, which a database can tell without reading JSON."""
 MOST_CONF_BYTES = 65_536
+SERIES_KEY_LENGTH = 12
 
 # Databases respell 1.0 as 1, and the same conf must stay the same.
 _DECODER = json.JSONDecoder(parse_float=lambda digits: int(n) if (n := float(digits)).is_integer() else n)
@@ -40,6 +41,11 @@ class RowDetail(Frozen, array_like=True):
 def id_order(row_id: object) -> tuple[int, str]:
     """Sorts rows as they were inserted, where their ids count up."""
     return len(str(row_id)), str(row_id)
+
+
+def series_key(conf: Conf) -> str:
+    """The name under which the runs with that conf are on record."""
+    return digest(conf)[:SERIES_KEY_LENGTH]
 
 
 def parse_conf(value: object) -> Conf:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import tzinfo
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from ..time.moments import Moments, Remembered
 from ..time.walls import wall_of, walls_of
 from .conf import Conf, RowDetail
 from .cron import CronRule, moments_of_all
-from .rule import Identity, Rule, Series, row_identity
+from .rule import Identity, Rule, Series, first_ids, row_identity
 
 
 class RowOptions(NamedTuple):
@@ -29,12 +29,12 @@ class RowOptions(NamedTuple):
     shift: int
 
 
-class RuleRow(Frozen, array_like=True):
+class RuleRow(Frozen, array_like=True, dict=True):
     rule: CronRule
     options: RowOptions
     row: RowDetail
 
-    @property
+    @cached_property
     def version(self) -> str:
         """Leaves the id out, so that a table which is loaded again has the same rules."""
         return digest([self.rule, self.options, self.row.conf])[:16]
@@ -89,6 +89,9 @@ class TableRule(Rule, dict=True, tag="rules"):
     def confs(self, rows: SourceRows, zone: tzinfo, written: Span) -> Collection[Conf]:
         return self._by_conf.keys()
 
+    def by_conf(self, rows: SourceRows, zone: tzinfo) -> Mapping[Conf, object]:
+        return self._by_conf
+
     def confs_of_row(self, row_id: str) -> Collection[Conf]:
         return {one.row.conf for one in self.rules if str(one.row.id) == row_id}
 
@@ -96,6 +99,7 @@ class TableRule(Rule, dict=True, tag="rules"):
         if (by_rule := self._by_conf.get(conf)) is None:
             return None
         own = {rule: rule.moments(rows, zone) for rule in by_rule}
+        ids = first_ids(rows, self.source)
         kept = {rule: Remembered(moments) for rule, moments in own.items()}
 
         def identify(written: Instant) -> list[Identity]:
@@ -104,10 +108,13 @@ class TableRule(Rule, dict=True, tag="rules"):
                 if written in moments:
                     wall = wall_of(written, walls_of(moments, zone), zone) if rule.is_once_a_day else None
                     day = None if wall is None else day_of(wall)
-                    found += [row_identity(one.row, written, day, one.version) for one in by_rule[rule]]
+                    found += [row_identity(one.row, written, day, one.version, ids) for one in by_rule[rule]]
             return found
 
         return Series(own.popitem()[1] if len(own) == 1 else moments_of_all(own, zone), identify)
 
     def versions(self, rows: SourceRows) -> Collection[str]:
         return [one.version for one in self.rules]
+
+    def versions_of_rows(self, rows: SourceRows) -> Iterable[tuple[str, RowDetail | None]]:
+        return ((one.version, one.row) for one in self.rules)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from datetime import tzinfo
 
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from ..time.values import EVERY_DAY, Weekdays
 from ..time.walls import wall_of
 from ..time.zones import get_zone, localize
 from .conf import NO_CONF, Conf, RowDetail
-from .rule import Identity, OnDays, Rule, Series, local_name, row_identity
+from .rule import Identity, OnDays, Rule, Series, first_ids, local_name, row_identity
 
 
 class OnWeekdays(Moments[Day], Plain):
@@ -43,13 +43,13 @@ class DailyTimes(Frozen):
             [time, self.days, self.zone, self.valid_from, self.valid_until, self.row and self.row.conf]
         )
 
-    def identity(self, written: Instant, zone: tzinfo) -> Identity:
+    def identity(self, written: Instant, zone: tzinfo, ids: Mapping[str, str]) -> Identity:
         zone = get_zone(self.zone) if self.zone else zone
         wall = wall_of(written, OnDays(OnWeekdays(self.days), self.times), zone)
         version = self.version(wall % DAY)
         if self.row is None:
             return Identity(local_name(written, zone), version=version)
-        return row_identity(self.row, written, day_of(wall), version)
+        return row_identity(self.row, written, day_of(wall), version, ids)
 
     def moments(self, zone: tzinfo) -> Moments[Instant]:
         zone = get_zone(self.zone) if self.zone else zone
@@ -72,12 +72,24 @@ class DailyRule(Rule, tag="daily"):
 
     groups: tuple[DailyTimes, ...] = ()
     source: str | None = None
+    of_zone: str | None = None
+    """Never stored. It then has only the source's rows with that zone, or with none if it is empty."""
 
     def moments(self, rows: SourceRows, zone: tzinfo) -> Moments[Instant]:
         return merge([group.moments(zone) for group in self._groups(rows)])
 
     def confs(self, rows: SourceRows, zone: tzinfo, written: Span) -> Collection[Conf]:
-        return {group.row.conf if group.row else NO_CONF for group in self._groups(rows)}
+        return self.by_conf(rows, zone).keys()
+
+    def by_conf(self, rows: SourceRows, zone: tzinfo) -> Mapping[Conf, list[DailyTimes]]:
+        found: dict[Conf, list[DailyTimes]] = {}
+        for group in self._groups(rows):
+            found.setdefault(group.row.conf if group.row else NO_CONF, []).append(group)
+        return found
+
+    def zones(self, rows: SourceRows) -> list[str]:
+        """Those that its rows name."""
+        return sorted({group.zone for group in self._groups(rows) if group.row and group.zone})
 
     def series(self, rows: SourceRows, zone: tzinfo, conf: Conf) -> Series | None:
         groups = [group for group in self._groups(rows) if (group.row.conf if group.row else NO_CONF) == conf]
@@ -85,7 +97,7 @@ class DailyRule(Rule, tag="daily"):
 
         def identify(written: Instant) -> list[Identity]:
             return [
-                one.identity(written, zone)
+                one.identity(written, zone, first_ids(rows, self.source))
                 for one, own in zip(groups, moments, strict=True)
                 if written in own
             ]
@@ -93,7 +105,13 @@ class DailyRule(Rule, tag="daily"):
         return Series(merge(moments), identify) if groups else None
 
     def versions(self, rows: SourceRows) -> Collection[str]:
-        return [group.version(time) for group in self._groups(rows) for time in group.times]
+        return [version for version, _ in self.versions_of_rows(rows)]
+
+    def versions_of_rows(self, rows: SourceRows) -> Iterable[tuple[str, RowDetail | None]]:
+        return ((group.version(time), group.row) for group in self._groups(rows) for time in group.times)
 
     def _groups(self, rows: SourceRows) -> tuple[DailyTimes, ...]:
-        return (rows_of(rows, self.source, TimeRows) or self).groups
+        groups = (rows_of(rows, self.source, TimeRows) or self).groups
+        if self.of_zone is None:
+            return groups
+        return tuple(group for group in groups if ((group.row and group.zone) or "") == self.of_zone)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import tzinfo
 
 from msgspec import field, json
@@ -153,6 +153,11 @@ class ListedRule(Rule, tag="listed"):
         near = events.near(zone, self.at)
         found = (row.conf for moment in near.moments.between(*written) for row in near.rows[moment])
         return {NO_CONF, UNKNOWN_CONF, *found}
+
+    def by_conf(self, rows: SourceRows, zone: tzinfo) -> Mapping[Conf, object]:
+        if not (events := self.events(rows)).has_conf:
+            return {NO_CONF: events}
+        return {**events.near(zone, self.at).by_conf, NO_CONF: events, UNKNOWN_CONF: events}
 
     def series(self, rows: SourceRows, zone: tzinfo, conf: Conf) -> Series | None:
         events = self.events(rows)

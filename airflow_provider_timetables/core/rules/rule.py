@@ -3,16 +3,34 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import tzinfo
 from typing import Any, NamedTuple
 
+from msgspec import field
+
 from ..calendars.specs import CalendarSpec
-from ..frozen import Frozen, Plain, SourceRows, digest
+from ..frozen import Frozen, Plain, Rows, SourceRows, digest, rows_of
 from ..time.instants import DAY, Day, Instant, Span, Wall
 from ..time.moments import FORWARD, Moments
 from ..time.zones import to_local
 from .conf import NO_CONF, Conf, RowDetail
+
+
+FIRST_IDS = "first ids"
+"""The key of `FirstIds` among a schedule's rows."""
+
+
+class FirstIds(Rows):
+    """What the record adds to a schedule, so that a rule keeps its occurrences when a reload renumbers it."""
+
+    by_source: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By its present id: the name that a rule has in its keys, where that is not the id."""
+
+
+def first_ids(rows: SourceRows, source: str | None) -> Mapping[str, str]:
+    found = rows_of(rows, FIRST_IDS, FirstIds)
+    return found.by_source.get(source or "", {}) if found else {}
 
 
 class Identity(NamedTuple):
@@ -43,6 +61,10 @@ class Rule(Frozen, tag_field="kind"):
         """At least those of the moments in that stretch."""
         return (NO_CONF,)
 
+    def by_conf(self, rows: SourceRows, zone: tzinfo) -> Mapping[Conf, object]:
+        """Each of its confs, with a value that changes when the rows of that conf do."""
+        return {NO_CONF: None}
+
     def confs_of_row(self, row_id: str) -> Collection[Conf] | None:
         """None where they are few enough to try them all."""
         return None
@@ -56,6 +78,9 @@ class Rule(Frozen, tag_field="kind"):
 
     def versions(self, rows: SourceRows) -> Collection[str]:
         return [digest(self)]
+
+    def versions_of_rows(self, rows: SourceRows) -> Iterable[tuple[str, RowDetail | None]]:
+        return ((version, None) for version in self.versions(rows))
 
     @property
     def calendar(self) -> CalendarSpec | None:
@@ -86,12 +111,12 @@ def local_name(written: Instant, zone: tzinfo) -> str:
     return f"{local.replace(tzinfo=None)} {local.fold}"
 
 
-def row_identity(row: RowDetail, written: Instant, day: Day | None, version: str) -> Identity:
+def row_identity(row: RowDetail, written: Instant, day: Day | None, version: str, ids: Mapping[str, str]) -> Identity:
     """For a recurring row. One that names one time a day is known by its `day`, however it is edited."""
     shared = f"{written} {digest(row.conf)}"
     if row.id is None:
         return Identity(shared, row=row, version=version)
-    return Identity(row_name(row.id, written, day), shared, row, version)
+    return Identity(row_name(ids.get(str(row.id), row.id), written, day), shared, row, version)
 
 
 def row_name(row_id: int | str, written: Instant, day: Day | None) -> str:

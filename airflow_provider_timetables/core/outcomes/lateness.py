@@ -1,0 +1,61 @@
+"""How late an occurrence is. Waiting for room is not lateness, but time spent down or paused always is."""
+
+from __future__ import annotations
+
+from ..cached import cached_property
+from ..planning.occurrences import Occurrence
+from ..rules.conf import UNKNOWN_CONF
+from ..time.instants import LATEST, MINUTE, Instant, Span
+from . import reasons
+from .edits import Edits
+from .record import Progress, Record, Stop
+
+MOST_STOPS = 20
+
+
+def with_halt(progress: Progress, halted: str | None, now: Instant) -> tuple[Stop, ...]:
+    """The DAG's stops, given why it takes no runs now. A drain is waited out like a full DAG."""
+    stops, cause = list(progress.stops), None if halted == reasons.DRAINING else halted
+    if stops and stops[-1].span.end == LATEST:
+        if stops[-1].cause == cause:
+            return progress.stops
+        stops[-1] = Stop(Span(stops[-1].span.start, now), stops[-1].cause)
+    return tuple([*stops, *([Stop(Span(now, LATEST), cause)] if cause else [])][-MOST_STOPS:])
+
+
+class Lateness:
+    def __init__(
+        self, record: Record, progress: Progress, edits: Edits, halted: str | None, now: Instant, waited: int
+    ) -> None:
+        self._record, self._progress, self._edits, self._now = record, progress, edits, now
+        self._halts = with_halt(progress, halted, now)
+        self._clock = now - waited
+
+    def left(self, occurrence: Occurrence) -> int:
+        """What remains of its grace. It is too late once that is negative."""
+        start, waiting_since = self._edits.released_at(occurrence), self._progress.no_room_since
+        if waiting_since is None or waiting_since > self._clock:
+            return occurrence.part.grace - (self._clock - start)
+        late, reached = max(waiting_since - start, 0), max(waiting_since, start)
+        for first, last in self._stopped:
+            late += max(min(last, self._clock) - max(first, reached), 0)
+            reached = max(reached, last)
+        return occurrence.part.grace - late
+
+    def cause(self, occurrence: Occurrence) -> str:
+        late_from = self._edits.released_at(occurrence) + occurrence.part.grace + 1
+        if occurrence.placement.in_doubt:
+            return occurrence.placement.reason.rstrip(".")
+        if self._progress.next_at is not None and self._progress.next_at <= occurrence.at:
+            if halt := next((one for one in self._halts[::-1] if one.span.end > occurrence.at), None):
+                return reasons.in_the_past_tense(halt.cause)
+            lacked_conf = occurrence.conf == UNKNOWN_CONF and late_from > self._now - MINUTE
+            return reasons.NO_CONF_YET if lacked_conf else reasons.NO_SCHEDULER
+        if (unread := self._edits.unread) and unread.start <= late_from <= unread.end:
+            return reasons.table_unread(unread, occurrence.part.zone)
+        return reasons.SEEN_TOO_LATE
+
+    @cached_property
+    def _stopped(self) -> list[Span]:
+        outages = self._record.outages(self._progress.no_room_since or self._now, self._now)
+        return sorted([*outages, *(one.span for one in self._halts)])

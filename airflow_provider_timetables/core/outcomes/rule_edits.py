@@ -1,0 +1,198 @@
+"""Takes in an edit of rules: which new rule is which old one, and what it still owes.
+
+An id is only a hint, since a reload may give the same rules other ids, or other rules the same ones.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ..planning.occurrences import Occurrence, RuleVersion
+from ..planning.replacements import ROW_REACH
+from ..planning.schedule import Schedule
+from ..rules.conf import id_order, series_key
+from ..time.instants import DAY, Instant
+from .edits import LOOSEN_AFTER, Edits, GoneRule, Owed
+from .keys import keys_of
+from .record import Progress, Record
+
+# A run can be rolled or shifted weeks ahead of the day that its key names.
+GONE_KEPT = 40 * DAY
+MOST_GONE = 50_000
+# Further on, a rule that waited is taken to owe nothing.
+MOST_MOMENTS = 2000
+
+
+class _Rule(NamedTuple):
+    """The fields by which a new rule and an old one are compared."""
+
+    version: str
+    scope: str
+    row_id: str | None
+    series: str
+
+
+Likeness = Callable[[_Rule | GoneRule], Hashable]
+
+
+def _content_and_id(one: _Rule | GoneRule) -> Hashable:
+    return one.scope, one.version, one.row_id
+
+
+def _content(one: _Rule | GoneRule) -> Hashable:
+    return one.scope, one.version
+
+
+def _series_and_id(one: _Rule | GoneRule) -> Hashable:
+    return one.row_id and (one.scope, one.series, one.row_id)
+
+
+def _series(one: _Rule | GoneRule) -> Hashable:
+    return one.scope, one.series
+
+
+def _id(one: _Rule | GoneRule) -> Hashable:
+    return one.row_id and (one.scope, one.row_id)
+
+
+# The first that fits decides. None fits nothing.
+_JUST_GONE = _content_and_id, _content, _series_and_id, _series, _id
+# A rule that was switched off may be edited before it comes back. An id alone may be a new rule's by then.
+_LONG_GONE = _content_and_id, _content, _series_and_id
+
+
+class RuleEdit:
+    """One edit, read at `at`. `before` is None if the rules that it replaces are no longer known."""
+
+    def __init__(
+        self, edits: Edits, before: Schedule | None, after: Schedule, progress: Progress, at: Instant
+    ) -> None:
+        self._edits, self._before, self._progress, self._at = edits, before, progress, at
+        self._after = after.versions()
+        self._new: list[RuleVersion] = []
+        self._just_gone: list[GoneRule] = []
+        self._matches: dict[RuleVersion, GoneRule] = {}
+
+    def match(self, record: Record) -> Edits:
+        """Gives the edits with the rules' first ids, from which the new schedule takes its keys."""
+        edits, at = self._edits, self._at
+        old = self._before.versions() if self._before else self._unknown()
+        staying = set(old) & set(self._after)
+        self._new = sorted(set(self._after) - staying, key=lambda one: (id_order(one.row_id), one.version))
+        left = sorted(set(old) - staying, key=lambda one: (id_order(one.row_id), one.version))
+        self._just_gone = [self._as_gone(one, record) for one in left]
+        self._just_gone += [one for one in edits.gone if at < one.at + LOOSEN_AFTER]
+        long_gone = [one for one in edits.gone if at - GONE_KEPT < one.at <= at - LOOSEN_AFTER]
+        unmatched = self._pair(self._just_gone, _JUST_GONE)
+        gone = [*self._pair(long_gone[::-1], _LONG_GONE)[::-1], *unmatched][-MOST_GONE:]
+
+        ids = {one: self._first_id(one) for one in staying if one.row_id}
+        ids |= {one: same.first_id for one, same in self._matches.items() if one.row_id and same.first_id}
+        taken = {(one.scope, name) for one, name in ids.items()} | {(one.scope, one.first_id) for one in gone}
+        for one in self._new:
+            if one not in ids and (one.scope, one.row_id) in taken and one.row_id:
+                ids[one] = f"{one.row_id} from {at}"
+        first_ids: dict[str, dict[str, str]] = {}
+        for one, name in ids.items():
+            if name and one.row_id and name != one.row_id:
+                first_ids.setdefault(one.source, {})[one.row_id] = name
+        return replace(edits, first_ids=first_ids, gone=tuple(gone))
+
+    def renumbered(self) -> dict[str, str]:
+        """The present id of each rule that has another now."""
+        pairs = ((same.row_id, one.row_id) for one, same in self._matches.items())
+        return {old: new for old, new in pairs if old and new and old != new}
+
+    def starts(self, schedule: Callable[[], Schedule], earliest: Instant) -> tuple[dict[str, Instant], dict[str, Instant]]:
+        """When each version counts from, and by series key, from when this edit may have made a run due.
+
+        `schedule` gives the new one, with the first ids. A rule that takes no other's place counts from `earliest`.
+        """
+        known = self._edits.since
+        since = {one.version: known[one.version] for one in self._after if one.version in known}
+        # Rules of one series may have been merged or split.
+        owed: dict[tuple[str, str], Instant] = {}
+        for gone in self._just_gone:
+            if gone.owed:
+                place = gone.scope, gone.series
+                owed[place] = min(gone.owed.at, owed.get(place, gone.owed.at))
+        reopened: dict[str, Instant] = {}
+        after = cache(schedule)
+        # Without an id, only its time tells that a rule is one whose conf was edited.
+        unnamed = {(one.scope, one.owed) for one in self._just_gone if one.row_id is None and one.owed}
+        for one in self._new:
+            series, same = series_key(one.conf), self._matches.get(one)
+            same = same if same and self._at < same.at + LOOSEN_AFTER else None
+            first = min(self._at if same else earliest, owed.get((one.scope, series), self._at))
+            if same and same.owed:
+                first = min([first, same.owed.at, *_same_occurrence(after(), one, same.owed)])
+            for scope, due in () if same else unnamed:
+                if scope == one.scope and due and any(due.written in s.written for s in after().series_of(one.conf)):
+                    first = min(first, due.at)
+            since.setdefault(one.version, same.since if same and same.version == one.version else first)
+            reopened[series] = min(first, reopened.get(series, first))
+        return dict(sorted(since.items())), reopened
+
+    def _pair(self, gone: Sequence[GoneRule], likenesses: Sequence[Likeness]) -> list[GoneRule]:
+        """Gives those that no new rule has taken the place of."""
+        left = dict(enumerate(gone))
+        new = {one: _Rule(*one[:2], one.row_id, series_key(one.conf)) for one in self._new if left}
+        for likeness in likenesses:
+            alike: dict[Hashable, list[int]] = {}
+            for number, old in reversed(left.items()):
+                alike.setdefault(likeness(old), []).append(number)
+            alike.pop(None, None)
+            for one, rule in new.items():
+                if one not in self._matches and (numbers := alike.get(likeness(rule))):
+                    self._matches[one] = left.pop(numbers.pop())
+        return list(left.values())
+
+    def _unknown(self) -> list[RuleVersion]:
+        """Only the versions are known. Each new one is taken to replace a rule of its own row."""
+        known = self._edits.since.keys()
+        some_left = known - {one.version for one in self._after}
+        return [
+            one if one.version in known else one._replace(version="")
+            for one in self._after
+            if one.version in known or some_left
+        ]
+
+    def _first_id(self, one: RuleVersion) -> str | None:
+        return one.row_id and self._edits.first_ids.get(one.source, {}).get(one.row_id, one.row_id)
+
+    def _as_gone(self, one: RuleVersion, record: Record) -> GoneRule:
+        since, series = self._edits.since.get(one.version, self._at), series_key(one.conf)
+        first = max(since, self._progress.reopened.get(series, self._progress.decided_until + 1))
+        owed = None
+        if self._before is None:
+            if (due := self._progress.next_recurring_at) is not None:
+                owed = Owed(due, due, "")
+        elif found := self._first_open(self._before, one, first, record):
+            owed = Owed(found.at, found.written, found.key)
+        return GoneRule(one.version, one.scope, one.row_id, series, self._first_id(one), since, self._at, owed)
+
+    def _first_open(
+        self, before: Schedule, rule: RuleVersion, first: Instant, record: Record
+    ) -> Occurrence | None:
+        moments = islice(before.series_due(rule.conf, first, self._at + ROW_REACH), MOST_MOMENTS)
+        own = (one for together in moments for one in together if one.version == rule.version)
+        size = 1
+        while batch := list(islice(own, size)):
+            size *= 8
+            past = [key for one in batch if one.at <= self._at for key in keys_of(one)]
+            known = {key for one in (record.outcomes(past) if past else ()) for key in (one.key, one.alias)}
+            if found := next((one for one in batch if known.isdisjoint(keys_of(one))), None):
+                return found
+        return None
+
+
+def _same_occurrence(after: Schedule, rule: RuleVersion, owed: Owed) -> Iterator[Instant]:
+    """A daily rule's run stays that day's run, wherever in the day the edit has put it."""
+    for series in after.series_of(rule.conf) if rule.row_id else ():
+        nearby = series.written_between(owed.written - ROW_REACH, owed.written + ROW_REACH)
+        yield from (one.at for one in islice(nearby, 64) if one.key == owed.key)

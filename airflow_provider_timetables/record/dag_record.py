@@ -1,0 +1,109 @@
+"""All that the record has of one DAG, brought up to date with its stored copy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import json
+from msgspec.structs import replace
+
+from ..compat.metadata import DagState, StoredDag
+from ..core.outcomes.history import History
+from ..core.outcomes.reasons import BROKEN, DRAINING, GONE, NO_SCHEDULED_RUNS, PAUSED
+from ..core.outcomes.record import Progress
+from ..core.time.instants import DAY, Instant
+from ..snapshots.snapshot import Snapshot
+from .following import follow
+from .ports import DagRow, Outcomes
+from .tracking import PARSE_TIME, Fresh, Tracking
+
+# Runs from before there was a record are entered in it for so long back, as an edit could still move them.
+ADOPTED = 31 * DAY
+
+
+@dataclass
+class DagRecord:
+    stored: StoredDag
+    outcomes: Outcomes
+    tracking: Tracking
+    progress: Progress
+    read_at: dict[str, Instant]
+    tracked_at: Instant | None
+    """Names the `tracking` that the database has. It rises with each one."""
+    changed: bool = False
+    """Whether `tracking` differs from that."""
+
+    @classmethod
+    def of(
+        cls, stored: StoredDag, row: DagRow | None, tracking: Tracking, past: Outcomes, now: Instant
+    ) -> DagRecord:
+        if row is None or row.progress is None:
+            at = first_seen(stored, now) if row is None else row.first_seen_at
+            progress = _first_progress(stored, past, at)
+        else:
+            progress = json.decode(row.progress, type=Progress)
+            is_newer = stored.dag_hash != tracking.dag_hash and row.stored_at > (row.tracked_at or 0)
+            at = row.stored_at if is_newer else now
+        if row is not None and row.cleaned_until is not None:
+            progress = replace(progress, cleaned_until=row.cleaned_until)
+        read_at = json.decode((row and row.read_at) or "{}")
+        record = cls(stored, past, tracking, progress, read_at, row.tracked_at if row else None)
+        record.follow(tracking.still_fresh(read_at), at)
+        # The copy may have been stored before a removal began to count.
+        record.follow(record.tracking.fresh, now)
+        return record
+
+    def follow(self, fresh: dict[str, Fresh], at: Instant, read: Snapshot | None = None) -> None:
+        known = self.tracking
+        is_same = known.code and (self.stored.dag_hash, fresh) == (known.dag_hash, known.fresh)
+        if read or not is_same or known.has_loosened(at):
+            self.tracking, self.progress = follow(
+                known, self.progress, self.stored, self.outcomes, fresh, at, read
+            )
+            self.changed = True
+
+    def history(self, snapshot: Snapshot, halted: str | None, now: Instant, waited: int = 0, last_dates: dict[Instant, Instant] | None = None) -> History:
+        facts = self.outcomes, self.progress, self.tracking.edits, now, halted, snapshot.params, waited
+        return History(snapshot.schedule, self.stored.bounds, *facts, {} if last_dates is None else last_dates)
+
+    def to_save(self, now: Instant) -> dict[str, Any]:
+        """The columns of its row."""
+        columns: dict[str, Any] = {"progress": json.encode(self.progress).decode()}
+        if self.changed:
+            seen_at = min((one.seen_at for one in self.tracking.fresh.values()), default=None)
+            self.tracked_at, self.changed = max(now, (self.tracked_at or now - 1) + 1), False
+            columns |= {
+                "tracking": json.encode(self.tracking).decode(),
+                "tracked_at": self.tracked_at,
+                "rules": self.tracking.rules,
+                "fresh_until": seen_at and seen_at + PARSE_TIME,
+            }
+        return columns
+
+
+def decode_tracking(text: str | None) -> Tracking:
+    return json.decode(text, type=Tracking) if text else Tracking()
+
+
+def halt_of(state: DagState) -> str | None:
+    """Why Airflow creates no runs for a DAG, if so."""
+    if not state.active:
+        return GONE if state.gone else BROKEN
+    if state.draining:
+        return DRAINING
+    return PAUSED if state.paused else None if state.takes_runs else NO_SCHEDULED_RUNS
+
+
+def first_seen(stored: StoredDag, now: Instant) -> Instant:
+    """For a DAG that was deployed before there was a record. What was due inside grace is still owed."""
+    return now if stored.stored_at is None else min(stored.stored_at, now - stored.snapshot.schedule.grace)
+
+
+def _first_progress(stored: StoredDag, past: Outcomes, at: Instant) -> Progress:
+    schedule, last = stored.snapshot.schedule, past.last_automated_span()
+    if last is None:
+        return Progress(at, at - 1)
+    due = schedule.intervals.due_of(last)
+    moves = schedule.displaces or any(part.workdays for part in schedule.parts)
+    return Progress(at, min(at - 1, max(at - ADOPTED, due - DAY) if moves else at), last_run_due=due)

@@ -1,0 +1,144 @@
+"""The scheduler's and the watcher's way to Airflow's metadata database. It never waits long for a lock."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+from airflow.models.log import Log
+from msgspec import json
+
+from ..compat import metadata, new_runs
+from ..compat.asset_gate import AssetGate, is_gated
+from ..compat.locks import limited_waits
+from ..compat.metadata import DagState, StoredDag
+from ..core.outcomes.record import Outcome
+from ..core.outcomes.runs import NewRun
+from ..core.planning.schedule import Run
+from ..core.time.instants import Instant, Span, to_datetime
+from . import cleaning, dags, outcomes, problems, runs, tables, uptime, watchers
+from .adoption import adopt
+from .ports import Assets, Confirmation, DagRow, Entry, LockedDag, StoreUnavailable, Waking
+
+
+class SqlStore:
+    def __init__(self, lock_seconds: float, job_id: int | None = None) -> None:
+        self._lock_seconds, self._job_id = lock_seconds, job_id
+
+    def is_ready(self) -> bool:
+        with _unavailable():
+            return tables.exist()
+
+    def entries(self) -> dict[str, Entry]:
+        with self._transaction() as session:
+            return dags.entries(metadata.fetch_in(session))
+
+    def waking(self, now: Instant) -> list[Waking]:
+        with self._transaction() as session:
+            return dags.waking(session, now)
+
+    def alerting_dags(self) -> list[str]:
+        with self._transaction() as session:
+            return dags.alerting(session)
+
+    def stored_hashes(self, dag_ids: Collection[str]) -> dict[str, str]:
+        with _unavailable():
+            return metadata.stored_hashes(dag_ids)
+
+    def load(self, dag_id: str) -> StoredDag | None:
+        with _unavailable():
+            return metadata.load_dag(dag_id)
+
+    def enter(self, dag_id: str, now: Instant) -> None:
+        with self._transaction() as session:
+            if not dags.is_entered(metadata.fetch_in(session), dag_id):
+                adopt(session, dag_id, now)
+
+    def leave(self, dag_id: str, dag_hash: str) -> None:
+        with self._transaction() as session:
+            if metadata.stored_hashes([dag_id], metadata.fetch_in(session)).get(dag_id) == dag_hash:
+                dags.leave(session, dag_id)
+
+    @contextmanager
+    def lock(self, dag_id: str, *, for_runs: bool, wait: bool = False) -> Iterator[LockedDag | None]:
+        with self._transaction() as session:
+            is_free = not for_runs or new_runs.lock_dag(session, dag_id)
+            row = dags.lock(session, dag_id, wait=wait) if is_free else None
+            yield row and _Locked(session, dag_id, row, self._job_id)
+
+    def confirm(self, name: str, bundles: Collection[str], read_at: Mapping[str, Instant], now: Instant) -> None:
+        with self._transaction() as session:
+            watchers.confirm(session, name, bundles, read_at, now)
+
+    def confirmed(self, names: Mapping[str, str]) -> dict[str, Confirmation]:
+        with self._transaction() as session:
+            return watchers.confirmed(metadata.fetch_in(session), names)
+
+    def note_uptime(self, name: str, span: Span) -> None:
+        with self._transaction() as session:
+            uptime.note(session, name, span)
+
+    def keep_run_states(self) -> bool:
+        with self._transaction() as session:
+            return outcomes.keep_run_states(session)
+
+    def clean_next(self, after: str, before: Instant, now: Instant) -> str | None:
+        with self._transaction() as session:
+            return cleaning.clean_next(session, after, before, now)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Any]:
+        with _unavailable(), metadata.transaction() as session, limited_waits(session, self._lock_seconds):
+            yield session
+            session.flush()
+
+
+@contextmanager
+def _unavailable() -> Iterator[None]:
+    try:
+        yield
+    except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+        # Its own words quote the statement's values, and a conf may be among them.
+        raise StoreUnavailable(type(getattr(error, "orig", None) or error).__name__) from None
+
+
+class _Locked:
+    def __init__(self, session: Any, dag_id: str, row: DagRow, job_id: int | None) -> None:
+        self._session, self._dag_id, self._job_id = session, dag_id, job_id
+        self._fetch = metadata.fetch_in(session)
+        self.row = row
+        self.outcomes = outcomes.StoredOutcomes(dag_id, self._fetch)
+        self.problems = problems.StoredProblems(session, dag_id)
+
+    def tracking(self) -> str | None:
+        return dags.tracking(self._session, self._dag_id)
+
+    def stored_hash(self) -> str | None:
+        return metadata.stored_hashes([self._dag_id], self._fetch).get(self._dag_id)
+
+    def state(self, dag_id: str | None = None) -> DagState | None:
+        return next(iter(metadata.dag_states([dag_id or self._dag_id], self._fetch).values()), None)
+
+    def active_runs(self) -> int:
+        return self._session.scalar(metadata.active_runs(self._dag_id))
+
+    def assets(self, stored: StoredDag) -> Assets | None:
+        return AssetGate(self._session, stored.dag) if is_gated(stored.dag) else None
+
+    def create_run(self, stored: StoredDag, run: NewRun) -> str:
+        return new_runs.create_run(self._session, stored, run, runs.conf_of(run), run.note, self._job_id)
+
+    def save_outcomes(self, decided: Sequence[Outcome], now: Instant) -> None:
+        outcomes.save(self._session, self._dag_id, decided, now)
+
+    def audit(self, event: str, text: str) -> None:
+        self._session.add(Log(event, owner="scheduler", dag_id=self._dag_id, extra=text))
+
+    def show_plan(self, run: Run | None, *, full: bool | None = None) -> None:
+        shown = new_runs.show_plan(self._session, self._dag_id, run, full=full)
+        self.save(plan=json.encode(shown).decode(), planned_date=shown and to_datetime(shown.span.start))
+
+    def save(self, **columns: Any) -> None:
+        dags.save(self._session, self._dag_id, columns)

@@ -1,0 +1,77 @@
+"""Whether a DAG's rows were read lately enough to create runs from them, and how long to wait if not."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..core.time.instants import EARLIEST, MINUTE, SECOND, Instant
+from ..record.ports import Confirmation
+
+REACTION = 3 * SECOND
+"""How old a reading may be when a run is created from it, and how long a newer one is waited for."""
+START_WAIT = MINUTE
+"""How long a scheduler waits for a first reading after it has been down."""
+DOWN_AFTER = 30 * SECOND
+"""A scheduler that has not looped for so long counts as down, and so does a watcher that has not read."""
+
+
+class _Wait(NamedTuple):
+    since: Instant
+    unhindered_since: Instant | None
+    """Since when the DAG has been seen unlocked, so that a watcher could hand its rows over."""
+
+
+class Readings:
+    def __init__(self, now: Instant, *, expects_a_watcher: bool) -> None:
+        self.awake_since, self._expects_a_watcher = now, expects_a_watcher
+        self._confirmed: Mapping[str, tuple[Instant | None, Confirmation]] = {}
+        self._waits: dict[str, _Wait] = {}
+
+    def update(self, confirmed: Mapping[str, tuple[Instant | None, Confirmation]]) -> None:
+        """For the due DAGs that have watched tables, each with the `tracked_at` that it is about."""
+        self._waits = {
+            dag_id: wait
+            for dag_id, wait in self._waits.items()
+            if dag_id in confirmed
+        }
+        self._confirmed = confirmed
+
+    def is_waiting(self, dag_id: str) -> bool:
+        return dag_id in self._waits
+
+    def is_worth_a_lock(self, dag_id: str, now: Instant) -> bool:
+        """Spares the locks of thousands of DAGs that all wait."""
+        if dag_id not in self._confirmed:
+            return True
+        wait = self._waits.setdefault(dag_id, _Wait(now, None))
+        if wait.unhindered_since is None and not self._is_starting(now):
+            return True
+        return not self._must_wait(self._confirmed[dag_id][1], wait.unhindered_since or now, now)
+
+    def waited(self, dag_id: str, tracked_at: Instant | None, handed_over: Instant, now: Instant) -> int | None:
+        """Asked under the DAG's lock. None if it must go on waiting."""
+        since, unhindered = self._waits.get(dag_id) or (now, None)
+        about, (heard_at, read_at) = self._confirmed.get(dag_id, (None, Confirmation(now, EARLIEST)))
+        read_at = max(handed_over, read_at if about == tracked_at else EARLIEST)
+        self._waits[dag_id] = _Wait(since, unhindered := unhindered or now)
+        return None if self._must_wait(Confirmation(heard_at, read_at), unhindered, now) else now - since
+
+    def note_lock(self, dag_id: str) -> None:
+        """The watcher could not get at the DAG either, so the wait for it begins again."""
+        if wait := self._waits.get(dag_id):
+            self._waits[dag_id] = _Wait(wait.since, None)
+
+    def note_turn(self, dag_id: str) -> None:
+        self._waits.pop(dag_id, None)
+
+    def _is_starting(self, now: Instant) -> bool:
+        return now < self.awake_since + START_WAIT
+
+    def _must_wait(self, confirmation: Confirmation, since: Instant, now: Instant) -> bool:
+        heard_at, read_at = confirmation
+        if read_at >= now - REACTION:
+            return False
+        if heard_at is None:
+            return self._is_starting(now) and self._expects_a_watcher
+        return self._is_starting(now) or (now - heard_at < DOWN_AFTER and now < since + REACTION)
