@@ -110,7 +110,8 @@ class TableSource(Source):
 
 
 def label_of(record: Record) -> str | None:
-    return None if is_unset(record.get("label")) else as_text(record["label"])
+    # SQLite and MySQL can hold a NUL, which a metadata database on Postgres would refuse.
+    return None if is_unset(record.get("label")) else as_text(record["label"]).replace("\0", "") or None
 
 
 def detail_of(record: Record) -> RowDetail:

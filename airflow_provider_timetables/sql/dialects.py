@@ -250,7 +250,10 @@ class Postgres(Dialect):
             self.as_text(column),
             sa.func.pg_typeof(column) == sa.text("CAST('jsonb' AS regtype)"),
         )
-        return is_jsonb & text.regexp_match(sa.text("'^[{]'")) & (sa.func.length(text) < sa.text("300"))
+        is_object = text.regexp_match(sa.text("'^[{]'"))
+        # Each of the keys that Airflow keeps for itself begins so.
+        is_plain = sa.func.strpos(text, sa.text("""'"__'""")) == sa.text("0")
+        return is_jsonb & is_object & is_plain & (sa.func.length(text) < sa.text("300"))
 
     def joined(self, number: Any) -> Any | None:
         return sa.func.string_agg(sa.cast(number, sa.Text), sa.literal_column("','"))

@@ -19,8 +19,9 @@ from tests.support.planning import instant
         ("jsonb", '{"size": "large"}', {"size": Param(1, type="integer")}, "type integer"),
         ("json", '{"a": "\\u0000"}', {}, "NUL"),
         ("text", "{a", {}, "not JSON"),
+        ("jsonb", '{"a": [{"__classname__": "x"}]}', {}, "'__classname__', which Airflow keeps"),
     ],
-    ids=["array", "text", "long", "number", "param", "nul", "broken"],
+    ids=["array", "text", "long", "number", "param", "nul", "broken", "reserved"],
 )
 def test_one_is_found_among_valid_ones(paper_schedule, postgres, kind, conf, params, words):
     postgres.execute(f"CREATE TABLE plan (run_at timestamptz, conf {kind})")

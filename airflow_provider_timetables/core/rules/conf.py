@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -22,6 +23,8 @@ EMPTY_CONFS = ("", "{}", "null")
 """The usual spellings of no conf, which a database can tell without reading JSON."""
 MOST_CONF_BYTES = 65_536
 SERIES_KEY_LENGTH = 12
+# Airflow's serializers refuse these keys at any depth, or take their object for one of their own.
+_RESERVED_KEYS = re.compile(r'[{,]"(__(?:classname|version|data|id|cache)__|__(?:type|var|source))":')
 
 # Databases respell 1.0 as 1, and the same conf must stay the same.
 _DECODER = json.JSONDecoder(parse_float=lambda digits: int(n) if (n := float(digits)).is_integer() else n)
@@ -70,6 +73,11 @@ def parse_conf(value: object) -> Conf:
         )
     if "\\u0000" in conf.replace("\\\\", ""):
         raise InvalidValue("The conf holds a NUL character, which Airflow cannot store. Remove it.")
+    # In this spelling a quote inside a text has a backslash before it, so only a key can match.
+    if reserved := _RESERVED_KEYS.search(conf):
+        raise InvalidValue(
+            f"The conf has the key {reserved[1]!r}, which Airflow keeps for itself. Rename it."
+        )
     return conf if found else NO_CONF
 
 
