@@ -21,9 +21,8 @@ class FiscalTimetable(BaseTimetable):
     """Runs once for each fiscal month, quarter or year, on the day after it ends.
 
     By default, a run's data interval is that period. A run must then not start before its period has ended,
-    so a `roll` that can go backwards is refused, and so is a negative `shift` or `offset`. If you give a
-    `calendar`, you will usually want `roll="following"`, because the default drops a period whose run falls
-    on a day off.
+    so a `roll` that can go backwards is refused, and so is a negative `shift` or `offset`. With a
+    `calendar`, `roll` is `"following"` by default, so that a period whose run falls on a day off keeps it.
 
     :param fiscal: The fiscal calendar that defines the periods.
     :param every: The period: `"month"`, `"quarter"` or `"year"`.
@@ -40,6 +39,8 @@ class FiscalTimetable(BaseTimetable):
     ) -> None:
         fiscal, every = require_fiscal(fiscal), parse_choice("every", every, MONTHS_IN)
         since_midnight = parse_local_time(at)
+        if options.get("calendar") is not None and options.get("roll") is None:
+            options["roll"] = "following"
         rule = FiscalRule(fiscal.years, every, since_midnight)
         phrase = f"{english.time_of_day(since_midnight)} {ZONE} after each fiscal {every} ({fiscal.name})"
         self.definition = definition = define(rule, phrase, options, interval="period", fiscal=fiscal)

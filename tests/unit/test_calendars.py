@@ -291,6 +291,15 @@ def test_a_blackout_may_have_its_own_zone_or_one_on_one_end():
     assert runs == ["2027-01-08 01:00", "2027-01-08 04:00", "2027-01-08 05:00"]
 
 
+def test_a_fiscal_period_whose_run_falls_on_a_day_off_runs_after_it_unless_told_to_skip():
+    weeks = FiscalCalendar.weeks("4-4-5", ends="sat", nearest="12-31")
+    dates = {"start": "2027-01-01", "end": "2027-02-15"}
+    runs = run_times(FiscalTimetable(weeks, "month", calendar=WEEKDAYS), **dates)
+    assert runs == ["2027-02-01 00:00", "2027-03-01 00:00"]
+    skipping = FiscalTimetable(FiscalCalendar(), "month", calendar=WEEKDAYS, roll="skip")
+    assert run_times(skipping, 2, start="2027-03-01") == ["2027-04-01 00:00", "2027-06-01 00:00"]
+
+
 def test_a_fiscal_period_keeps_its_interval_when_its_run_moves():
     freeze = Blackout.between("2027-05-20", "2027-07-10", then="defer")
     timetable = FiscalTimetable(
