@@ -11,7 +11,7 @@ from ..errors import TimetablesError
 from ..record.runs import make_up
 from ..reports.dag import DagReport
 from .reporting import check_order, for_reading, needs_metadata, new_run_row, parse_when
-from .terminal import Terminal
+from .terminal import Terminal, person_of
 
 DEFAULT_DAYS = 7
 
@@ -45,7 +45,7 @@ def run_missed(args: Namespace, terminal: Terminal) -> None:
     dag, confirmed, started = DagReport.load(args.dag_id), {(run.due, run.conf) for run in runs}, []
     runs = [run for run in _missed(dag, first, last) if (run.due, run.conf) in confirmed]
     for run in terminal.progress(runs, "Starting runs", len(runs)):
-        if run_id := make_up(dag.stored, run):
+        if run_id := make_up(dag.stored, run, person_of(args)):
             started.append(new_run_row(run, dag.zone) | {"run_id": run_id})
     if not terminal.for_people:
         terminal.rows(started)

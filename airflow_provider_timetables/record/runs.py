@@ -5,13 +5,18 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from airflow.models.log import Log
+
 from ..compat import metadata, new_runs
 from ..compat.metadata import StoredDag
 from ..core.outcomes.keys import keys_of, outcome_for
 from ..core.outcomes.record import Outcome, Status
 from ..core.outcomes.runs import NewRun
+from ..core.time.instants import to_datetime
 from ..timetables.boundary import now
 from . import outcomes, tables
+
+MADE_UP_EVENT = "timetable_start_missed"
 
 
 def create(session: Any, stored: StoredDag, run: NewRun, job_id: int | None = None) -> list[Outcome]:
@@ -20,8 +25,8 @@ def create(session: Any, stored: StoredDag, run: NewRun, job_id: int | None = No
     return outcomes_of(run, run_id)
 
 
-def make_up(stored: StoredDag, run: NewRun) -> str | None:
-    """Starts a run that was missed. None if someone else has just done so."""
+def make_up(stored: StoredDag, run: NewRun, person: str) -> str | None:
+    """Starts a run that was missed, and notes that in the audit log. None if someone else just has."""
     tables.create()
     with metadata.transaction() as session:
         new_runs.lock_dag(session, stored.dag_id, wait=True)
@@ -36,7 +41,10 @@ def make_up(stored: StoredDag, run: NewRun) -> str | None:
         missed = [one.key for one in known if one.state == "missed"]
         created = create(session, stored, run)
         outcomes.save(session, stored.dag_id, created, now(), replacing=missed)
-    return created[0].run_id
+        run_id = created[0].run_id
+        about = json.dumps({"edit": f"Start the missed run of {to_datetime(run.due).isoformat()}"})
+        session.add(Log(MADE_UP_EVENT, owner=person, dag_id=stored.dag_id, run_id=run_id, extra=about))
+    return run_id
 
 
 def conf_of(run: NewRun) -> dict[str, Any]:

@@ -77,6 +77,9 @@ def carry_out(dag_id: str, request: EditRequest, person: str) -> Answer:
 
 def audit(dag_id: str, request: EditRequest, answer: Answer, person: str) -> None:
     """It has what the person was shown, in which there is no conf."""
+    if request.action == "start_missed":
+        # Its entry is written together with the run.
+        return
     about = {
         "edit": answer.summary,
         "zone": request.zone,
@@ -169,7 +172,7 @@ class _Edit:
         if (run := next((one for one in runs if conf_key(one.conf) == request.conf_key), None)) is None:
             raise gone
         mark, run_id = fingerprint((run.due, run.conf, run.labels), request.confirms), None
-        if request.confirms and not (run_id := make_up(dag.stored, run)):
+        if request.confirms and not (run_id := make_up(dag.stored, run, self.person)):
             raise gone
         name = " ".join([self._when(run.due), *(f"({label})" for label in run.labels)])
         effects = [
