@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from datetime import timedelta
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..compat.sdk import AirflowFailException, AirflowSkipException, BaseOperator
 from ..core.calendars.stages import Placement
@@ -20,6 +20,12 @@ from .current import EventRow
 
 # An edit can move a row of times within its day, and an nth business day within its year.
 _SEARCHED = (0, DAY, PERIOD_REACH)
+
+
+class _Reason(NamedTuple):
+    without_labels: str
+    """For the task's log."""
+    in_full: str
 
 
 class ConfirmEventOperator(BaseOperator):
@@ -50,8 +56,9 @@ class ConfirmEventOperator(BaseOperator):
             due = min((one.at for one in occurrences if one.at <= now()), default=span.end)
         if reason := _why_not(occurrences, due):
             # The run will end as a success. This lets its status say that its work was not done.
-            context["ti"].xcom_push(SKIPPED_XCOM, reason)
-            raise AirflowSkipException(f"The run for {to_datetime(due).isoformat()} is skipped: {reason}.")
+            context["ti"].xcom_push(SKIPPED_XCOM, reason.in_full)
+            when = to_datetime(due).isoformat()
+            raise AirflowSkipException(f"The run for {when} is skipped: {reason.without_labels}.")
         if outcomes:
             return current.recorded_rows([one for one in found if _is_allowed(found[one])], dag_run)
         return current.rows_read_now(list(filter(_is_allowed, occurrences)), dag_run)
@@ -66,36 +73,49 @@ def _as_written_now(schedule: Schedule, outcome: Outcome) -> Occurrence | None:
                 for series in one.written_in(span):
                     for occurrence in islice(series.written_between(*span), 3000):
                         if keys & {occurrence.key, occurrence.alias}:
-                            return (
-                                _as_moved(schedule, occurrence, outcome) if outcome.is_moved else occurrence
-                            )
+                            return _as_replaced(schedule, occurrence, outcome)
     return None
 
 
-def _as_moved(schedule: Schedule, occurrence: Occurrence, outcome: Outcome) -> Occurrence:
-    """A row that has moved a run cannot take it back, but a blackout of its events can still stop it."""
-    moved = schedule.replacements.apply(occurrence)
-    return moved if moved.moved_from else occurrence._replace(at=outcome.at, placement=Placement(outcome.at))
+def _as_replaced(schedule: Schedule, occurrence: Occurrence, outcome: Outcome) -> Occurrence:
+    """Deleting the row that has moved a run does not take the run back."""
+    replaced = schedule.replacements.apply(occurrence)
+    if replaced.replaced or not outcome.is_moved:
+        return replaced
+    return occurrence._replace(at=outcome.at, placement=Placement(outcome.at))
 
 
 def _is_allowed(occurrence: Occurrence) -> bool:
     return occurrence.placement.due is not None and not occurrence.part.halted
 
 
-def _why_not(occurrences: list[Occurrence], due: Instant) -> str | None:
+def _why_not(occurrences: list[Occurrence], due: Instant) -> _Reason | None:
     """Raises where skipping would lose a run that is still asked for."""
     if not occurrences:
-        return "nothing asks for it any more: its row is gone, moved or disabled"
-    for one in occurrences:
-        if one.placement.in_doubt:
-            raise SourceError(f"The run cannot be confirmed: {one.placement.reason}")
+        gone = "nothing asks for it any more: its row is gone, moved or disabled"
+        return _Reason(gone, gone)
+    if any(one.placement.in_doubt for one in occurrences):
+        raise SourceError(
+            "The run cannot be confirmed: a holiday or blackout that could forbid it cannot be read. "
+            "`airflow-timetables check` names the row."
+        )
     if not (allowed := list(filter(_is_allowed, occurrences))):
-        return occurrences[0].part.halted or f"it is now ruled out: {occurrences[0].placement.reason}"
+        return _ruled_out(occurrences[0])
     first = min(allowed, key=lambda one: one.at)
     part = first.part
-    if first.at > now() and (part.blackouts_between(due, due) or part.day_off(local_day(due, part.zone))):
+    is_barred = part.blackouts_between(due, due) or part.day_off(local_day(due, part.zone))
+    if first.at > now() and (is_barred or first.moved_from is not None):
+        cause = "A holiday or blackout" if is_barred else "An event row"
         raise AirflowFailException(
-            f"A holiday or blackout has postponed the run for {to_datetime(due).isoformat()}, and it gets no "
+            f"{cause} has postponed the run for {to_datetime(due).isoformat()}, and it gets no "
             f"second one. Clear this run at {to_datetime(first.at).isoformat()} or later."
         )
     return None
+
+
+def _ruled_out(one: Occurrence) -> _Reason:
+    if one.part.halted:
+        return _Reason(one.part.halted, one.part.halted)
+    is_skipped = one.replaced and one.moved_from is None
+    cause = "an event row that skips it" if is_skipped else "a day off or a blackout"
+    return _Reason(f"it is now ruled out by {cause}", f"it is now ruled out: {one.placement.reason}")
