@@ -10,6 +10,7 @@ from typing import Any
 
 from airflow.policies import hookimpl
 
+from .errors import InvalidValue, TimetablesError
 from .hooks import internals
 
 # An API server that only serves tasks loads no plugin.
@@ -22,9 +23,24 @@ def dag_policy(dag: Any) -> None:
     base = sys.modules.get("airflow_provider_timetables.timetables.base")
     if base is None:
         return
-    from .compat.dags import inner_timetable, replace_inner_timetable
+    from .compat import dags
     from .compat.tags import tag_as_ours
 
-    if isinstance(timetable := inner_timetable(dag), base.BaseTimetable):
-        replace_inner_timetable(dag, timetable.for_dag(dag))
-        tag_as_ours(dag)
+    timetable = dags.inner_timetable(dag)
+    if isinstance(getattr(timetable, "timetable", None), base.BaseTimetable):
+        raise InvalidValue(
+            f"{type(timetable).__name__} wraps a timetable of airflow-provider-timetables, whose runs would "
+            "then lack their conf. Give the DAG that timetable itself, or use asset_or_time(...)."
+        )
+    if not isinstance(timetable, base.BaseTimetable):
+        return
+    # A run that is under way may finish.
+    if (cause := internals.known_problem()) and not dags.in_task():
+        raise TimetablesError(internals.UNKNOWN_AIRFLOW.format(cause=cause))
+    dags.replace_inner_timetable(dag, bound := timetable.for_dag(dag))
+    dags.include_second_of_end_dates(dag)
+    tag_as_ours(dag)
+    if any(map(dags.is_latest_only, dag.tasks)):
+        from .tasks.latest_only import verdict
+
+        bound.is_latest_run = verdict

@@ -12,6 +12,7 @@ from ..compat import metadata
 from ..core.time.english import counted
 from ..errors import SourceError, TimetablesError
 from ..hooks import internals
+from ..hooks.first_use import record_problem
 from ..record import tables
 from ..reports import health
 from ..reports.dag import DagReport
@@ -23,14 +24,14 @@ from .reporting import needs_metadata
 from .terminal import Terminal
 
 # A traceback names the package. A failed read has none: Airflow keeps only the cluster policy's message.
-_OUR_ERRORS = ("airflow_provider_timetables", "AirflowClusterPolicyError: Cannot read ")
-_UNUSABLE = (
-    "This release cannot keep its record on this Airflow ({cause}). Edits count only once DAG files are "
-    "parsed, and rows with a conf get no runs. Upgrade airflow-provider-timetables."
+_OUR_ERRORS = (
+    "airflow_provider_timetables",
+    "airflow-provider-timetables",
+    "AirflowClusterPolicyError: Cannot read ",
 )
 _NO_RECORD = (
-    "The metadata database has no tables for the record, so rows with a conf get no runs. A scheduler "
-    "creates them as it starts: restart it, and see its log."
+    "The metadata database has no tables for the record, so the provider's DAGs get no runs. A scheduler "
+    "creates them: start one, and see its log."
 )
 
 
@@ -52,9 +53,12 @@ def check(args: Namespace, terminal: Terminal) -> Exit:
 def _findings(dag_id: str | None, days: int) -> Iterator[Finding]:
     watched, searched, probed = dict[str, str | None](), set[Any](), set[Any]()
     if cause := internals.problem():
-        yield Finding("problem", "Airflow", _UNUSABLE.format(cause=cause))
+        yield Finding("problem", "Airflow", internals.UNKNOWN_AIRFLOW.format(cause=cause))
     elif not tables.exist():
         yield Finding("problem", "Airflow", _NO_RECORD)
+    elif unreadable := record_problem(create=False):
+        yield Finding("problem", "Airflow", unreadable)
+        return
     for dag in all_dags() if dag_id is None else [DagReport.load(dag_id)]:
         try:
             yield from _of_dag(dag, days)

@@ -13,7 +13,7 @@ from airflow.models.serialized_dag import SerializedDagModel
 from msgspec import json
 
 from . import AIRFLOW
-from .metadata import our_payload
+from .dags import our_payload
 
 _FROM_ROWS = ("rows", "description")
 # Airflow 3.1 and 3.2 cache a version for good, so there rewritten rows must get a version in the end.

@@ -13,6 +13,9 @@ from ..core.planning.schedule import Bounds
 from ..core.time.instants import from_datetime
 from . import AIRFLOW, teams
 
+OUR_PACKAGE = "airflow_provider_timetables."
+_WRAPPERS = (".AssetOrTimeSchedule", ".AssetAndTimeSchedule", ".DatasetOrTimeSchedule")
+
 
 def in_task() -> bool:
     """Whether this process parses the DAG file in order to run a task."""
@@ -33,11 +36,28 @@ def cache_scope(fileloc: str | None) -> str:
 
 def inner_timetable(dag: Any) -> Any:
     """The DAG's timetable, taken out of an asset-or-time wrapper."""
-    return getattr(dag.timetable, "timetable", dag.timetable)
+    return dag.timetable.timetable if _is_wrapper(_path_of(dag.timetable)) else dag.timetable
+
+
+def our_payload(serialized_dag: Any) -> dict[str, Any] | None:
+    """The timetable in a DAG's JSON, if it is one of ours."""
+    timetable = serialized_dag["dag"].get("timetable") or {}
+    if _is_wrapper(timetable.get("__type", "")):
+        timetable = timetable["__var"]["timetable"]
+    return timetable["__var"] if timetable.get("__type", "").startswith(OUR_PACKAGE) else None
+
+
+def _is_wrapper(class_path: str) -> bool:
+    """Only Airflow's own are known to hold a timetable under that name."""
+    return class_path.startswith("airflow.") and class_path.endswith(_WRAPPERS)
+
+
+def _path_of(timetable: object) -> str:
+    return f"{type(timetable).__module__}.{type(timetable).__name__}"
 
 
 def replace_inner_timetable(dag: Any, timetable: Any) -> None:
-    if hasattr(dag.timetable, "timetable"):
+    if _is_wrapper(_path_of(dag.timetable)):
         # The wrapper may be shared between DAGs, and some versions copy the description into it.
         wrapper = copy.copy(dag.timetable)
         if text := vars(wrapper).get("description"):
@@ -67,6 +87,24 @@ def _parsing_context() -> Any:
 def running_dag_id() -> str | None:
     # Airflow sets the variable just before it renders templates and calls the operator.
     return os.environ.get("AIRFLOW_CTX_DAG_ID") or _parsing_context().dag_id
+
+
+def include_second_of_end_dates(dag: Any) -> None:
+    """Airflow holds an `end_date` against the logical date, and runs that share a moment lie just after it.
+
+    Without this, all but the first of those at an `end_date` would lack tasks, and could still succeed.
+    """
+    for owner in (dag, *dag.tasks):
+        if owner.end_date:
+            owner.end_date = owner.end_date.replace(microsecond=999_999)
+            # A mapped task keeps its arguments a second time.
+            if "end_date" in getattr(owner, "partial_kwargs", ()):
+                owner.partial_kwargs["end_date"] = owner.end_date
+
+
+def is_latest_only(task: object) -> bool:
+    # By name, since Airflow 2 and 3 have the class in different packages.
+    return any(kind.__name__ == "LatestOnlyOperator" for kind in type(task).__mro__)
 
 
 def load_file(path: Path) -> tuple[dict[str, Any], list[str]]:

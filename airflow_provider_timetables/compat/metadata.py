@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -20,7 +21,7 @@ from sqlalchemy.orm import Session
 from ..core.planning.schedule import Bounds
 from ..core.time.instants import Instant, from_datetime, to_datetime
 from . import AIRFLOW, teams
-from .dags import inner_timetable
+from .dags import inner_timetable, our_payload
 
 Fetch = Callable[[Any], list[Any]]
 """Runs a query and gives its rows."""
@@ -176,12 +177,23 @@ def stored_hashes(dag_ids: Collection[str], read: Fetch | None = None) -> dict[s
 def _newest(dag_ids: Any, *values: Any) -> Any:
     stored = SerializedDagModel
     query = sa.select(*values).where(wanted := stored.dag_id.in_(dag_ids))
-    if AIRFLOW >= (3, 0):
-        newest = (
-            sa.select(stored.dag_id, sa.func.max(stored.created_at)).where(wanted).group_by(stored.dag_id)
-        )
-        query = query.where(sa.tuple_(stored.dag_id, stored.created_at).in_(newest))
-    return query
+    if AIRFLOW < (3, 0):
+        return query
+    if not _orders_by_number():
+        newest = sa.select(stored.dag_id, sa.func.max(stored.created_at)).where(wanted)
+        return query.where(sa.tuple_(stored.dag_id, stored.created_at).in_(newest.group_by(stored.dag_id)))
+    from airflow.models.dag_version import DagVersion
+
+    own, other = DagVersion.__table__.alias(), DagVersion.__table__.alias()
+    newest = sa.select(other.c.dag_id, sa.func.max(other.c.version_number)).where(other.c.dag_id.in_(dag_ids))
+    is_newest = sa.tuple_(own.c.dag_id, own.c.version_number).in_(newest.group_by(other.c.dag_id))
+    return query.join(own, own.c.id == stored.dag_version_id).where(is_newest)
+
+
+@cache
+def _orders_by_number() -> bool:
+    """Whether Airflow's newest version is that with the highest number, or that written last by the clock."""
+    return "version_number DESC" in str(SerializedDagModel.latest_item_select_object(""))
 
 
 def load_dags() -> tuple[list[StoredDag], dict[str, str]]:
@@ -227,15 +239,6 @@ def as_stored(dag: Any, session: Any) -> StoredDag:
     earliest, latest, catchup = dag._time_restriction
     bounds = Bounds(_instant(earliest), _instant(latest), catchup)
     return StoredDag(dag.dag_id, "", dag, inner_timetable(dag), bounds, team)
-
-
-def our_payload(serialized_dag: Any) -> dict[str, Any] | None:
-    """The timetable in a DAG's JSON, if it is one of ours."""
-    timetable = serialized_dag["dag"].get("timetable") or {}
-    timetable = (timetable.get("__var") or {}).get("timetable", timetable)
-    return (
-        timetable["__var"] if timetable.get("__type", "").startswith("airflow_provider_timetables.") else None
-    )
 
 
 def end_watcher_jobs() -> None:

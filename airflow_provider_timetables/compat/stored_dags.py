@@ -14,6 +14,7 @@ from airflow.models.errors import ParseImportError
 from airflow.models.serialized_dag import SerializedDagModel
 
 from . import metadata
+from .dags import our_payload
 
 _STORED = SerializedDagModel.__table__
 # The version's id. Airflow 2 keeps one version of a DAG, under the DAG's id.
@@ -39,7 +40,7 @@ def our_versions(session: Any, *, lock: bool = False) -> Iterator[DagVersion]:
         if row := session.execute(query.with_for_update() if lock else query).first():
             data = json.loads(zlib.decompress(row.data_compressed)) if row.data_compressed else row.data
             data = json.loads(data) if isinstance(data, str) else data
-            if (payload := metadata.our_payload(data)) is not None:
+            if (payload := our_payload(data)) is not None:
                 yield DagVersion(row, data, payload)
 
 

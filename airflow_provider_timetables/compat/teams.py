@@ -30,6 +30,19 @@ def team_of(dag_id: str | None) -> str | None:
     return bundle and by_bundle().get(bundle)
 
 
+def owner_of(dag_id: str) -> str | None:
+    """Unlike `team_of`, it raises where the metadata database does not answer."""
+    if not enabled():
+        return None
+    from airflow.models.dag import DagModel
+    from sqlalchemy import select
+
+    from .metadata import fetch
+
+    bundles = fetch(select(DagModel.bundle_name).where(DagModel.dag_id == dag_id))
+    return by_bundle().get(bundles[0][0]) if bundles else None
+
+
 def is_known(dag_id: str | None) -> bool:
     """Whether a look-up for that DAG sees all that its team may see."""
     return not enabled() or _is_answered() or _bundle_of(dag_id) is not None

@@ -33,4 +33,4 @@ def value_in_run(key: str) -> Any:
 
 
 def _table(name: str, columns: str) -> Any:
-    return sa.table(name, *map(sa.column, columns.split()))
+    return sa.table(name, *map(sa.column, columns.split()), schema=DagRun.__table__.schema)

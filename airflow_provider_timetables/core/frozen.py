@@ -29,10 +29,6 @@ class Rows(Frozen, kw_only=True, tag_field="kind"):
         """With the rows that count for every DAG, where a table can have such rows."""
         return self
 
-    def without_conf(self: SomeRows) -> SomeRows:
-        """Less the rows that have a conf."""
-        return self
-
 
 SomeRows = TypeVar("SomeRows", bound=Rows)
 SourceRows = Mapping[str, Rows]

@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
+from math import inf
 from typing import Any
 
+from ..errors import TimetablesError
 from . import internals
 
 log = logging.getLogger(__name__)
 
+RETRY_SECONDS = 5
+LOG_SECONDS = 60
+NO_RECORD = (
+    "airflow-provider-timetables cannot create or read its tables in the metadata database ({cause}), so "
+    "the runs of its DAGs wait. Check that the database answers, and that Airflow's user may create, read "
+    "and write the tables named timetable_*. It keeps trying, so no restart is needed."
+)
+
 
 class FirstUse:
-    def __init__(self, job_type: str) -> None:
-        self._job_type = job_type
-        self._usable: bool | None = None
+    def __init__(self) -> None:
+        self._is_settled = False
+        """Whether all is well, or the internals are unknown. A fault of the database is tried again."""
+        self._retry_at = self._log_at = -inf
         self._others: set[str] = set()
         """The DAGs that have another timetable. A parse that changes that also enters them in the record."""
 
@@ -31,17 +43,17 @@ class FirstUse:
 
     def has_come(self) -> bool:
         """Whether a DAG uses the package, and the package can work with this Airflow."""
-        if self._usable is None and (internals.has_timetables() or has_record()):
-            self._check()
-        return bool(self._usable)
+        self._check_if(has_record)
+        return self._is_settled and not internals.refusal()
 
     def before_call(self, method: str, args: tuple[Any, ...]) -> None:
-        if self._usable is not None:
+        self._check_if(lambda: method == "_create_dag_runs" and self._has_ours(args[1]))
+
+    def _check_if(self, is_used: Callable[[], bool]) -> None:
+        if self._is_settled or time.monotonic() < self._retry_at:
             return
         try:
-            is_needed = internals.has_timetables() or (
-                method == "_create_dag_runs" and self._has_ours(args[1])
-            )
+            is_needed = bool(internals.refusal()) or internals.has_timetables() or is_used()
         except Exception:
             is_needed = True
         if is_needed:
@@ -58,35 +70,36 @@ class FirstUse:
         return False
 
     def _check(self) -> None:
-        from ..timetables.base import BaseTimetable
-
-        cause = internals.problem()
-        if cause is None:
-            from ..compat import metadata
-            from ..record import dags, tables
-
-            try:
-                tables.create()
-                dags.try_reading()
-            except Exception as error:
-                if not metadata.answers():
-                    # An outage says nothing about this Airflow, so the next call checks again.
-                    return
-                cause = (
-                    f"its tables cannot be created or read in the metadata database: {type(error).__name__}"
-                )
-        self._usable = cause is None
-        internals.set_usable(self._usable)
+        if cause := internals.problem():
+            internals.note_problem(cause)
+            self._is_settled = True
+        else:
+            # A connection that was lost in a failover is worth no import error.
+            refusal = record_problem() and record_problem()
+            if internals.refusal() and not refusal:
+                log.info("airflow-provider-timetables reaches its tables again.")
+            internals.set_refusal(refusal)
+            self._is_settled = refusal is None
+            self._retry_at = time.monotonic() + RETRY_SECONDS
         internals.wrap_what_is_loaded()
-        if cause:
-            BaseTimetable.plans_conf = False
-            log.error(
-                "airflow-provider-timetables cannot keep its record on this Airflow (%s), so %s leaves "
-                "scheduling to Airflow: edits count once DAG files are parsed, and rows with a conf get "
-                "no runs.",
-                cause,
-                self._job_type,
-            )
+        if internals.refusal() and (self._is_settled or time.monotonic() >= self._log_at):
+            self._log_at = time.monotonic() + LOG_SECONDS
+            log.error("%s", internals.refusal())
+
+
+def record_problem(*, create: bool = True) -> str | None:
+    from ..record import dags, tables
+
+    try:
+        if create:
+            tables.create()
+        dags.try_reading()
+    except TimetablesError as error:
+        return str(error)
+    except Exception as error:
+        # The driver's own words may hold the database's address and user.
+        return NO_RECORD.format(cause=type(getattr(error, "orig", None) or error).__name__)
+    return None
 
 
 def has_record(connection: Any = None) -> bool:

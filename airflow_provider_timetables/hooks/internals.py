@@ -21,13 +21,21 @@ log = logging.getLogger(__name__)
 class Wrapped(NamedTuple):
     module: str
     owner: str
+    """A class, or "" for a function of the module."""
     method: str
     parameters: tuple[str, ...]
     wrapper: str
     """A "module:function" of this package. It takes the original, and then the original's arguments."""
     for_our_dags: bool = False
     """Then it has nothing to do in a process that has not loaded our timetables."""
+    refusing: str | None = None
+    """Takes the wrapper's place while there is a `refusal`."""
 
+
+UNKNOWN_AIRFLOW = (
+    "airflow-provider-timetables does not know this Airflow's internals ({cause}), so its DAGs get no runs. "
+    "Upgrade the provider, or go back to a supported Airflow, and restart Airflow."
+)
 
 _RUNNER = "airflow.jobs.scheduler_job_runner", "SchedulerJobRunner"
 _STORED = "airflow.models.serialized_dag", "SerializedDagModel"
@@ -38,18 +46,48 @@ _DAG = (
     if AIRFLOW >= (3, 0)
     else ("airflow.models.dag", "DAG")
 )
+_BACKFILL = (
+    ("airflow.models.backfill", "")
+    if AIRFLOW >= (3, 0)
+    else ("airflow.jobs.backfill_job_runner", "BackfillJobRunner")
+)
+_BACKFILL_ONE_RUN = (
+    Wrapped(
+        *_BACKFILL,
+        "_create_backfill_dag_run_non_partitioned" if AIRFLOW >= (3, 2) else "_create_backfill_dag_run",
+        ("dag", "info", "backfill_id", "dag_run_conf", "session"),
+        "backfills:create_backfill_dag_run",
+        True,
+    )
+    if AIRFLOW >= (3, 0)
+    else Wrapped(*_BACKFILL, "_get_dag_run", ("dagrun_info", "dag", "session"), "backfills:get_dag_run", True)
+)
 WRAPPED = (
-    Wrapped(*_RUNNER, "_do_scheduling", ("session",), "scheduler:do_scheduling", True),
-    Wrapped(*_RUNNER, "_create_dag_runs", ("dag_models", "session"), "scheduler:create_dag_runs", True),
-    Wrapped(*_STORED, "write_dag", ("dag", "min_update_interval", "session"), "parsing:write_dag", True),
+    Wrapped(*_RUNNER, "_do_scheduling", ("session",), "scheduler:do_scheduling", True, "refusing:leave_out"),
+    Wrapped(
+        *_RUNNER,
+        "_create_dag_runs",
+        ("dag_models", "session"),
+        "scheduler:create_dag_runs",
+        True,
+        "refusing:create_dag_runs",
+    ),
+    Wrapped(
+        *_STORED,
+        "write_dag",
+        ("dag", "min_update_interval", "session"),
+        "parsing:write_dag",
+        True,
+        "refusing:write_dag",
+    ),
     Wrapped(
         *_DAG,
         "iter_dagrun_infos_between",
         ("earliest", "latest"),
-        "backfills:iter_dagrun_infos_between",
+        "run_dates:iter_dagrun_infos_between",
         True,
     ),
-    Wrapped(*_DAG, "create_dagrun", ("conf", "run_type", "session"), "backfills:create_dagrun", True),
+    _BACKFILL_ONE_RUN,
     Wrapped(
         "airflow.secrets.metastore", "MetastoreBackend", "get_variable", ("key",), "variables:get_variable"
     ),
@@ -65,39 +103,66 @@ READ = {
     ): "id run_id run_type state data_interval_start data_interval_end note",
     _STORED: "get dag data dag_hash last_updated",
     ("airflow.jobs.job", "Job"): "job_type hostname latest_heartbeat",
-    _DAG: "_time_restriction",
+    _DAG: "_time_restriction create_dagrun",
+    _BACKFILL: "_create_backfill _do_dry_run" if AIRFLOW >= (3, 0) else "_execute",
+    ("airflow.api.common.mark_tasks", ""): "get_run_ids",
     _RUNNER: "_collect_gated_asset_events _delete_consumed_asset_records" if AIRFLOW >= (3, 4) else "",
 }
 
 
+_NEWER = None if is_understood() else "it is a newer major version"
+
+
 def problem() -> str | None:
     """Why these internals cannot be used, if so. It imports them all."""
-    if not is_understood():
-        return "it is a newer major version"
+    if _NEWER:
+        return _NEWER
     try:
         for module, owner, method, parameters, *_ in WRAPPED:
-            function = unwrap(getattr(getattr(import_module(module), owner), method))
+            function = unwrap(getattr(_owner(import_module(module), owner), method))
             # Airflow 2's @span hides the signature of the function that it holds.
             found = signature(getclosurevars(function).nonlocals.get("func", function)).parameters
             if missing := [name for name in parameters if name not in found]:
-                return f"{owner}.{method} takes no {missing[0]}"
+                return f"{owner or module}.{method} takes no {missing[0]}"
         for (module, owner), names in READ.items():
             for name in names.split():
-                getattr_static(getattr(import_module(module), owner), name)
+                getattr_static(_owner(import_module(module), owner), name)
         import_module("..scheduler.loop", __package__)
-    except (ImportError, AttributeError, TypeError) as error:
+        # The wrappers stand aside until this is loaded, which would leave a first run to Airflow.
+        import_module("..timetables.base", __package__)
+    except Exception as error:
         return repr(error)
     return None
 
 
+def _owner(module: Any, name: str) -> Any:
+    return getattr(module, name) if name else module
+
+
 class _State:
-    usable = is_understood()
+    problem = _NEWER
+    refusal = _NEWER and UNKNOWN_AIRFLOW.format(cause=_NEWER)
     prepare: Callable[[str, tuple[Any, ...]], None] | None = None
 
 
-def set_usable(usable: bool) -> None:
-    """While they are not, each wrapper calls the original and does nothing else."""
-    _State.usable = usable
+def known_problem() -> str | None:
+    """What `problem` gave the job that this process is, or was forked from. It imports nothing."""
+    return _State.problem
+
+
+def note_problem(cause: str) -> None:
+    """It lasts until the process ends."""
+    _State.problem = cause
+    set_refusal(UNKNOWN_AIRFLOW.format(cause=cause))
+
+
+def refusal() -> str | None:
+    """Why our DAGs can be neither stored nor scheduled for now, with the remedy."""
+    return _State.refusal
+
+
+def set_refusal(message: str | None) -> None:
+    _State.refusal = message
 
 
 def prepare_with(prepare: Callable[[str, tuple[Any, ...]], None]) -> None:
@@ -110,25 +175,31 @@ def has_timetables() -> bool:
     return "airflow_provider_timetables.timetables.base" in sys.modules
 
 
-def wrap_what_is_loaded() -> None:
-    """A process that has not imported a class has no use for its wrapper."""
+def wrap_what_is_loaded() -> bool:
+    """A process that has not imported a module has no use for its wrapper. False if one lacks its method."""
+    is_complete = True
     for one in WRAPPED:
-        owner = getattr(sys.modules.get(one.module), one.owner, None)
+        module = sys.modules.get(one.module)
+        owner = getattr(module, one.owner, None) if one.owner else module
         original = getattr_static(owner, one.method, None)
         function = getattr(original, "__func__", original)
         if callable(function) and not hasattr(function, "timetables_wrapper"):
             wrapper = _wrapper(function, one)
             setattr(owner, one.method, classmethod(wrapper) if isinstance(original, classmethod) else wrapper)
+        is_complete &= module is None or callable(function)
+    return is_complete
 
 
 def _wrapper(original: Callable[..., Any], wrapped: Wrapped) -> Callable[..., Any]:
-    module, function = wrapped.wrapper.split(":")
-
     @wraps(original)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if wrapped.for_our_dags and _State.prepare:
             _State.prepare(wrapped.method, args)
-        if not _State.usable or (wrapped.for_our_dags and not has_timetables()):
+        if _State.refusal and wrapped.refusing:
+            module, function = wrapped.refusing.split(":")
+        elif has_timetables() or not wrapped.for_our_dags:
+            module, function = wrapped.wrapper.split(":")
+        else:
             return original(*args, **kwargs)
         return getattr(import_module(f"{__package__}.{module}"), function)(original, *args, **kwargs)
 

@@ -40,13 +40,13 @@ def _before_insert(mapper: Any, connection: Any, row: Any) -> None:
 
 
 def _start(job: Any) -> None:
-    runner, use = _runner_of(job), FirstUse(job.job_type)
+    runner, use = _runner_of(job), FirstUse()
     if job.job_type == "DagProcessorJob" and runner is None:
         return
     internals.prepare_with(use.before_call)
-    internals.wrap_what_is_loaded()
+    is_complete = internals.wrap_what_is_loaded()
     # Airflow 2's scheduler forks a parsing process now, which has no heartbeats to learn from later.
-    use.start(at_once=job.job_type != "DagProcessorJob" and _parses_dags(job.job_type))
+    use.start(at_once=not is_complete or (job.job_type != "DagProcessorJob" and _parses_dags(job.job_type)))
     parses = runner is not None and _parses_dags(job.job_type)
     if parses and teams.enabled():
         from .teams import answer_parses

@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from .. import settings
 from ..compat import AIRFLOW, dag_versions, metadata
-from ..compat.dags import cache_scope, inner_timetable
+from ..compat.dags import cache_scope, inner_timetable, our_payload
 from ..core.time.instants import SECOND, Instant
 from ..record import dags, tables
 from ..record.adoption import adopt
@@ -60,7 +60,7 @@ def write_dag(original: Callable[..., Any], *args: Any, **kwargs: Any) -> bool:
 def _snapshot_of(dag: Any) -> Snapshot | None:
     """Airflow 3 hands over the DAG's JSON, and Airflow 2 the DAG itself."""
     if hasattr(dag, "data"):
-        payload = metadata.our_payload(dag.data)
+        payload = our_payload(dag.data)
         return None if payload is None else codec.decode(payload)
     return timetable.snapshot if isinstance(timetable := inner_timetable(dag), BaseTimetable) else None
 

@@ -55,7 +55,9 @@ def _run_type(dag_run: Any) -> str:
 def span_of(dag_run: Any) -> Span | None:
     """None for a run that stands for no moment of the schedule: an asset run, or most manual ones."""
     start, end = dag_run.data_interval_start, dag_run.data_interval_end
-    if start is None or dag_run.logical_date != start or _run_type(dag_run).endswith("_triggered"):
+    if start is None or _run_type(dag_run).endswith("_triggered"):
+        return None
+    if dag_run.logical_date != start and not is_scheduled(dag_run):
         return None
     return Span(from_datetime(start), from_datetime(end))
 
@@ -70,9 +72,13 @@ def recorded_outcomes(dag: Any, dag_run: Any) -> list[Outcome]:
     """None are given for a run that is older than the record, and so has not got its rows' conf."""
     if not is_scheduled(dag_run):
         return []
-    text = get_variable(RUN_VARIABLE + json.encode([dag.dag_id, dag_run.run_id]).hex())
-    outcomes = json.decode(text or "[]", type=list[Outcome])
+    outcomes = json.decode(ask_record(dag, dag_run) or "[]", type=list[Outcome])
     return outcomes if dag_run.conf or not any(map(has_conf, outcomes)) else []
+
+
+def ask_record(dag: Any, dag_run: Any, *topic: str) -> str | None:
+    """`hooks.variables` answers, in JSON."""
+    return get_variable(RUN_VARIABLE + json.encode([dag.dag_id, dag_run.run_id, *topic]).hex())
 
 
 def recorded_rows(outcomes: list[Outcome], dag_run: Any) -> list[EventRow]:

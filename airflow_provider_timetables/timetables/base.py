@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import logging
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import pendulum
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
-from ..compat import is_understood
 from ..compat.dags import dags_using, in_task
 from ..compat.timestamps import storable
 from ..core.cached import cached_property
 from ..core.planning.schedule import Schedule
-from ..core.time.instants import from_datetime
+from ..core.time.instants import Instant, Span, from_datetime
 from ..errors import TimetablesError
 from ..snapshots import codec
 from ..snapshots.snapshot import Snapshot
@@ -21,24 +20,17 @@ from .binding import Owner, take_snapshot
 from .boundary import now, to_bounds, to_data_interval, to_run_info, to_span
 from .definition import Definition
 from .description import describe, summarize
-
-log = logging.getLogger(__name__)
-
-CONF_REFUSED = (
-    "this release cannot give a run its conf on this Airflow. Upgrade airflow-provider-timetables, "
-    "and see the scheduler's log for the cause"
-)
+from .subclasses import own_class
 
 Self = TypeVar("Self", bound="BaseTimetable")
 
 
 class BaseTimetable(Timetable):
-    plans_conf: ClassVar[bool] = is_understood()
-    """False where Airflow itself creates the runs, which would start them without their conf."""
-
     definition: Definition | None = None
     """None once deserialized: then there is only the payload, which is decoded when it is first needed."""
     _payload: codec.Payload
+    is_latest_run: Callable[[], bool | None] | None = None
+    """Set for a DAG that has a `LatestOnlyOperator`. It gives None unless that is who asks."""
 
     @classmethod
     def from_definition(cls: type[Self], definition: Definition) -> Self:
@@ -60,7 +52,7 @@ class BaseTimetable(Timetable):
         """A copy that knows its DAG and holds its rows. The original may serve other DAGs too."""
         if self.definition is None:
             return self
-        bound = self.from_definition(self.definition)
+        bound: Self = own_class(type(self)).from_definition(self.definition)
         bound.snapshot = take_snapshot(self.definition, Owner.of(dag), offline=in_task())
         return bound
 
@@ -100,17 +92,12 @@ class BaseTimetable(Timetable):
     def next_dagrun_info(
         self, *, last_automated_data_interval: DataInterval | None, restriction: TimeRestriction
     ) -> DagRunInfo | None:
+        if self.is_latest_run and (is_latest := self.is_latest_run()) is not None:
+            # The operator goes on if there is no next run, and skips if the next one is over.
+            return None if is_latest else to_run_info(Instant(0), Span(Instant(0), Instant(0)))
         last = None if last_automated_data_interval is None else to_span(last_automated_data_interval)
-        schedule = self.schedule if self.plans_conf else self._without_conf
-        run = storable(schedule.next_run(last, to_bounds(restriction), now()))
+        run = storable(self.schedule.next_run(last, to_bounds(restriction), now()))
         return run and to_run_info(*run)
-
-    @cached_property
-    def _without_conf(self) -> Schedule:
-        plain = {key: rows.without_conf() for key, rows in self.snapshot.rows.items()}
-        if plain != self.snapshot.rows:
-            log.error("Rows of %r get no runs: %s.", self.summary, CONF_REFUSED)
-        return self.snapshot.with_rows(plain).schedule
 
     def infer_manual_data_interval(self, *, run_after: pendulum.DateTime) -> DataInterval:
         return to_data_interval(self.schedule.intervals.manual(from_datetime(run_after)))

@@ -52,9 +52,5 @@ def main(bundles: Sequence[str] = (), parent: int | None = None) -> NoReturn:
         from .loop import on_this_host
 
         on_this_host(bundles).run(watchdog.feed)
-    log.warning(
-        "The timetables' watcher does not understand this Airflow (%s) and stops. Edits take effect "
-        "when DAG files are parsed. Upgrade airflow-provider-timetables.",
-        cause,
-    )
+    log.error("The watcher stops. %s", internals.UNKNOWN_AIRFLOW.format(cause=cause))
     sys.exit(STAND_DOWN)

@@ -1,10 +1,11 @@
-"""Airflow goes down and comes back: whole, as a new host, with no watcher, and as one that we do not know.
+"""Airflow goes down and comes back: whole, as a new host, with no watcher, in a failover, and unknown to us.
 
 One Airflow serves these tests, and each leaves it running.
 """
 
 import shutil
-from contextlib import contextmanager
+import threading
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
@@ -28,6 +29,7 @@ SCHEDULES = {
     "new_host": OFTEN,
     "plain": "'@once'",
     "no_watcher": OFTEN,
+    "failover": OFTEN,
     "unknown_airflow": OFTEN,
     "later": DEFAULT_TIMETABLE,
 }
@@ -147,18 +149,67 @@ def test_a_miss_is_reported_once_whatever_restarts_follow(own, restarted):
     assert len(own.airflow.metadata.missed_in_audit_log("missed")) == 1
 
 
-def test_on_unknown_internals_plain_rows_run_by_parsing_and_those_with_a_conf_are_refused(own):
+@contextmanager
+def losing_every_query_of(table, database):
+    """Each waits for a lock, and then its connection is ended, as in a failover."""
+    done = threading.Event()
+    ending = "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE NOT granted AND relation = %s::regclass"
+
+    def end_them():
+        while not done.wait(0.1):
+            database.execute(ending, table)
+
+    with closing(database.connect()) as holder:
+        holder.cursor().execute(f"BEGIN; LOCK TABLE {table}")
+        (thread := threading.Thread(target=end_them)).start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+
+
+def store_due_rows(play, confs):
+    """Airflow itself would create a run as soon as the DAG is unpaused."""
+    play.airflow.metadata.set_paused(play.dag_id, True)
+    moment = from_now(-10)
+    for conf in confs:
+        play.event(moment, conf=conf)
+    play.airflow.wait_for_parse(play.dag_id)
+
+
+def assert_only_our_dags_stand_still(own, play, words):
+    airflow, other = own.airflow, own[f"beside_{play.dag_id}"]
+    airflow.request_parse("restarted.py")
+    wait_until(lambda: words in airflow.metadata.import_errors().get("restarted.py", ""), "the import error")
+    with other.deployed("'@once'"):
+        other.ended(1)
+    assert play.runs() == []
+    assert words in airflow.processes["scheduler"].log.read_text()
+    check = airflow.run("airflow-timetables", "check", "-o", "json")
+    assert (check.returncode, words in check.stdout) == (1, True)
+
+
+def test_runs_wait_while_the_record_is_out_of_reach_and_start_without_a_restart(own):
+    airflow, play = own.airflow, own["failover"]
+    confs = [{"customer": number} for number in range(10)]
+    store_due_rows(play, confs)
+    with ExitStack() as failover:
+        with own.down():
+            airflow.metadata.set_paused("failover", False)
+            failover.enter_context(losing_every_query_of("timetable_outcome", airflow.metadata.database))
+        assert_only_our_dags_stand_still(own, play, "cannot create or read its tables")
+    with airflow.parsing_often("restarted.py"):
+        assert [run.conf for run in play.ended(10)] == confs
+    assert airflow.metadata.import_errors() == {}
+
+
+def test_on_unknown_internals_our_dags_get_an_import_error_and_no_runs(own):
     airflow, play = own.airflow, own["unknown_airflow"]
-    with_conf, plain = from_now(-20), from_now(-10)
+    store_due_rows(play, [LYON, {}])
     with own.down():
         (airflow.home / "plugins").mkdir(exist_ok=True)
         (airflow.home / "plugins" / "other_internals.py").write_text(OTHER_INTERNALS)
-        play.event(with_conf, conf=LYON)
-        play.event(plain)
-    with airflow.parsing_often("restarted.py"):
-        assert play.dates(1) == [plain]
-        assert play.dates_before_a_marker(0) == [plain]
-    log = airflow.processes["scheduler"].log.read_text()
-    assert "MetastoreBackend.get_variable takes no key" in log
-    assert "rows with a conf get no runs" in log
+        airflow.metadata.set_paused("unknown_airflow", False)
+    assert_only_our_dags_stand_still(own, play, "MetastoreBackend.get_variable takes no key")
     assert watchers(airflow) == []

@@ -47,11 +47,21 @@ class RunningAirflow(ABC):
     def cli(self, *arguments: str) -> str:
         return self.output("airflow", *arguments)
 
-    def backfill(self, dag_id: str, first: str, last: str) -> None:
+    def backfill(self, dag_id: str, first: str, last: str, conf: object = None, again: bool = False) -> None:
+        """With ``again``, runs that exist are run once more."""
         if AIRFLOW_3:
-            self.cli("backfill", "create", "--dag-id", dag_id, "--from-date", first, "--to-date", last)
+            # The scheduler notes only twice a minute that a backfill has ended, and allows one at a time.
+            self.metadata.database.execute(
+                "UPDATE backfill SET completed_at = now() WHERE dag_id = %s"
+                " AND id IN (SELECT backfill_id FROM backfill_dag_run)",
+                dag_id,
+            )
+            command = ["backfill", "create", "--dag-id", dag_id, "--from-date", first, "--to-date", last]
+            command += ["--reprocess-behavior", "completed"] * again
         else:
-            self.cli("dags", "backfill", dag_id, "--start-date", first, "--end-date", last)
+            command = ["dags", "backfill", dag_id, "--start-date", first, "--end-date", last]
+            command += ["--reset-dagruns", "--yes"] * again
+        self.cli(*command, *["--dag-run-conf" if AIRFLOW_3 else "--conf", json.dumps(conf)] * bool(conf))
 
     def add_connection(self, conn_id: str, fields: Mapping[str, Any]) -> None:
         """Store or replace a Connection in the metadata database. One in the environment hides faults."""

@@ -93,3 +93,12 @@ def test_an_airflow_that_caches_versions_for_good_gets_one_in_the_end(versions, 
         versions.clock.advance(timedelta(minutes=1).total_seconds())
         versions.parse()
         assert (versions.count(), versions.newest()) == (2, (None, ["01"]))
+
+
+def test_the_newest_version_is_the_one_that_airflow_loads_whatever_the_clocks_said(versions):
+    versions.parse()
+    versions.clock.advance(-60)
+    versions.parse(description="from a host whose clock is behind")
+    assert versions.count() == 2
+    hashes = metadata.stored_hashes(["demo"], metadata.fetch_in(versions.session))
+    assert hashes == {"demo": metadata.load_dag_in(versions.session, "demo").dag_hash}

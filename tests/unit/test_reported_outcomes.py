@@ -290,6 +290,8 @@ def test_what_fell_while_airflow_was_down_is_reported_once_and_made_up_once(airf
 
     assert [row["label"] for row in rows("run-missed", "erp", "--yes")] == ["Lyon.", "Paris."]
     assert rows("run-missed", "erp", "--yes") == []
+    entries = airflow.logged("timetable_start_missed")
+    assert [("2027-04-05" in text, "Lyon" in text) for text in entries] == [(True, False)] * 2
     airflow.run_until("2027-04-05 13:00")
     assert [conf["plant"] for _, conf in airflow.runs("erp")] == ["Lyon", "Paris"]
     told("2027-04-05", ["success", "success"])
@@ -443,7 +445,15 @@ def test_check_fails_on_an_airflow_whose_internals_are_unknown(airflow, monkeypa
     assert check(airflow)[0] == 0
     monkeypatch.setitem(internals.READ, ("airflow.models.dag", "DagModel"), "renamed_column")
     code, text = check(airflow)
-    assert (code, "renamed_column" in text, "rows with a conf get no runs" in text) == (1, True, True)
+    assert (code, "renamed_column" in text, "get no runs" in text) == (1, True, True)
+
+
+def test_check_fails_while_the_record_cannot_be_read(airflow):
+    airflow.deploy("erp", CronTimetable("0 8 * * *"))
+    with airflow.engine.begin() as connection:
+        connection.exec_driver_sql("ALTER TABLE timetable_outcome RENAME COLUMN label TO other")
+    code, text = check(airflow)
+    assert (code, "cannot create or read its tables" in text) == (1, True)
 
 
 def test_reports_answer_before_any_scheduler_has_created_the_record(airflow, tables, monkeypatch):

@@ -1,5 +1,6 @@
 """`current_event()` and `ConfirmEventOperator`. Real runs of both are among the integration tests."""
 
+import json
 from functools import partial
 from types import SimpleNamespace
 
@@ -12,18 +13,19 @@ from airflow_provider_timetables import (
     BusinessCalendar,
     BusinessDayTimetable,
     ConfirmEventOperator,
+    CronTimetable,
     EventsFromTableTimetable,
     MarketTimetable,
     MultiTimeTimetable,
     asset_or_time,
     current_event,
 )
-from airflow_provider_timetables.compat import metadata
+from airflow_provider_timetables.compat import AIRFLOW, metadata, teams
 from airflow_provider_timetables.compat.sdk import AirflowFailException, AirflowSkipException
 from airflow_provider_timetables.errors import InvalidValue, SourceError, TimetablesError
 from airflow_provider_timetables.hooks import variables
-from airflow_provider_timetables.record import SKIPPED_XCOM
-from airflow_provider_timetables.tasks import current
+from airflow_provider_timetables.record import RUN_VARIABLE, SKIPPED_XCOM
+from airflow_provider_timetables.tasks import current, latest_only
 from tests.support.paper_airflow import PaperAirflow, clock_at
 from tests.support.planning import make_dag, utc
 
@@ -198,6 +200,44 @@ def test_a_blackout_skips_a_run_that_it_drops(sqlite, run_of):
         confirm(run)
 
 
+def test_a_skip_that_is_added_while_the_run_is_queued_stops_it(sqlite, scheduled):
+    sqlite.init()
+    [run] = scheduled(CronTimetable("0 9 * * *") | events())
+    sqlite.insert("timetable_events", dag_id="demo", replaces=f"{DUE}Z", label="hunter2")
+    with pytest.raises(AirflowSkipException, match="an event row that skips it") as skip:
+        confirm(run)
+    assert ("hunter2" in str(skip.value), "hunter2" in run["ti"].pushed[SKIPPED_XCOM]) == (False, True)
+
+
+def test_a_move_that_is_added_then_holds_it_until_the_new_time(sqlite, airflow, scheduled):
+    sqlite.init()
+    [run] = scheduled(CronTimetable("0 9 * * *") | events())
+    sqlite.add_event("demo", "2027-03-02 11:00", replaces=f"{DUE}Z")
+    with pytest.raises(AirflowFailException, match="Clear this run at 2027-03-02T11:00:00"):
+        confirm(run)
+    airflow.clock.move_to("2027-03-02 11:00")
+    assert confirm(run) == []
+
+
+def test_a_moved_run_is_stopped_when_its_row_becomes_a_skip(sqlite, scheduled):
+    sqlite.init().add_event("demo", "2027-03-02 08:30", replaces=f"{DUE}Z")
+    [run] = scheduled(CronTimetable("0 9 * * *") | events(), until="2027-03-02 08:30")
+    assert confirm(run) == []
+    sqlite.execute("UPDATE timetable_events SET run_at = NULL")
+    with pytest.raises(AirflowSkipException, match="skips it"):
+        confirm(run)
+
+
+def test_the_label_of_a_blackout_stays_out_of_the_tasks_log(sqlite, run_of):
+    sqlite.init().add_event("demo", DUE)
+    run = run_of(with_blackouts("skip"))
+    add_blackout(sqlite)
+    sqlite.execute("UPDATE timetable_blackouts SET label = 'hunter2'")
+    with pytest.raises(AirflowSkipException, match="blackout") as skip:
+        confirm(run)
+    assert "hunter2" not in str(skip.value)
+
+
 def test_a_deferred_run_goes_ahead_when_its_blackout_is_deleted(sqlite, scheduled):
     sqlite.init().add_event("demo", "2027-03-02 08:30", label="mine")
     add_blackout(sqlite, end="09:00")
@@ -281,3 +321,69 @@ def test_mistakes_are_named_without_the_conf_or_the_label(sqlite):
     assert "hunter2" not in str(error.value)
     with pytest.raises(TimetablesError, match="'demo' is scheduled by Cron"):
         current_event(context("@daily"))
+
+
+def test_a_run_whose_outcome_was_cleaned_finds_its_row_although_its_date_was_nudged(sqlite):
+    for plant in ("Lyon", "Nice"):
+        sqlite.init().add_event("demo", DUE, label=plant, conf=json.dumps({"plant": plant}))
+    run = context(logical=f"{DUE}:00.000001", conf={"plant": "Nice"})
+    assert labels(current_event(run)) == ["Nice"]
+
+
+def test_a_nul_is_taken_out_of_a_label(sqlite, scheduled):
+    sqlite.init().add_event("demo", DUE, label="Ly\0on")
+    [run] = scheduled(events())
+    assert labels(current_event(run)) == ["Lyon"]
+
+
+@pytest.mark.parametrize(
+    "key", ["__classname__", "__id__", "__version__", "__data__", "__cache__", "__type", "__var", "__source"]
+)
+def test_a_key_that_airflow_cannot_pass_on_stops_only_its_own_row(sqlite, scheduled, key):
+    harmless = {"plant": key, "note": f'{{"{key}": 1}}', f"my{key}": 1}
+    for conf in ({key: 1}, {"deep": [{"a": 1, key: 1}]}, harmless):
+        sqlite.init().add_event("demo", DUE, conf=json.dumps(conf))
+    assert [run["dag_run"].conf for run in scheduled(events())] == [harmless]
+
+
+def stored_variable(backend, key, team_name=None):
+    return "a real Variable"
+
+
+@pytest.mark.parametrize("ending", ["mode", "", "ab", b"[1, 2]".hex(), b'["a", "b", "c"]'.hex()])
+def test_a_real_variable_may_begin_like_a_question(ending):
+    assert variables.get_variable(stored_variable, None, RUN_VARIABLE + ending) == "a real Variable"
+
+
+@pytest.mark.skipif(AIRFLOW < (3, 2), reason="teams came with Airflow 3.2")
+def test_a_teams_rows_are_given_to_that_team_alone(sqlite, scheduled, monkeypatch):
+    sqlite.init().add_event("demo", DUE, label="hunter2")
+    [run] = scheduled(events())
+    key = RUN_VARIABLE + json.dumps(["demo", run["dag_run"].run_id]).encode().hex()
+    ask = partial(variables.get_variable, stored_variable, None, key)
+    monkeypatch.setattr(teams, "enabled", lambda: True)
+    monkeypatch.setattr(teams, "by_bundle", lambda: {"dags": "sales"})
+    assert "hunter2" in ask(team_name="sales")
+    assert ask(team_name="legal") == ask("legal") == ask() == "a real Variable"
+
+
+class LatestOnlyOperator:
+    pass
+
+
+def test_a_run_is_the_latest_until_its_own_series_is_due_again(sqlite, airflow, scheduled, monkeypatch):
+    for plant, cron in (("Lyon", "0 9 * * *"), ("Nice", "0 * * * *")):
+        sqlite.init().insert("timetable_rules", dag_id="demo", cron=cron, conf=json.dumps({"plant": plant}))
+    airflow.clock.move_to("2027-03-02 08:30")
+    lyon, nice = scheduled(CronTimetable.from_table("schedules") | events())
+    sqlite.path.rename(sqlite.path.with_suffix(".gone"))
+
+    def is_latest(run, task=LatestOnlyOperator):
+        monkeypatch.setattr(latest_only, "get_current_context", lambda: run | {"task": task()})
+        return latest_only.verdict()
+
+    assert (is_latest(lyon), is_latest(nice), is_latest(nice, object)) == (True, True, None)
+    airflow.clock.move_to("2027-03-02 10:00")
+    assert (is_latest(lyon), is_latest(nice)) == (True, False)
+    airflow.clock.move_to("2027-03-03 09:00")
+    assert (is_latest(lyon), is_latest(nice)) == (False, False)

@@ -26,6 +26,8 @@ from tests.support.planning import make_dag
 
 STORED = SerializedDagModel.__table__
 AIRFLOWS_TABLES = [model.__table__ for model in (DagModel, SerializedDagModel, ParseImportError, Job)]
+VERSIONS = STORED.metadata.tables.get("dag_version")
+AIRFLOWS_TABLES += [] if VERSIONS is None else [VERSIONS]
 OURS = "airflow_provider_timetables."
 
 
@@ -57,14 +59,17 @@ class MetadataDb:
             dag = serialized_objects.LazyDeserializedDAG.from_dag(dag)
         else:
             metadata.change(STORED.delete().where(STORED.c.dag_id == dag_id))
-        row = SerializedDagModel(dag)
+        row, version_id = SerializedDagModel(dag), uuid4()
+        if VERSIONS is not None:
+            number = len(self.versions()) + 1
+            metadata.change(VERSIONS.insert().values(id=version_id, dag_id=dag_id, version_number=number))
         self.insert(
             SerializedDagModel,
             dag_id=dag_id,
             data=row._data,
             data_compressed=row._data_compressed,
             dag_hash=row.dag_hash,
-            dag_version_id=uuid4(),
+            dag_version_id=version_id,
             last_updated=datetime(2026, 1, 1, tzinfo=timezone.utc),
             fileloc="",
             fileloc_hash=0,

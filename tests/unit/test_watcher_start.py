@@ -88,7 +88,7 @@ def test_a_process_that_only_writes_a_jobs_row_starts_none(sqlite, airflow, star
 def test_a_scheduler_takes_over_before_airflow_creates_a_first_run_of_ours(airflow, monkeypatch, on_record):
     monkeypatch.setattr(internals, "has_timetables", lambda: False)
     monkeypatch.setattr(FirstUse, "_check", check := Mock())
-    use = FirstUse("SchedulerJob")
+    use = FirstUse()
 
     def create_runs(*dag_ids):
         use.before_call("_create_dag_runs", (None, [SimpleNamespace(dag_id=name) for name in dag_ids]))

@@ -55,9 +55,6 @@ class RuleRows(Rows, dict=True, tag="rules"):
     def rules(self) -> list[RuleRow]:
         return json.decode(self.text, type=list[RuleRow])
 
-    def without_conf(self) -> RuleRows:
-        return self.only(rule for rule in self.rules if not rule.row.conf)
-
     def only(self, rules: Iterable[RuleRow]) -> RuleRows:
         return self.of(rules, self.calendars, self.unreadable)
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from datetime import tzinfo
 
-from msgspec.structs import replace
-
 from ..frozen import Frozen, Plain, Rows, SourceRows, digest, rows_of
 from ..time.instants import DAY, EARLIEST, LATEST, Day, Instant, Span, day_of, days_from, weekday
 from ..time.moments import FORWARD, Clipped, Moments, merge
@@ -62,9 +60,6 @@ class DailyTimes(Frozen):
 
 class TimeRows(Rows, tag="times"):
     groups: tuple[DailyTimes, ...] = ()
-
-    def without_conf(self) -> TimeRows:
-        return replace(self, groups=tuple(one for one in self.groups if not (one.row and one.row.conf)))
 
 
 class DailyRule(Rule, tag="daily"):

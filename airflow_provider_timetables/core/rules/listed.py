@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import tzinfo
 
 from msgspec import field, json
-from msgspec.structs import replace
 
 from ..calendars.stages import Filtered
 from ..frozen import Frozen, Rows, SourceRows, digest, rows_of
@@ -89,9 +88,6 @@ class EventRows(Rows, dict=True, tag="events"):
     def moments(self, zone: tzinfo, at: int) -> Moments[Instant]:
         plain = self.part(zone, at, with_conf=False)
         return merge([plain, self.part(zone, at, with_conf=True)]) if self.has_conf else plain
-
-    def without_conf(self) -> EventRows:
-        return replace(self, with_conf=Stamps())
 
     @property
     def has_conf(self) -> bool:

@@ -1,0 +1,57 @@
+"""What the wrappers do while our DAGs must get no runs. Other DAGs go on as usual.
+
+Airflow's internals may be other than we know here, so this relies on as few of them as it can.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from ..compat.dags import OUR_PACKAGE, inner_timetable, our_payload
+from ..errors import TimetablesError
+from . import internals
+
+
+def leave_out(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    return original(*args, **kwargs)
+
+
+def create_dag_runs(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    if len(args) != 3 or not isinstance(args[1], Iterable):
+        # Then it is the import error that keeps Airflow from our DAGs.
+        return original(*args, **kwargs)
+    runner, models, session = args
+    return original(runner, [model for model in models if not _is_held(model, session)], session, **kwargs)
+
+
+def _is_held(model: Any, session: Any) -> bool:
+    from airflow.models.serialized_dag import SerializedDagModel
+
+    try:
+        stored = SerializedDagModel.get(model.dag_id, session=session)
+        is_ours = stored is not None and _is_ours(stored)
+    except SQLAlchemyError:
+        raise
+    except Exception:
+        return False
+    if is_ours:
+        # Airflow looks at only ten overdue DAGs in each loop, so these must not stay among them.
+        model.next_dagrun_create_after = None
+    return is_ours
+
+
+def write_dag(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Airflow shows what is raised here as the import error of the DAG's file."""
+    if any(map(_is_ours, (*args[1:], *kwargs.values()))):
+        raise TimetablesError(internals.refusal())
+    return original(*args, **kwargs)
+
+
+def _is_ours(dag: Any) -> bool:
+    """Takes a DAG, or what holds its JSON, or anything else."""
+    if isinstance(data := getattr(dag, "data", None), dict):
+        return "dag" in data and our_payload(data) is not None
+    return hasattr(dag, "timetable") and type(inner_timetable(dag)).__module__.startswith(OUR_PACKAGE)

@@ -1,0 +1,33 @@
+"""Gives Airflow's `LatestOnlyOperator` its answer.
+
+The operator asks the timetable for the next run. A worker may have none of the timetable's rows, and the next
+run may be another series'. So the question goes to the metadata database, which knows both.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..compat.dags import is_latest_only
+from ..compat.sdk import get_current_context
+from ..errors import TimetablesError
+from ..record import IS_LATEST
+from . import current
+
+
+def verdict() -> bool | None:
+    """Whether the run is the latest of its series. None unless the operator is asking."""
+    try:
+        context: Any = get_current_context()
+    except Exception:
+        # Each version has its own error for being outside a task.
+        return None
+    if not is_latest_only(context["task"]):
+        return None
+    answer = current.ask_record(context["dag"], context["dag_run"], IS_LATEST)
+    if answer is None:
+        raise TimetablesError(
+            "Cannot tell whether this run is the latest, because the record did not answer. Install the same "
+            "release of airflow-provider-timetables on the API server, and see its log."
+        )
+    return answer == "true"
