@@ -45,6 +45,7 @@ nav:
       - how-to/recipes.md
       - how-to/own-tables.md
       - how-to/tasks.md
+      - how-to/tenants.md
       - how-to/test-your-dags.md
       - how-to/dag-factory.md
       - how-to/edit-rows.md
