@@ -1,6 +1,7 @@
 """Tenants that share a DAG and a moment. Each gets what it would get if it had the DAG to itself."""
 
 import json
+from contextlib import closing
 from datetime import datetime, timedelta, timezone
 from urllib.parse import quote
 
@@ -186,7 +187,7 @@ def path_of(play, run):
 def mark(play, run, future=False):
     if AIRFLOW_3:
         body = {"new_state": "success", "include_future": future}
-        with play.airflow.api() as api:
+        with closing(play.airflow.api()) as api:
             api.patch(f"{path_of(play, run)}/taskInstances/load", json=body).raise_for_status()
     else:
         play.airflow.output("python", "-c", MARK, play.dag_id, run.run_id, str(future))
@@ -229,7 +230,7 @@ def test_clearing_marking_or_deleting_a_run_leaves_the_others_of_its_moment(play
     assert loads(play, runs) == ["failed", None, "failed", "failed", "failed"]
     if not AIRFLOW_3:
         return
-    with play.airflow.api() as api:
+    with closing(play.airflow.api()) as api:
         body = {"dag_run_id": runs[0].run_id, "dry_run": False}
         api.post(f"/api/v2/dags/{play.dag_id}/clearTaskInstances", json=body).raise_for_status()
         assert loads(play, runs) == [None, None, "failed", "failed", "failed"]
