@@ -19,7 +19,7 @@ from ..core.outcomes.keys import series_key
 from ..core.outcomes.runs import NewRun
 from ..core.planning.schedule import Bounds
 from ..core.rules.conf import UNKNOWN_CONF
-from ..core.time.instants import DAY, Instant, Span, from_datetime, to_datetime
+from ..core.time.instants import DAY, EARLIEST, Instant, Span, from_datetime, to_datetime
 from ..errors import InvalidValue, SourceError, TimetablesError
 from ..record import outcomes, runs, series, tables
 from ..record.dags import read_record
@@ -83,9 +83,14 @@ def _runs(dag: Any, earliest: Instant, latest: Instant) -> list[NewRun]:
         stored = metadata.as_stored(dag, session)._replace(bounds=Bounds(earliest, latest))
     record, clock = read_record(stored, now()), now()
     snapshot = record.tracking.in_force(stored.snapshot, clock)
-    written = snapshot.schedule.written_for(
-        earliest, min(snapshot.schedule.last_due(latest), max(latest, clock))
-    )
+    schedule = snapshot.schedule
+    if schedule.fixed_intervals:
+        written = schedule.written_for(earliest, min(schedule.last_due(latest), max(latest, clock)))
+    else:
+        # An interval reaches to the next row of its series, and only a row's conf tells whose it is.
+        written = schedule.written_for(
+            min(schedule.moments.seek(EARLIEST) or clock, earliest), max(latest, clock)
+        )
     failures = []
     for key, source in snapshot.sources_of(EventTable).items():
         try:

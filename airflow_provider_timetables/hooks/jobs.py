@@ -31,7 +31,9 @@ def install() -> None:
 
 def _before_insert(mapper: Any, connection: Any, row: Any) -> None:
     # Airflow 2 inserts this row only after `write_dag`, so there it is `write_dag` that forgets.
-    if type(row).__name__ == "DagModel" and AIRFLOW >= (3, 0) and has_record(connection):
+    # A query that fails here would keep anyone's new DAG from being stored.
+    is_new_dag = type(row).__name__ == "DagModel" and AIRFLOW >= (3, 0)
+    if is_new_dag and not internals.refusal() and has_record(connection):
         from .parsing import forget_deleted_dag
 
         forget_deleted_dag(connection, row.dag_id)

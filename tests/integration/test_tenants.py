@@ -221,25 +221,31 @@ def test_a_mark_is_for_one_run_or_with_future_for_one_tenant(play):
 
 
 @scenario(
-    "cleared", tasks=FAILING, setup=events_of("cleared", *((MONDAY, name) for name in "abcde")), catchup=True
+    "cleared", tasks=FAILING, setup=events_of("cleared", *((MONDAY, name) for name in "abcdef")), catchup=True
 )
 def test_clearing_marking_or_deleting_a_run_leaves_the_others_of_its_moment(play):
-    runs = failed_runs(play, 5)
+    runs, expected = failed_runs(play, 6), ["failed"] * 6
+
+    def assert_only(changed, state):
+        expected[changed] = state
+        assert loads(play, runs) == expected
+
     date = runs[1].logical_date.isoformat()
     play.airflow.cli("tasks", "clear", play.dag_id, "--start-date", date, "--end-date", date, "--yes")
-    assert loads(play, runs) == ["failed", None, "failed", "failed", "failed"]
+    assert_only(1, None)
     if not AIRFLOW_3:
         return
     with closing(play.airflow.api()) as api:
         body = {"dag_run_id": runs[0].run_id, "dry_run": False}
         api.post(f"/api/v2/dags/{play.dag_id}/clearTaskInstances", json=body).raise_for_status()
-        assert loads(play, runs) == [None, None, "failed", "failed", "failed"]
+        assert_only(0, None)
         api.post(f"{path_of(play, runs[2])}/clear", json={"dry_run": False}).raise_for_status()
-        assert loads(play, runs) == [None, None, None, "failed", "failed"]
-        api.patch(path_of(play, runs[0]), json={"state": "success"}).raise_for_status()
-        api.delete(path_of(play, runs[3])).raise_for_status()
-    assert loads(play, runs) == ["success", None, None, "gone", "failed"]
-    assert customers(play.runs()) == ["a", "b", "c", "e"]
+        assert_only(2, None)
+        api.patch(path_of(play, runs[3]), json={"state": "success"}).raise_for_status()
+        assert_only(3, "success")
+        api.delete(path_of(play, runs[4])).raise_for_status()
+        assert_only(4, "gone")
+    assert customers(play.runs()) == list("abcdf")
 
 
 RETRYING = """
@@ -357,4 +363,25 @@ def test_a_backfill_of_one_day_has_a_run_for_every_daily_rule(play):
     starts = [MONDAY + timedelta(hours=6, minutes=minute) for minute in range(28)]
     assert [(run.conf["customer"], *interval_of(run)) for run in runs] == [
         (name, start, start + DAY) for name, start in zip(STAGGERED, starts, strict=True)
+    ]
+
+
+WEEK = 7 * DAY
+RHYTHMS = [
+    *((MONDAY + day * DAY, "daily") for day in range(-7, 8)),
+    *((MONDAY + week * WEEK, "from Monday") for week in (-1, 0, 1)),
+    *((TUESDAY + week * WEEK, "from Tuesday") for week in (-1, 0, 1)),
+]
+
+
+@scenario(
+    "rhythms",
+    f"EventsFromTableTimetable({CONN_ID!r}, interval='since_previous')",
+    setup=events_of("rhythms", *RHYTHMS),
+)
+def test_a_backfill_of_events_gives_each_tenant_its_whole_interval(play):
+    runs = backfill_monday(play)
+    assert [(run.conf["customer"], *interval_of(run)) for run in runs] == [
+        ("daily", MONDAY, TUESDAY),
+        ("from Monday", MONDAY, MONDAY + WEEK),
     ]
