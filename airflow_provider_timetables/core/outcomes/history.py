@@ -74,8 +74,9 @@ class History:
     def outcome_of(self, occurrence: Occurrence) -> Outcome | None:
         """Whether the occurrence has had its outcome, and which. Nothing else decides that."""
         found = [outcome for key in keys_of(occurrence) if (outcome := self._outcomes.get(key))]
-        if not found and occurrence.conf == UNKNOWN_CONF:
-            # Rows that are far from the present have only their moments to go by.
+        if not found and occurrence.conf == UNKNOWN_CONF and occurrence.at != self.progress.next_at:
+            # Rows that are far from the present have only their moments to go by. That will not do for the
+            # moment that the scheduler is at, where some rows may have had their runs and others not.
             return self._outcomes.get(str(occurrence.written))
         return next((outcome for outcome in found if outcome.state != "missed"), found[0] if found else None)
 
