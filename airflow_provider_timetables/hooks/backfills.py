@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from datetime import datetime
 from typing import Any
 
@@ -15,6 +15,7 @@ from airflow.utils.types import DagRunType
 
 from ..compat import AIRFLOW, callers, metadata
 from ..compat.dags import inner_timetable
+from ..compat.statements import without_values
 from ..core.outcomes.keys import series_key
 from ..core.outcomes.runs import NewRun
 from ..core.planning.schedule import Bounds
@@ -144,7 +145,7 @@ def create_backfill_dag_run(original: Callable[..., Any], **call: Any) -> Any:
     dag, session = call["dag"], call["session"]
     if not is_ours(dag):
         return original(**call)
-    with _without_values():
+    with without_values():
         info, is_new = _as_it_stands(session, dag.dag_id, call["info"])
         conf = info.with_added(call["dag_run_conf"])
         named = _with_a_free_id(session, dag.dag_id, info) if is_new else info
@@ -165,7 +166,7 @@ def get_dag_run(original: Callable[..., Any], runner: Any, dagrun_info: Any, dag
     """The same for Airflow 2, which gives the run the conf of the job."""
     if not is_ours(dag):
         return original(runner, dagrun_info, dag, session=session)
-    with _without_values():
+    with without_values():
         info, is_new = _as_it_stands(session, dag.dag_id, dagrun_info)
         given, runner.conf = runner.conf, info.with_added(runner.conf)
         try:
@@ -219,16 +220,6 @@ def _record(session: Any, created: Any, run: NewRun) -> None:
         created.note = run.note
     decided = runs.outcomes_of(run, created.run_id)
     outcomes.save(session, created.dag_id, decided, now(), replacing=[one.key for one in decided])
-
-
-@contextmanager
-def _without_values() -> Iterator[None]:
-    """The text of a database error would quote the conf and the labels."""
-    try:
-        yield
-    except sa.exc.StatementError as error:
-        error.hide_parameters = True
-        raise
 
 
 def _refusal(message: str) -> Exception:

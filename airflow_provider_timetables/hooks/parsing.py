@@ -13,6 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from .. import settings
 from ..compat import AIRFLOW, dag_versions, metadata
 from ..compat.dags import cache_scope, inner_timetable, our_payload
+from ..compat.statements import without_values
 from ..core.time.instants import SECOND, Instant
 from ..record import dags, tables
 from ..record.adoption import adopt
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 _UNWRITABLE: set[Path] = set()
 
 
+@without_values()
 def write_dag(original: Callable[..., Any], *args: Any, **kwargs: Any) -> bool:
     """Has each parse of our DAGs stored at once, and tells the scheduler and the watcher about it."""
     call = signature(original).bind(*args, **kwargs)

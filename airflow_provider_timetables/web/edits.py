@@ -12,6 +12,7 @@ from airflow.models.log import Log
 from msgspec import Meta, Struct
 
 from ..compat import metadata
+from ..compat.statements import without_values
 from ..core.outcomes.history import Finding
 from ..core.outcomes.keys import conf_key
 from ..core.rules.conf import parse_conf
@@ -89,7 +90,7 @@ def audit(dag_id: str, request: EditRequest, answer: Answer, person: str) -> Non
     extra = json.dumps({name: value for name, value in about.items() if value}, ensure_ascii=False)
     # What TEXT holds on MySQL.
     extra = extra if len(extra.encode()) < 60_000 else json.dumps({"edit": answer.summary})
-    with metadata.transaction() as session:
+    with without_values(), metadata.transaction() as session:
         session.add(
             Log(f"timetable_{request.action}", owner=person, dag_id=dag_id, run_id=answer.run_id, extra=extra)
         )

@@ -9,8 +9,9 @@ from airflow.models.serialized_dag import SerializedDagModel
 
 from airflow_provider_timetables import CronTimetable
 from airflow_provider_timetables.compat import dags as dag_objects
+from airflow_provider_timetables.compat import metadata
 from airflow_provider_timetables.errors import TimetablesError
-from airflow_provider_timetables.hooks import first_use, internals
+from airflow_provider_timetables.hooks import first_use, internals, parsing
 from airflow_provider_timetables.policy import dag_policy
 from airflow_provider_timetables.record import dags
 from tests.support.paper_airflow import PaperAirflow, clock_at
@@ -89,3 +90,17 @@ def test_a_parse_refuses_them_too_but_not_one_for_a_task(clock, monkeypatch):
     monkeypatch.setattr(dag_objects, "in_task", lambda: True)
     dag_policy(dag := make_dag(CronTimetable("@daily")))
     assert "snapshot" in vars(dag.timetable)
+
+
+def test_a_parse_that_cannot_be_stored_does_not_show_its_rows_in_the_import_error(clock):
+    def store(dag, min_update_interval=None, session=None):
+        session.execute(sa.text("INSERT INTO nowhere VALUES (:conf)"), {"conf": "hunter2"})
+
+    dag_policy(dag := make_dag(CronTimetable("@daily")))
+    data = {"dag": {"timetable": encode_timetable(dag.timetable)}}
+    with (
+        pytest.raises(sa.exc.OperationalError, match="nowhere") as failure,
+        metadata.transaction() as session,
+    ):
+        parsing.write_dag(store, SimpleNamespace(dag_id="demo", data=data), session=session)
+    assert "hunter2" not in str(failure.value)
