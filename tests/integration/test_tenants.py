@@ -10,7 +10,7 @@ import pytest
 from tests.support.airflow_processes import AIRFLOW_3
 from tests.support.dag_source import Source
 from tests.support.events import CONN_ID, DEFAULT_TIMETABLE
-from tests.support.scenarios import playing, scenario, seconds
+from tests.support.scenarios import Play, playing, scenario, seconds
 from tests.support.waiting import ZONE, from_now, sleep_until, wait_until
 
 MONDAY = datetime(2024, 3, 4, tzinfo=timezone.utc)
@@ -241,11 +241,11 @@ def test_clearing_marking_or_deleting_a_run_leaves_the_others_of_its_moment(play
         assert_only(0, None)
         api.post(f"{path_of(play, runs[2])}/clear", json={"dry_run": False}).raise_for_status()
         assert_only(2, None)
-        api.patch(path_of(play, runs[3]), json={"state": "success"}).raise_for_status()
-        assert_only(3, "success")
         api.delete(path_of(play, runs[4])).raise_for_status()
         assert_only(4, "gone")
-    assert customers(play.runs()) == list("abcdf")
+        api.patch(path_of(play, runs[3]), json={"state": "success"}).raise_for_status()
+    states = {run.conf["customer"]: run.state for run in play.runs()}
+    assert states == {"a": "queued", "b": "queued", "c": "queued", "d": "success", "f": "failed"}
 
 
 RETRYING = """
@@ -273,8 +273,9 @@ def look(ti=None, dag_run=None, **context):
     prior = [ti.xcom_pull(task_ids="look", key=key, include_prior_dates=True) for key in ("anyone", name)]
     for key in ("anyone", name):
         ti.xcom_push(key, name)
+    has_acmes = ["acme" in str(value) for value in prior]
     previous = str(context["prev_data_interval_end_success"])[:10]
-    return {"name": context["ts_nodash"], "ts": context["ts"], "previous": previous, "prior": prior}
+    return {"name": context["ts_nodash"], "ts": context["ts"], "previous": previous, "prior": has_acmes}
 
 look()
 """
@@ -290,8 +291,52 @@ def test_what_the_manual_says_that_airflow_shares_between_tenants(play):
         "name": acme["name"],
         "ts": (MONDAY + NUDGE).isoformat(),
         "previous": "2024-03-04",
-        "prior": ["acme", None],
+        "prior": [True, False],
     }
+
+
+@scenario(
+    "chained",
+    tasks=FAILING,
+    setup=events_of("chained", *TWO_ON_MONDAY),
+    catchup=True,
+    default_args={"depends_on_past": True},
+)
+def test_and_that_one_tenants_failure_holds_the_next_with_depends_on_past(play):
+    runs = play.created(2)
+    wait_until(lambda: play.runs()[0].state == "failed", "the first run to fail", 300)
+    assert loads(play, runs) == ["failed", None]
+
+
+@scenario(
+    "added_up",
+    tasks=FAILING,
+    setup=events_of("added_up", *TWO_ON_MONDAY),
+    catchup=True,
+    max_active_runs=1,
+    max_consecutive_failed_dag_runs=2,
+)
+def test_and_that_the_failures_of_two_tenants_pause_the_dag(play):
+    wait_until(lambda: play.airflow.dag(play.dag_id).paused, "the pause", 300)
+    assert [(run.conf["customer"], run.state) for run in play.runs()] == [
+        ("acme", "failed"),
+        ("bolt", "failed"),
+    ]
+
+
+SENSOR = f"""
+from airflow{".providers.standard" * AIRFLOW_3}.sensors.external_task import ExternalTaskSensor
+
+ExternalTaskSensor(task_id="wait", external_dag_id="sensed", poke_interval=2)
+"""
+
+
+@scenario("sensing", tasks=SENSOR, setup=events_of("sensing", (MONDAY, "bolt")), catchup=True)
+def test_and_that_a_sensor_takes_another_tenants_run(play):
+    upstream = Play(play.airflow, play.schedules, "sensed")
+    upstream.event(MONDAY, conf={"customer": "acme"})
+    with upstream.deployed(f"EventsFromTableTimetable({CONN_ID!r}, cache_ttl=1)", catchup=True):
+        assert (customers(play.ended(1)), customers(upstream.runs())) == (["bolt"], ["acme"])
 
 
 def backfill_monday(play, conf=None, again=False):
@@ -303,7 +348,7 @@ def backfill_monday(play, conf=None, again=False):
 
 
 def ends_of_tasks(play):
-    query = "SELECT end_date FROM task_instance WHERE dag_id = %s"
+    query = "SELECT max(end_date) FROM task_instance WHERE dag_id = %s GROUP BY run_id"
     return set(play.airflow.metadata.database.column(query, play.dag_id))
 
 

@@ -92,6 +92,8 @@ class Metadata:
 
     def task_states(self, dag_id: str, run_id: str) -> dict[str, str | None]:
         query = "SELECT task_id, state FROM task_instance WHERE dag_id = %s AND run_id = %s"
+        # From 3.4 the table keeps earlier tries too.
+        query += " AND working_set" * (AIRFLOW_VERSION >= (3, 4))
         return dict(self.database.execute(query, dag_id, run_id))
 
     def import_errors(self) -> dict[str, str]:
