@@ -4,12 +4,15 @@ import json
 
 from airflow_provider_timetables import EventsFromTableTimetable
 from airflow_provider_timetables.record import dags
+from airflow_provider_timetables.timetables import binding
 from tests.support.planning import instant
 
 DUE = "2027-03-01 01:00"
 
 
-def test_the_others_still_wait_for_theirs(demo, sqlite):
+def test_the_others_still_wait_for_theirs(demo, sqlite, monkeypatch):
+    # As with a table that has too many old confs to store them all.
+    monkeypatch.setattr(binding, "MOST_PAST_CONFS", 0)
     for name in ("acme", "bolt"):
         sqlite.add_event("demo", DUE, conf=json.dumps({"customer": name}))
     airflow = demo.airflow
