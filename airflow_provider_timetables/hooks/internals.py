@@ -127,7 +127,7 @@ def problem() -> str | None:
         for (module, owner), names in READ.items():
             for name in names.split():
                 getattr_static(_owner(import_module(module), owner), name)
-        import_module("..scheduler.loop", __package__)
+        import_module(".scheduler", __package__)
         # The wrappers stand aside until this is loaded, which would leave a first run to Airflow.
         import_module("..timetables.base", __package__)
     except Exception as error:
