@@ -26,7 +26,6 @@ from ..core.time.instants import DAY, LATEST, Instant, from_date
 from ..core.time.values import WEEKDAY_NAMES
 from ..core.time.zones import day_span, to_local
 from ..errors import TimetablesError
-from ..record.dag_record import DagRecord
 from ..record.dags import read_record
 from ..reports.comparison import compare
 from ..reports.dag import DagReport, OtherTimetable, UnknownDag

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from copy import deepcopy
 from datetime import datetime, timedelta, timezone
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 from airflow.models import dagbag
@@ -22,21 +22,16 @@ _MARK = "rewritten"
 BYTES_A_DAY = 250e6
 
 
-class Written(NamedTuple):
-    by_airflow: bool
-    at_all: bool
-
-
-def write(write_dag: Callable[[Any], bool], dag: Any, session: Any) -> Written:
+def write(write_dag: Callable[[Any], bool], dag: Any, session: Any) -> bool:
     """`write_dag` is Airflow's. It is shown the old rows, so it decides whether anything else changed."""
     stored: Any = _newest(dag.dag_id, session) if AIRFLOW >= (3, 0) else None
     old, new = stored and our_payload(stored.data), stored and our_payload(dag.data)
     if not (old and new and old["format"] == new["format"]) or _needs_a_version(stored, old):
-        return Written(written := write_dag(dag), written)
+        return write_dag(dag)
     kept = {key: old[key] for key in (*_FROM_ROWS, _MARK) if key in old}
     written = write_dag(dag if new | kept == new else _with_payload(dag, dag.data, new | kept))
     if all(old[key] == new[key] for key in _FROM_ROWS):
-        return Written(written, written)
+        return written
     stored = _newest(dag.dag_id, session) if written else stored
     marked = new if _sees_rewrites() else new | {_MARK: True}
     values, model = SerializedDagModel(_with_payload(dag, stored.data, marked)), SerializedDagModel
@@ -44,7 +39,7 @@ def write(write_dag: Callable[[Any], bool], dag: Any, session: Any) -> Written:
         getattr(model, name): getattr(values, name) for name in ("_data", "_data_compressed", "dag_hash")
     }
     session.execute(sa.update(model).where(model.id == stored.id).values(columns))
-    return Written(written, True)
+    return written
 
 
 def _newest(dag_id: str, session: Any) -> Any:

@@ -9,9 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-_SET_ON_POSTGRES = sa.text(
-    "SELECT set_config('lock_timeout', :limit, true)"
-)
+_SET_ON_POSTGRES = sa.text("SELECT set_config('lock_timeout', :limit, true)")
 _SET_ON_MYSQL = sa.text("SET SESSION innodb_lock_wait_timeout = :rows, SESSION lock_wait_timeout = :tables")
 # lock_not_available, and MySQL's "Lock wait timeout exceeded".
 _POSTGRES_CODE, _MYSQL_CODE = "55P03", 1205
@@ -42,7 +40,7 @@ def limited_waits(session: Any, seconds: float) -> Iterator[None]:
 
 @contextmanager
 def within_airflows(session: Any, seconds: float) -> Iterator[None]:
-    """For our statements in a transaction of Airflow's, which keeps its own limit and outlives their failure."""
+    """For our statements in Airflow's transaction, which keeps its own limit and outlives their failure."""
     dialect = session.get_bind().dialect.name
     if dialect == "sqlite":
         yield

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from airflow.models.dag import DagModel
-from airflow.models.errors import ParseImportError
 from airflow.models.serialized_dag import SerializedDagModel
 
 from . import metadata

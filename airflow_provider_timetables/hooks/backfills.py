@@ -16,10 +16,9 @@ from airflow.utils.types import DagRunType
 from ..compat import AIRFLOW, callers, metadata
 from ..compat.dags import inner_timetable
 from ..compat.statements import without_values
-from ..core.outcomes.keys import series_key
 from ..core.outcomes.runs import NewRun
 from ..core.planning.schedule import Bounds
-from ..core.rules.conf import UNKNOWN_CONF
+from ..core.rules.conf import UNKNOWN_CONF, series_key
 from ..core.time.instants import DAY, EARLIEST, Instant, Span, from_datetime, to_datetime
 from ..errors import InvalidValue, SourceError, TimetablesError
 from ..record import outcomes, runs, series, tables

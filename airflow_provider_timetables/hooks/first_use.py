@@ -14,6 +14,8 @@ from . import internals
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 5
+# These checks run on threads that work for everyone's DAGs.
+LOCK_SECONDS = 0.1
 LOG_SECONDS = 60
 NO_RECORD = (
     "airflow-provider-timetables cannot create or read its tables in the metadata database ({cause}), so "
@@ -88,27 +90,34 @@ class FirstUse:
 
 
 def record_problem(*, create: bool = True) -> str | None:
+    from ..compat import locks, metadata
     from ..record import dags, tables
 
     try:
         if create:
             tables.create()
-        dags.try_reading()
+        with metadata.transaction() as session, locks.limited_waits(session, LOCK_SECONDS):
+            dags.try_reading(metadata.fetch_in(session))
     except TimetablesError as error:
         return str(error)
     except Exception as error:
+        if locks.is_lock_timeout(error) and tables.exist():
+            # Whoever meets the lock waits and tries again, and no DAG needs an import error for it.
+            return None
         # The driver's own words may hold the database's address and user.
         return NO_RECORD.format(cause=type(getattr(error, "orig", None) or error).__name__)
     return None
 
 
-def has_record(connection: Any = None) -> bool:
+def has_record() -> bool:
     """Whether the record knows of any DAG."""
-    from ..compat import metadata
+    from ..compat import locks, metadata
     from ..record import tables
 
-    fetch = metadata.fetch if connection is None else metadata.fetch_in(connection)
-    return tables.exist(connection) and any(
-        fetch(table.select().with_only_columns(table.c.dag_id).limit(1))
-        for table in (tables.dags, tables.outcomes, tables.problems)
-    )
+    if not tables.exist():
+        return False
+    with metadata.transaction() as session, locks.limited_waits(session, LOCK_SECONDS):
+        return any(
+            session.scalar(table.select().with_only_columns(table.c.dag_id).limit(1))
+            for table in (tables.dags, tables.outcomes, tables.problems)
+        )

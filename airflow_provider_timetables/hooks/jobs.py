@@ -18,7 +18,7 @@ from sqlalchemy.orm import Mapper
 
 from ..compat import AIRFLOW, teams
 from . import internals
-from .first_use import FirstUse, has_record
+from .first_use import FirstUse
 
 log = logging.getLogger(__name__)
 
@@ -30,13 +30,6 @@ def install() -> None:
 
 
 def _before_insert(mapper: Any, connection: Any, row: Any) -> None:
-    # Airflow 2 inserts this row only after `write_dag`, so there it is `write_dag` that forgets.
-    # A query that fails here would keep anyone's new DAG from being stored.
-    is_new_dag = type(row).__name__ == "DagModel" and AIRFLOW >= (3, 0)
-    if is_new_dag and not internals.refusal() and has_record(connection):
-        from .parsing import forget_deleted_dag
-
-        forget_deleted_dag(connection, row.dag_id)
     if type(row).__name__ == "Job" and row.job_type in ("SchedulerJob", "DagProcessorJob", "BackfillJob"):
         _start(row)
 

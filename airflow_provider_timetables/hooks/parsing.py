@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import logging
+import time
 from collections.abc import Callable, Mapping
 from inspect import signature
+from math import inf
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from .. import settings
-from ..compat import AIRFLOW, dag_versions, metadata
+from ..compat import dag_versions, locks, metadata
 from ..compat.dags import cache_scope, inner_timetable, our_payload
 from ..compat.statements import without_values
 from ..core.time.instants import SECOND, Instant
@@ -26,7 +28,14 @@ from ..timetables.boundary import now
 
 log = logging.getLogger(__name__)
 
+# Long enough for a watcher to hand its rows over. After one wait in vain, the next ones are hardly any.
+LOCK_SECONDS, WARY_LOCK_SECONDS, WARY_SECONDS = 0.5, 0.005, 10
+
 _UNWRITABLE: set[Path] = set()
+
+
+class _Locks:
+    met_at = -inf
 
 
 @without_values()
@@ -36,15 +45,13 @@ def write_dag(original: Callable[..., Any], *args: Any, **kwargs: Any) -> bool:
     dag, session = call.arguments["dag"], call.arguments.get("session")
     if session is None or not tables.exist(session.connection()):
         return original(*args, **kwargs)
-    if AIRFLOW < (3, 0) and not metadata.dag_states([dag.dag_id], metadata.fetch_in(session)):
-        forget_deleted_dag(session.connection(), dag.dag_id)
     if (snapshot := _snapshot_of(dag)) is None:
         if written := original(*args, **kwargs):
-            dags.leave(session, dag.dag_id)
+            # Otherwise the scheduler does so, as soon as Airflow has planned a run of the DAG.
+            _unless_locked(session, lambda: dags.leave(session, dag.dag_id))
         return written
     clock = now()
-    if not dags.is_entered(metadata.fetch_in(session), dag.dag_id):
-        adopt(session, dag.dag_id, clock)
+    _unless_locked(session, lambda: adopt(session, dag.dag_id, clock))
     call.arguments["min_update_interval"] = None
 
     def write(shown: Any) -> bool:
@@ -55,8 +62,22 @@ def write_dag(original: Callable[..., Any], *args: Any, **kwargs: Any) -> bool:
     dates = {key: reader.read_at() for key, reader in _readers(snapshot, dag.dag_id, dag.fileloc).items()}
     # Without a cache, each parse asks the source itself.
     read_at = {key: clock if date is None else Instant(round(date * SECOND)) for key, date in dates.items()}
-    dags.note_parse(session, dag.dag_id, read_at, clock if stored.at_all else None)
-    return stored.by_airflow
+    session.flush()
+    if dag_hash := metadata.stored_hashes([dag.dag_id], metadata.fetch_in(session)).get(dag.dag_id):
+        _unless_locked(session, lambda: dags.note_parse(session, dag.dag_id, read_at, dag_hash, clock))
+    return stored
+
+
+def _unless_locked(session: Any, write: Callable[[], None]) -> None:
+    """Everyone's DAGs are stored on this thread. What is left out here, the next parse makes up for."""
+    is_wary = time.monotonic() < _Locks.met_at + WARY_SECONDS
+    try:
+        with locks.within_airflows(session, WARY_LOCK_SECONDS if is_wary else LOCK_SECONDS):
+            write()
+    except DBAPIError as error:
+        if not locks.is_lock_timeout(error):
+            raise
+        _Locks.met_at = time.monotonic()
 
 
 def _snapshot_of(dag: Any) -> Snapshot | None:
@@ -75,12 +96,6 @@ def _readers(snapshot: Snapshot, dag_id: str, fileloc: str) -> dict[str, Reader]
     }
 
 
-def forget_deleted_dag(connection: Any, dag_id: str) -> None:
-    """Airflow is storing a DAG that it did not have. One that was deleted starts afresh, as its runs do."""
-    if tables.exist(connection):
-        dags.leave(connection, dag_id, with_outcomes=True)
-
-
 def restore_cache() -> None:
     """Fills a new host's cache from the stored DAGs, so that it can parse them during an outage."""
     cache = Cache(settings.cache_dir())
@@ -92,7 +107,8 @@ def restore_cache() -> None:
         _UNWRITABLE.add(cache.folder)
         return
     try:
-        read_times = dags.read_times()
+        with metadata.transaction() as session, locks.limited_waits(session, WARY_LOCK_SECONDS):
+            read_times = dags.read_times(metadata.fetch_in(session))
         for dag_id, state in metadata.dag_states(read_times).items():
             _restore(dag_id, state.fileloc, read_times[dag_id])
     except SQLAlchemyError:

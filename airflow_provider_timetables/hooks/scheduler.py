@@ -33,7 +33,7 @@ def do_scheduling(original: Callable[..., Any], runner: Any, *args: Any, **kwarg
 
 
 def create_dag_runs(original: Callable[..., Any], runner: Any, dag_models: Any, session: Any) -> Any:
-    """It reads none of our tables, and in Airflow's own session, so no fault of the record reaches Airflow."""
+    """It reads none of our tables, so no fault of the record reaches Airflow's session."""
     dag_ids = [model.dag_id for model in dag_models]
     hashes = metadata.stored_hashes(dag_ids, metadata.fetch_in(session)) if dag_ids else {}
     ours = _scheduling(runner.job.id).ours(hashes, partial(metadata.load_dag_in, session))

@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
-from msgspec.structs import replace
 
 from ..compat import metadata
 from ..compat.metadata import StoredDag
@@ -23,6 +22,8 @@ log = logging.getLogger(__name__)
 
 def adopt(session: Any, dag_id: str, now: Instant) -> None:
     """Those runs were made for the stored copy's rows, so call this before newer rows take their place."""
+    if dags.is_entered(metadata.fetch_in(session), dag_id):
+        return
     try:
         if stored := metadata.load_dag_in(session, dag_id):
             dags.enter(session, dag_id, first_seen(stored, now))
@@ -47,6 +48,10 @@ def _enter_runs(session: Any, stored: StoredDag, now: Instant) -> None:
     due = stored.snapshot.schedule.falling_due(record.progress.first_open, now)
     # The scheduler's turns enter the rest.
     findings = record.history(stored.snapshot, None, now).findings(islice(due, MOST_OCCURRENCES))
-    ran = [outcome_for(one, status, run.span) for one, status, _, step, run in findings if step == "record" and run]
+    ran = [
+        outcome_for(one, status, run.span)
+        for one, status, _, step, run in findings
+        if step == "record" and run
+    ]
     outcomes.save(session, stored.dag_id, ran, now)
     dags.save(session, stored.dag_id, record.to_save(now))

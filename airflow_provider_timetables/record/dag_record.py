@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from msgspec import json
 from msgspec.structs import replace
@@ -21,11 +21,13 @@ from .tracking import PARSE_TIME, Fresh, Tracking
 # Runs from before there was a record are entered in it for so long back, as an edit could still move them.
 ADOPTED = 31 * DAY
 
+Past = TypeVar("Past", bound=Outcomes)
+
 
 @dataclass
-class DagRecord:
+class DagRecord(Generic[Past]):
     stored: StoredDag
-    outcomes: Outcomes
+    outcomes: Past
     tracking: Tracking
     progress: Progress
     read_at: dict[str, Instant]
@@ -36,8 +38,8 @@ class DagRecord:
 
     @classmethod
     def of(
-        cls, stored: StoredDag, row: DagRow | None, tracking: Tracking, past: Outcomes, now: Instant
-    ) -> DagRecord:
+        cls, stored: StoredDag, row: DagRow | None, tracking: Tracking, past: Past, now: Instant
+    ) -> DagRecord[Past]:
         if row is None or row.progress is None:
             at = first_seen(stored, now) if row is None else row.first_seen_at
             progress = _first_progress(stored, past, at)
@@ -63,9 +65,18 @@ class DagRecord:
             )
             self.changed = True
 
-    def history(self, snapshot: Snapshot, halted: str | None, now: Instant, waited: int = 0, last_dates: dict[Instant, Instant] | None = None) -> History:
+    def history(
+        self,
+        snapshot: Snapshot,
+        halted: str | None,
+        now: Instant,
+        waited: int = 0,
+        last_dates: dict[Instant, Instant] | None = None,
+    ) -> History:
         facts = self.outcomes, self.progress, self.tracking.edits, now, halted, snapshot.params, waited
-        return History(snapshot.schedule, self.stored.bounds, *facts, {} if last_dates is None else last_dates)
+        return History(
+            snapshot.schedule, self.stored.bounds, *facts, {} if last_dates is None else last_dates
+        )
 
     def to_save(self, now: Instant) -> dict[str, Any]:
         """The columns of its row."""

@@ -21,7 +21,7 @@ from .ports import DagRow, Entry, Waking
 from .tables import dags
 
 
-def read_record(stored: StoredDag, now: Instant) -> DagRecord:
+def read_record(stored: StoredDag, now: Instant) -> DagRecord[StoredOutcomes]:
     """For a report. It locks nothing, and makes do without a row."""
     exist = tables.exist()
     rows = metadata.fetch(sa.select(dags).where(dags.c.dag_id == stored.dag_id)) if exist else []
@@ -73,7 +73,9 @@ def enter(session: Any, dag_id: str, at: Instant) -> None:
         session.execute(dags.insert().values(values).prefix_with("IGNORE"))
 
 
-def note_parse(session: Any, dag_id: str, read_at: Mapping[str, Instant], dag_hash: str, now: Instant) -> None:
+def note_parse(
+    session: Any, dag_id: str, read_at: Mapping[str, Instant], dag_hash: str, now: Instant
+) -> None:
     """It goes by the hash, so that it makes up for an earlier parse that found the row locked."""
     c = dags.c
     is_new = c.dag_hash.is_distinct_from(dag_hash)
@@ -117,22 +119,22 @@ def entries(fetch: Fetch = metadata.fetch) -> dict[str, Entry]:
     }
 
 
-def with_sources(bundles: Collection[str]) -> dict[str, Instant]:
+def with_sources(fetch: Fetch, bundles: Collection[str]) -> dict[str, Instant]:
     """When each DAG was stored that may read something, of these bundles or else of all."""
     query = sa.select(dags.c.dag_id, dags.c.stored_at).join(DagModel, DagModel.dag_id == dags.c.dag_id)
     query = query.where(dags.c.read_at.is_(None) | (dags.c.read_at != "{}"))
-    return dict(metadata.fetch(query.where(metadata.BUNDLE.in_(list(bundles))) if bundles else query))
+    return dict(fetch(query.where(metadata.BUNDLE.in_(list(bundles))) if bundles else query))
 
 
-def try_reading() -> None:
+def try_reading(fetch: Fetch) -> None:
     """Raises where Airflow's tables are not as the record's queries expect."""
-    past, instant = StoredOutcomes("", metadata.fetch), Span(Instant(0), Instant(0))
+    past, instant = StoredOutcomes("", fetch), Span(Instant(0), Instant(0))
     past.of_run("")
     list(past.runs_off_record(instant))
-    metadata.dag_states([""])
-    metadata.stored_hashes([""])
+    metadata.dag_states([""], fetch)
+    metadata.stored_hashes([""], fetch)
 
 
-def read_times() -> dict[str, dict[str, Instant]]:
-    rows = metadata.fetch(sa.select(dags.c.dag_id, dags.c.read_at).where(dags.c.read_at != "{}"))
+def read_times(fetch: Fetch) -> dict[str, dict[str, Instant]]:
+    rows = fetch(sa.select(dags.c.dag_id, dags.c.read_at).where(dags.c.read_at != "{}"))
     return {dag_id: json.decode(text) for dag_id, text in rows}

@@ -83,7 +83,9 @@ class _Edit:
         written, rows = [after.parts, after.interval, stored.bounds], after.rows.items()
         self.code = digest([*written, {key: _deployed(one) for key, one in rows}])
         self.calendars = digest([*written, {key: _without_runs(one) for key, one in rows}])
-        self.rules = digest([self.calendars, {k: one for k, one in rows if isinstance(one, TimeRows | RuleRows)}])
+        self.rules = digest(
+            [self.calendars, {k: one for k, one in rows if isinstance(one, TimeRows | RuleRows)}]
+        )
 
     def take_in_calendars(self) -> None:
         tracking, after, at = self.tracking, self.after, self.at
@@ -92,7 +94,9 @@ class _Edit:
             return
         if tracking.edits.restrictions.keys() != self.edits.restrictions.keys():
             return
-        before = with_edits(after.with_rows(tracking.edits.restrictions), tracking.edits, tracking.followed_at)
+        before = with_edits(
+            after.with_rows(tracking.edits.restrictions), tracking.edits, tracking.followed_at
+        )
         reach = max(part.farthest_move(USUAL_MOVE) for part in after.parts) + USUAL_MOVE
         self._reopen(moved_into_the_past(before.schedule, self._schedule(), at, reach))
         if _counts_days(after):
@@ -112,7 +116,9 @@ class _Edit:
         self.edits = edit.match(record)
         self._renumber_rules_in_events(edit.renumbered())
         last_run = EARLIEST if progress.last_run_due is None else progress.last_run_due
-        since, reopened = edit.starts(self._schedule, min(self.at, last_run + 1) if bounds.catchup else self.at)
+        since, reopened = edit.starts(
+            self._schedule, min(self.at, last_run + 1) if bounds.catchup else self.at
+        )
         if bounds.catchup and not tracking.catchup:
             since = {version: min(first, last_run) for version, first in since.items()}
         self.edits = replace(self.edits, since=since)
@@ -193,7 +199,7 @@ class _Edit:
 
     def _renumber_rules_in_events(self, renumbered: dict[str, str]) -> None:
         """A row that skips or moves a rule's run goes on naming that rule."""
-        ids = {}
+        ids: dict[str, str] = {}
         for row in self.after.schedule.replacing if renumbered or self.edits.rule_ids else ():
             if row.name in self.edits.named and (own := row.row.rule_id):
                 last = self.edits.rule_ids.get(row.name, own)

@@ -85,7 +85,9 @@ def read_records(copies: Sequence[StoredDag], span: Span, now: Instant) -> dict[
         for past in ahead.values():
             past.span = span
     return {
-        one.dag_id: DagRecord.of(one, row := rows.get(one.dag_id), decode_tracking(row and row.tracking), ahead[one.dag_id], now)
+        one.dag_id: DagRecord.of(
+            one, row := rows.get(one.dag_id), decode_tracking(row and row.tracking), ahead[one.dag_id], now
+        )
         for one in copies
         if one.dag_id in ahead
     }

@@ -163,7 +163,9 @@ class Store(Protocol):
     ) -> AbstractContextManager[LockedDag | None]:
         """None if someone else is working on it. `for_runs` also takes the lock of Airflow's schedulers."""
 
-    def confirm(self, name: str, bundles: Collection[str], read_at: Mapping[str, Instant], now: Instant) -> None:
+    def confirm(
+        self, name: str, bundles: Collection[str], read_at: Mapping[str, Instant], now: Instant
+    ) -> None:
         """A watcher says how lately it has asked tables, whether or not they answered. By `rows_name`."""
 
     def confirmed(self, names: Mapping[str, str]) -> dict[str, Confirmation]:

@@ -12,7 +12,7 @@ from msgspec import json
 from ..compat import new_runs
 from ..core.outcomes.problems import REPORTED_FOR, Problem, late
 from ..core.time.instants import HOUR, Instant, from_datetime, to_datetime
-from .tables import dags, in_batches, outcomes, problems
+from .tables import in_batches, outcomes, problems
 
 
 class StoredProblems:
@@ -42,11 +42,15 @@ class StoredProblems:
         invalid = session.scalars(sa.select(problems.c.key).where(self._own, is_invalid))
         for keys in in_batches(set(invalid) - set(still_invalid)):
             session.execute(problems.delete().where(self._own, problems.c.key.in_(keys)))
-        session.execute(problems.delete().where(self._own, ~is_invalid, problems.c.found_at < now - REPORTED_FOR))
+        session.execute(
+            problems.delete().where(self._own, ~is_invalid, problems.c.found_at < now - REPORTED_FOR)
+        )
 
     def unreported(self) -> list[Problem]:
         texts = self._session.scalars(sa.select(problems.c.problem).where(self._unreported))
-        return sorted((json.decode(text, type=Problem) for text in texts), key=lambda one: (one.at or 0, one.key))
+        return sorted(
+            (json.decode(text, type=Problem) for text in texts), key=lambda one: (one.at or 0, one.key)
+        )
 
     def report(self, alert_dag: str, conf: dict[str, Any], now: Instant) -> None:
         new_runs.trigger(self._session, alert_dag, conf, f"Problems of {self._dag_id}")

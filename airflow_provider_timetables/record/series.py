@@ -11,9 +11,8 @@ from airflow.models.dagrun import DagRun
 
 from ..compat import metadata
 from ..compat.metadata import AUTOMATED, LOGICAL_DATE, Fetch
-from ..core.outcomes.keys import series_key
 from ..core.planning.schedule import Schedule
-from ..core.rules.conf import NO_CONF, UNUSABLE_CONF, Conf, parse_conf
+from ..core.rules.conf import NO_CONF, UNUSABLE_CONF, Conf, parse_conf, series_key
 from ..core.time.instants import Instant, from_datetime
 from ..errors import InvalidValue
 from ..timetables.boundary import now

@@ -53,8 +53,7 @@ class SqlStore:
 
     def enter(self, dag_id: str, now: Instant) -> None:
         with self._transaction() as session:
-            if not dags.is_entered(metadata.fetch_in(session), dag_id):
-                adopt(session, dag_id, now)
+            adopt(session, dag_id, now)
 
     def leave(self, dag_id: str, dag_hash: str) -> None:
         with self._transaction() as session:
@@ -66,9 +65,11 @@ class SqlStore:
         with self._transaction() as session:
             is_free = not for_runs or new_runs.lock_dag(session, dag_id)
             row = dags.lock(session, dag_id, wait=wait) if is_free else None
-            yield row and _Locked(session, dag_id, row, self._job_id)
+            yield None if row is None else _Locked(session, dag_id, row, self._job_id)
 
-    def confirm(self, name: str, bundles: Collection[str], read_at: Mapping[str, Instant], now: Instant) -> None:
+    def confirm(
+        self, name: str, bundles: Collection[str], read_at: Mapping[str, Instant], now: Instant
+    ) -> None:
         with self._transaction() as session:
             watchers.confirm(session, name, bundles, read_at, now)
 

@@ -21,21 +21,29 @@ from .tables import confirmations
 _BUNDLES = "bundles"
 
 
-def confirm(session: Any, hostname: str, bundles: Collection[str], read_at: Mapping[str, Instant], now: Instant) -> None:
+def confirm(
+    session: Any, hostname: str, bundles: Collection[str], read_at: Mapping[str, Instant], now: Instant
+) -> None:
     # One host may run a DAG processor for each bundle.
     name = f"{hostname[:200]} {digest(sorted(bundles))}" if bundles else hostname
     values = {"at": now, "read_at": json.encode({**read_at, _BUNDLES: sorted(bundles)}).decode()}
-    if not session.execute(confirmations.update().where(confirmations.c.hostname == name).values(values)).rowcount:
+    if not session.execute(
+        confirmations.update().where(confirmations.c.hostname == name).values(values)
+    ).rowcount:
         session.execute(confirmations.delete().where(confirmations.c.at < now - DAY))
         session.execute(confirmations.insert().values(hostname=name, **values))
 
 
 def confirmed(fetch: Fetch, names: Mapping[str, str]) -> dict[str, Confirmation]:
-    reports = [(at, json.decode(text)) for at, text in fetch(sa.select(confirmations.c.at, confirmations.c.read_at))]
+    reports = [
+        (at, json.decode(text)) for at, text in fetch(sa.select(confirmations.c.at, confirmations.c.read_at))
+    ]
     bundles: dict[str, str] = {}
     if any(report.get(_BUNDLES) for _, report in reports):
         for dag_ids in tables.in_batches(names):
-            bundles |= dict(fetch(sa.select(DagModel.dag_id, metadata.BUNDLE).where(DagModel.dag_id.in_(dag_ids))))
+            bundles |= dict(
+                fetch(sa.select(DagModel.dag_id, metadata.BUNDLE).where(DagModel.dag_id.in_(dag_ids)))
+            )
     found = {}
     for dag_id, name in names.items():
         own = [pair for pair in reports if has_bundle(pair[1].get(_BUNDLES, ()), bundles.get(dag_id))]

@@ -345,8 +345,7 @@ class DagReport:
             ):
                 statuses = dict.fromkeys(history.status_of_row(one))
                 found += [
-                    RowStatus(one.row.row, status, _as_id(one.rule_id), one.written)
-                    for status in statuses
+                    RowStatus(one.row.row, status, _as_id(one.rule_id), one.written) for status in statuses
                 ]
         return sorted(found, key=lambda one: (one.replaces, id_order(one.row.id)))
 

@@ -59,7 +59,9 @@ class DagAlerts:
             return
         now, next_at = history.now, history.progress.next_at
         if next_at is not None and next_at <= now - late_after:
-            yield from (one for one in without_a_run_yet(history, late_after) if (one.at or 0) > now - REPORTED_FOR)
+            yield from (
+                one for one in without_a_run_yet(history, late_after) if (one.at or 0) > now - REPORTED_FOR
+            )
         yield from dag.problems.started_late(late_after, self._runs_seen_until, now)
 
     def _report(self, dag: LockedDag, found: list[Problem], alert_dag: str, now: Instant) -> None:
@@ -69,7 +71,9 @@ class DagAlerts:
             return
         # A DAG that cannot run gets all its problems at once, when it can.
         if (cause := hindrance(dag.state(alert_dag))) and cause != self._hindrance:
-            log.error("DAG %s has problems to report, and its on_missed, %s, %s.", self._dag_id, alert_dag, cause)
+            log.error(
+                "DAG %s has problems to report, and its on_missed, %s, %s.", self._dag_id, alert_dag, cause
+            )
         self._hindrance = cause
         if cause is None:
             dag.problems.report(alert_dag, _conf(self._dag_id, found), now)

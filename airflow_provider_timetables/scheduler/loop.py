@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from uuid import uuid4
@@ -95,12 +95,12 @@ class Scheduling:
         if now >= self._beat_at:
             self._beat_at = now + CHORES_EVERY
             self._store.note_uptime(self._uptime, Span(self._up_since, now))
+        self._enter_offered()
         done: set[str] = set()
         while self._take_turns(waking := self._store.waking(self._clock.now()), done) and self._has_time():
             pass
         self._deadline = max(self._deadline, self._clock.monotonic()) + CHORE_SECONDS
         # Each takes at least one step, so none is starved by those before it.
-        self._enter_offered()
         self._restore_plans([one for one in waking if not one.is_due and self._may_try(one.dag_id)])
         self._alert(now)
         self._keep_house(now)
@@ -136,7 +136,9 @@ class Scheduling:
         for dag_id, dag_hash in self._store.stored_hashes(waiting).items() if waiting else ():
             if self._hashes.get(dag_id) != dag_hash:
                 self._outdated.add(dag_id)
-        watched = [(one, turn.stored) for one in due if (turn := self._turns.get(one.dag_id)) and _is_watched(turn)]
+        watched = [
+            (one, turn.stored) for one in due if (turn := self._turns.get(one.dag_id)) and _is_watched(turn)
+        ]
         names = {one.dag_id: rows_name(stored, one.tracked_at) for one, stored in watched}
         found = self._store.confirmed(names) if names else {}
         self._readings.update({one.dag_id: (one.tracked_at, found[one.dag_id]) for one, _ in watched})
@@ -164,7 +166,9 @@ class Scheduling:
         if decision.catches_up:
             return False
         if decision.runs:
-            self._deadline = max(self._deadline, min(self._deadline + self._clock.monotonic() - began, self._latest))
+            self._deadline = max(
+                self._deadline, min(self._deadline + self._clock.monotonic() - began, self._latest)
+            )
         return decision.wake_at <= self._clock.now()
 
     def _waited(self, turn: DagTurn, record: DagRecord, now: Instant) -> int | None:

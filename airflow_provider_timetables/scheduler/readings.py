@@ -30,11 +30,7 @@ class Readings:
 
     def update(self, confirmed: Mapping[str, tuple[Instant | None, Confirmation]]) -> None:
         """For the due DAGs that have watched tables, each with the `tracked_at` that it is about."""
-        self._waits = {
-            dag_id: wait
-            for dag_id, wait in self._waits.items()
-            if dag_id in confirmed
-        }
+        self._waits = {dag_id: wait for dag_id, wait in self._waits.items() if dag_id in confirmed}
         self._confirmed = confirmed
 
     def is_waiting(self, dag_id: str) -> bool:
@@ -49,7 +45,9 @@ class Readings:
             return True
         return not self._must_wait(self._confirmed[dag_id][1], wait.unhindered_since or now, now)
 
-    def waited(self, dag_id: str, tracked_at: Instant | None, handed_over: Instant, now: Instant) -> int | None:
+    def waited(
+        self, dag_id: str, tracked_at: Instant | None, handed_over: Instant, now: Instant
+    ) -> int | None:
         """Asked under the DAG's lock. None if it must go on waiting."""
         since, unhindered = self._waits.get(dag_id) or (now, None)
         about, (heard_at, read_at) = self._confirmed.get(dag_id, (None, Confirmation(now, EARLIEST)))

@@ -6,14 +6,16 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from msgspec.structs import replace
+
 from .. import metrics
 from ..compat.metadata import StoredDag
 from ..core.outcomes.decision import LOOK_AHEAD, MOST_RUNS, Decision, Limits, decide
 from ..core.outcomes.history import History
+from ..core.outcomes.lateness import with_halt
 from ..core.outcomes.problems import missed_problem
 from ..core.outcomes.queue import SeriesQueue
 from ..core.outcomes.reasons import GONE, NO_CONF_YET, NO_SCHEDULED_RUNS
-from ..core.outcomes.lateness import with_halt
 from ..core.outcomes.record import Outcome
 from ..core.planning.schedule import Run
 from ..core.rules.cron_rows import RuleRows
@@ -25,7 +27,6 @@ from ..record.runs import outcomes_of
 from ..record.tracking import Tracking
 from ..snapshots.snapshot import Snapshot
 from ..timetables.boundary import Clock
-from msgspec.structs import replace
 
 log = logging.getLogger(__name__)
 
@@ -132,11 +133,15 @@ class DagTurn:
             decision = decide(history, self._queue, limits)
             run_ids = self._create_runs(dag, decision, now)
             if assets:
-                assets.use_events({run_id: run.due for run_id, run in zip(run_ids, decision.runs, strict=True)})
+                assets.use_events(
+                    {run_id: run.due for run_id, run in zip(run_ids, decision.runs, strict=True)}
+                )
             if missed := _missed(decision):
                 dag.audit(MISSED_EVENT, _about(missed))
             if missed and snapshot.alerting:
-                dag.problems.note((missed_problem(one) for one in missed if one.at >= progress.deployed_at), now)
+                dag.problems.note(
+                    (missed_problem(one) for one in missed if one.at >= progress.deployed_at), now
+                )
         record.progress = decision.progress
         if halted != GONE:
             plan = self._next_run(record.history(snapshot, halted, now), decision)
@@ -194,7 +199,13 @@ class DagTurn:
 
 def _for_all_series(tracking: Tracking) -> object:
     edits = tracking.edits
-    return tracking.calendars, edits.named, edits.rule_ids, edits.removals, edits.loosens_at(tracking.followed_at)
+    return (
+        tracking.calendars,
+        edits.named,
+        edits.rule_ids,
+        edits.removals,
+        edits.loosens_at(tracking.followed_at),
+    )
 
 
 def _missed(decision: Decision) -> list[Outcome]:

@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from ..core.outcomes.history import Finding, History
 from ..core.outcomes.keys import conf_key
-from ..core.outcomes.record import MOVED, Outcome, Status
+from ..core.outcomes.record import Outcome, Status
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.replacements import NAMED
 from ..core.planning.schedule import Schedule
@@ -176,7 +176,9 @@ class RuleStatus:
                 for key, (at, status) in shown.items()
             ]
             rule.review_at = min((_next_change(one, history) for one in found[rule]), default=LATEST)
-            rule.undecided = any(one.step == "record" and one.occurrence.at <= history.now for one in found[rule])
+            rule.undecided = any(
+                one.step == "record" and one.occurrence.at <= history.now for one in found[rule]
+            )
 
     def _recent_of(self, rule: TrackedRule) -> dict[str, Outcome]:
         return {} if rule.row.id is None else self._recent.get((rule.source.key, rule.row.id), {})
@@ -188,7 +190,9 @@ class RuleStatus:
         def others(first: Instant, last: Instant) -> Iterator[Occurrence]:
             return (one for one in schedule.falling_due(first, last) if one.key not in recent)
 
-        first = min((history.edits.since.get(one.version, clock) for one in schedule.versions()), default=clock)
+        first = min(
+            (history.edits.since.get(one.version, clock) for one in schedule.versions()), default=clock
+        )
         if len(recent) == RECENT:
             first = max(first, history.progress.decided_until + 1)
         earlier = merge([part.planned for part in schedule.parts]).backwards(first, clock)
@@ -228,5 +232,5 @@ def _next_change(finding: Finding, history: History) -> Instant:
         return occurrence.at
     if state == "planned":
         return history.now + OVERDUE_REVIEW
-    late = history.late_from(occurrence)
+    late = history.now + history.lateness.left(occurrence) + 1
     return late if late > history.now and not finding.outcome else LATEST

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
-from sqlalchemy.exc import OperationalError, SQLAlchemyError
+from sqlalchemy.exc import SQLAlchemyError
 
 from .. import metrics
 from ..compat import metadata, teams

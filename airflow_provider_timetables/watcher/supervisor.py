@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Sequence
 
-from ..compat import metadata
+from ..compat import locks, metadata
 from ..core.time.instants import Instant
 from ..record import dags
 from ..sources.table import TableSource
@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 PROCESS_NAME = "airflow-timetables-watcher"
 # A watcher that fails by itself would probably fail again, and each start costs seconds of CPU.
+# It asks on the thread that stores everyone's DAGs.
+LOCK_SECONDS = 0.1
 PAUSE_AFTER_FAILURE_SECONDS = 30
 
 # The working directory must not shadow modules.
@@ -52,7 +54,9 @@ class Supervisor:
         self._child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
 
     def _is_needed(self) -> bool:
-        for dag_id, stored_at in dags.with_sources(self._bundles).items():
+        with metadata.transaction() as session, locks.limited_waits(session, LOCK_SECONDS):
+            found = dags.with_sources(metadata.fetch_in(session), self._bundles)
+        for dag_id, stored_at in found.items():
             if self._without_tables.get(dag_id) != stored_at:
                 try:
                     stored = metadata.load_dag(dag_id)

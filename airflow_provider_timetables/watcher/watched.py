@@ -31,7 +31,9 @@ News = dict[str, Rows | None]
 
 
 class WatchedDag:
-    def __init__(self, stored: StoredDag, entry: Entry, clock: Clock, earlier: WatchedDag | None = None) -> None:
+    def __init__(
+        self, stored: StoredDag, entry: Entry, clock: Clock, earlier: WatchedDag | None = None
+    ) -> None:
         self.stored, self.entry, self._clock = stored, entry, clock
         self.is_outdated = False
         """Whether Airflow has a newer copy, of which no parse has told."""
@@ -101,7 +103,9 @@ class WatchedDag:
         before, self._asked = self._asked, {}
         for key, _, result in answers:
             self._asked[key] = min(result.asked_at, self._asked.get(key, result.asked_at))
-        if self._published != (self._news, self.entry.tracked_at) or (self._has_older_rows and before != self._asked):
+        if self._published != (self._news, self.entry.tracked_at) or (
+            self._has_older_rows and before != self._asked
+        ):
             return True
         self._settle()
         return False
@@ -171,12 +175,17 @@ class WatchedDag:
         }
         record.follow(fresh, now)
         if record.changed:
-            since, edits = self._answered_at or min(record.read_at.values(), default=now), record.tracking.edits
+            since, edits = (
+                self._answered_at or min(record.read_at.values(), default=now),
+                record.tracking.edits,
+            )
             record.tracking = replace(
                 record.tracking,
                 asked_at=asked_at | {key: self._asked[key] for key in news},
                 confirmed_at=max(self._read_at or EARLIEST, record.tracking.confirmed_at),
-                edits=replace(edits, unread=Span(since, now)) if self._is_whole and now - since > OUTAGE else edits,
+                edits=replace(edits, unread=Span(since, now))
+                if self._is_whole and now - since > OUTAGE
+                else edits,
             )
         return len(news) < len(self._news)
 

@@ -24,10 +24,12 @@ from airflow.models.log import Log
 from airflow_provider_timetables.compat import AIRFLOW, dag_versions, metadata, new_runs
 from airflow_provider_timetables.compat.metadata import StoredDag
 from airflow_provider_timetables.core.planning.schedule import Bounds
-from airflow_provider_timetables.core.time.instants import to_datetime
+from airflow_provider_timetables.core.time.instants import Span, to_datetime
 from airflow_provider_timetables.hooks import parsing
 from airflow_provider_timetables.policy import dag_policy
-from airflow_provider_timetables.record import SKIPPED_XCOM, dags, outcomes, tables, watchers
+from airflow_provider_timetables.record import SKIPPED_XCOM, dags, tables, uptime
+from airflow_provider_timetables.record.store import SqlStore
+from airflow_provider_timetables.scheduler.loop import Scheduling
 from airflow_provider_timetables.scheduler.turn import DagTurn
 from airflow_provider_timetables.timetables.boundary import now
 from tests.support.planning import decode_timetable, encode_timetable, instant, make_dag, short, utc
@@ -42,6 +44,9 @@ class Clock:
 
     def __init__(self, traveller):
         self._traveller, self._start = traveller, now()
+
+    def now(self):
+        return now()
 
     def monotonic(self):
         return (now() - self._start) / 1e6
@@ -84,6 +89,7 @@ class PaperAirflow:
         self.clock, self._monkeypatch = clock, monkeypatch
         self.engine = _engine_with_airflows_tables(folder / f"airflow-{uuid4().hex}.db")
         self.stored, self._written, self._texts, self._turns = {}, {}, {}, {}
+        self.store, self._up = SqlStore(1, job_id=1), Span(0, 0)
         self.notes = {}
         """By run id."""
         self.take_over()
@@ -149,20 +155,31 @@ class PaperAirflow:
             del known[dag_id]
 
     def turn(self):
-        """Takes the turns of the DAGs that ask for one, until none does."""
+        """Takes the turns of the DAGs that ask for one, until none does. It waits for no watcher."""
+        if now() - self._up.end > uptime.OUTAGE_AFTER:
+            self._up = Span(now(), now())
+        self._up = Span(self._up.start, now())
+        self.store.note_uptime(str(self._up.start), self._up)
         for _ in range(100):
-            entries = dags.entries()
-            due = [name for name, one in entries.items() if one.wake_at <= now() and self.stored.get(name)]
-            for dag_id in {*due, *(name for name, one in entries.items() if one.blocked)}:
-                if dag_id not in self._turns or self._turns[dag_id].stored is not self.stored[dag_id]:
-                    self._turns[dag_id] = DagTurn(self.stored[dag_id], job_id=1)
-                assert self._turns[dag_id].take()
+            due = [
+                one.dag_id for one in self.store.waking(now()) if one.is_due and self.stored.get(one.dag_id)
+            ]
+            for dag_id in due:
+                turn = self._turns.setdefault(dag_id, self.new_turn(dag_id))
+                turn.stored = self.stored[dag_id]
+                assert turn.take(lambda *_: 0, lambda: True) == "taken"
             if not due:
                 break
         else:
             raise AssertionError(f"{due} ask for turns without end")
-        with metadata.transaction() as session:
-            outcomes.keep_run_states(session)
+        while not self.store.keep_run_states():
+            pass
+
+    def new_turn(self, dag_id):
+        return DagTurn(self.stored[dag_id], self.store, self.clock)
+
+    def new_scheduler(self):
+        return Scheduling(self.store, self.clock)
 
     def run_until(self, at, ending="success"):
         """The scheduler is up until then, and each run ends at once. `clock.move_to` has it down instead."""
@@ -174,6 +191,7 @@ class PaperAirflow:
                 return
             wakes = [one.wake_at for one in dags.entries().values() if one.wake_at > now()]
             self.clock.move_to(to_datetime(min([instant(at), *wakes])))
+            self._up = Span(self._up.start, now())
 
     def end_runs(self, state="success", among=("queued", "running"), *, skipped=None):
         """`skipped` is the reason for which `ConfirmEventOperator` stopped them."""
@@ -221,7 +239,7 @@ class PaperAirflow:
 
     def beat(self, at=None):
         if tables.exist():
-            watchers.confirm("here", (), {}, instant(at) or now())
+            self.store.confirm("here", (), {}, instant(at) or now())
 
     def add_import_error(self, file, text):
         self._insert(ParseImportError.__table__, [{"filename": file, "stacktrace": text}])

@@ -9,7 +9,6 @@ from airflow_provider_timetables import CronTimetable, EventsFromTableTimetable
 from airflow_provider_timetables.compat import metadata, new_runs
 from airflow_provider_timetables.errors import InvalidValue
 from airflow_provider_timetables.scheduler.alerts import DagAlerts
-from airflow_provider_timetables.scheduler.turn import DagTurn
 from tests.support.commands import command
 from tests.support.planning import parsed, utc
 
@@ -26,7 +25,7 @@ def alerts(demo, monkeypatch):
     def look():
         demo.airflow.turn()
         for _ in range(2):
-            DagAlerts(DagTurn(demo.airflow.stored["demo"], job_id=1)).look()
+            DagAlerts(demo.airflow.new_turn("demo"), demo.airflow.store, demo.airflow.clock).look()
         found, sent[:] = list(sent), []
         assert all((to, conf["dag_id"]) == ("page_ops", "demo") for to, conf in found)
         return [conf for _, conf in found]

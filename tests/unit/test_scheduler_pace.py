@@ -8,6 +8,7 @@ from airflow_provider_timetables import CronTimetable, EventsFromTableTimetable,
 from airflow_provider_timetables.compat import AIRFLOW, metadata
 from airflow_provider_timetables.core.outcomes import reasons
 from airflow_provider_timetables.core.outcomes.decision import MOST_RUNS
+from airflow_provider_timetables.record import store
 from airflow_provider_timetables.scheduler import loop, turn
 from tests.support.planning import utc
 
@@ -16,11 +17,8 @@ DAY = "2027-03-01", "2027-03-02"
 
 
 @pytest.fixture
-def scheduler(demo, monkeypatch):
-    # A slow machine must not change an answer.
-    monkeypatch.setattr(loop, "LOOP_SECONDS", 600)
-    monkeypatch.setattr(loop, "BURST_SECONDS", 600)
-    return loop.Scheduling(job_id=1)
+def scheduler(demo):
+    return demo.airflow.new_scheduler()
 
 
 def events(**options):
@@ -70,8 +68,8 @@ def assets(monkeypatch):
 
         return SimpleNamespace(is_open=is_open, use_events=lambda used: used and queue.clear())
 
-    monkeypatch.setattr(turn, "AssetGate", gate)
-    for module in (turn, loop):
+    monkeypatch.setattr(store, "AssetGate", gate)
+    for module in (store, loop):
         monkeypatch.setattr(module, "is_gated", lambda _: True)
     return queue
 
@@ -88,8 +86,7 @@ def test_a_run_waits_for_its_assets_past_its_grace(demo, scheduler, assets, miss
 
     assert demo.run_until("2027-03-01 15:00") == []
     assets.append("updated")
-    with metadata.transaction() as session:
-        scheduler.ours(session, ["demo"])
+    assert scheduler.ours(metadata.stored_hashes(["demo"]), metadata.load_dag) == {"demo"}
     scheduler.loop()
     assert [state for state, _ in demo.states(*DAY)] == states
     assert not assets

@@ -6,7 +6,6 @@ import pytest
 
 from airflow_provider_timetables import CronTimetable
 from airflow_provider_timetables.core.planning.schedule import Bounds
-from airflow_provider_timetables.record.dag_record import DagRecord
 from airflow_provider_timetables.record.dags import read_record
 from airflow_provider_timetables.timetables.boundary import now
 from tests.support.planning import instant

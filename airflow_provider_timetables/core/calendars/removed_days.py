@@ -68,7 +68,10 @@ def with_ended_holidays(rows: SourceRows, zone: tzinfo) -> SourceRows:
     if not (removed := rows_of(rows, REMOVED, RemovedDays)):
         return rows
     ended = removed.seen_from(zone)[0].items()
-    return {**rows, **{key: with_days_off(days, more) for key, more in ended if (days := rows_of(rows, key, Days))}}
+    return {
+        **rows,
+        **{key: with_days_off(days, more) for key, more in ended if (days := rows_of(rows, key, Days))},
+    }
 
 
 def gone_by(rows: SourceRows, zone: tzinfo, calendar: CalendarSpec | None) -> Iterator[GoneBy]:

@@ -217,13 +217,15 @@ class _Decider:
     def _note_progress(self, events_from: Instant | None, finished: bool) -> None:
         decision, before = self.decision, self.history.progress
         dues = [run.due for run in decision.runs] + [one.at for one in decision.outcomes if one.state in RAN]
-        waits = self.is_full or self.lacks_assets
+        waiting_since = None if finished else before.no_room_since
+        if self.is_full or self.lacks_assets:
+            waiting_since = waiting_since or self.now
         decision.progress = replace(
             self.queue.noted_in(before, self.now),
             events_from=events_from,
             last_run_due=max(filter(None, [before.last_run_due, *dues]), default=None),
             next_recurring_at=None,
-            no_room_since=before.no_room_since or self.now if waits else None if finished else before.no_room_since,
+            no_room_since=waiting_since,
             stops=with_halt(before, self.history.halted, self.now),
             lacks_assets=self.lacks_assets,
         )

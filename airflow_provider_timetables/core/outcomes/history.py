@@ -14,7 +14,7 @@ from ..planning.replacements import PERIOD_REACH, ROW_REACH, SKIPPED_BY, Replaci
 from ..planning.schedule import Bounds, Schedule
 from ..rules.conf import NO_CONF, UNKNOWN_CONF, params_problem
 from ..time.english import local_time
-from ..time.instants import DAY, EARLIEST, HOUR, LATEST, MINUTE, Instant
+from ..time.instants import DAY, EARLIEST, HOUR, LATEST, Instant
 from ..time.moments import BACKWARD
 from . import reasons
 from .edits import Edits
@@ -239,7 +239,9 @@ class History:
         # Equal rows without an id are known by their number.
         is_extra = occurrence.row and not occurrence.version and outcome.key not in keys_of(occurrence)
         is_renumbered = occurrence.version and outcome.key == occurrence.key
-        if is_extra or (None not in (row_id, outcome.row_id) and row_id != outcome.row_id and not is_renumbered):
+        if is_extra or (
+            None not in (row_id, outcome.row_id) and row_id != outcome.row_id and not is_renumbered
+        ):
             return outcome.status._replace(state="covered", reason=reasons.RUN_MADE_WITHOUT_IT)
         if outcome.written != occurrence.written:
             when = local_time(outcome.at, occurrence.part.zone)
@@ -252,7 +254,9 @@ class History:
         if run := self.runs.older_than_the_record(occurrence):
             status = Status(run.state, occurrence.placement.reason, run.due, run.run_id)
             # It counts for every conf of its moment, so it is recorded only once they are known.
-            return Finding(occurrence, status, None, "hold" if occurrence.conf == UNKNOWN_CONF else "record", run)
+            return Finding(
+                occurrence, status, None, "hold" if occurrence.conf == UNKNOWN_CONF else "record", run
+            )
         if found := self.runs.in_the_way(occurrence):
             status = Status("covered", found[1], occurrence.at, found[0].run_id)
             return Finding(occurrence, status, None, "record")

@@ -108,10 +108,12 @@ class RuleEdit:
         pairs = ((same.row_id, one.row_id) for one, same in self._matches.items())
         return {old: new for old, new in pairs if old and new and old != new}
 
-    def starts(self, schedule: Callable[[], Schedule], earliest: Instant) -> tuple[dict[str, Instant], dict[str, Instant]]:
+    def starts(
+        self, schedule: Callable[[], Schedule], earliest: Instant
+    ) -> tuple[dict[str, Instant], dict[str, Instant]]:
         """When each version counts from, and by series key, from when this edit may have made a run due.
 
-        `schedule` gives the new one, with the first ids. A rule that takes no other's place counts from `earliest`.
+        `schedule` gives the new one, with the first ids. A wholly new rule counts from `earliest`.
         """
         known = self._edits.since
         since = {one.version: known[one.version] for one in self._after if one.version in known}
@@ -132,7 +134,11 @@ class RuleEdit:
             if same and same.owed:
                 first = min([first, same.owed.at, *_same_occurrence(after(), one, same.owed)])
             for scope, due in () if same else unnamed:
-                if scope == one.scope and due and any(due.written in s.written for s in after().series_of(one.conf)):
+                if (
+                    scope == one.scope
+                    and due
+                    and any(due.written in s.written for s in after().series_of(one.conf))
+                ):
                     first = min(first, due.at)
             since.setdefault(one.version, same.since if same and same.version == one.version else first)
             reopened[series] = min(first, reopened.get(series, first))
@@ -174,7 +180,9 @@ class RuleEdit:
                 owed = Owed(due, due, "")
         elif found := self._first_open(self._before, one, first, record):
             owed = Owed(found.at, found.written, found.key)
-        return GoneRule(one.version, one.scope, one.row_id, series, self._first_id(one), since, self._at, owed)
+        return GoneRule(
+            one.version, one.scope, one.row_id, series, self._first_id(one), since, self._at, owed
+        )
 
     def _first_open(
         self, before: Schedule, rule: RuleVersion, first: Instant, record: Record

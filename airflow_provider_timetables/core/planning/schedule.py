@@ -160,7 +160,9 @@ class Schedule(Plain, dict=True):
             for due in series.part.planned.backwards(occurrence.at + 1, until)
         )
 
-    def falling_due(self, first: Instant, last: Instant, *, only_listed: bool = False) -> Iterator[Occurrence]:
+    def falling_due(
+        self, first: Instant, last: Instant, *, only_listed: bool = False
+    ) -> Iterator[Occurrence]:
         """The occurrences whose outcomes fall due in that stretch, in order."""
         for span in self._stretches(first, last):
             found: list[Iterable[Occurrence]] = list(self._unreplaced(span, only_listed))

@@ -139,7 +139,9 @@ class PartSpec(Frozen):
             # A row's days are those of its own zone, while a blackout's hours stay the timetable's.
             blackouts = tuple(replace(one, zone=one.zone or self.zone) for one in self.blackouts)
             return [
-                replace(self, rule=replace(self.rule, of_zone=one), zone=one or self.zone, blackouts=blackouts)
+                replace(
+                    self, rule=replace(self.rule, of_zone=one), zone=one or self.zone, blackouts=blackouts
+                )
                 for one in ("", *zones)
             ]
         if not isinstance(self.rule, TableRule) or not (found := rows_of(rows, self.rule.source, RuleRows)):

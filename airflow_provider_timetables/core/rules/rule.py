@@ -16,7 +16,6 @@ from ..time.moments import FORWARD, Moments
 from ..time.zones import to_local
 from .conf import NO_CONF, Conf, RowDetail
 
-
 FIRST_IDS = "first ids"
 """The key of `FirstIds` among a schedule's rows."""
 
@@ -111,7 +110,9 @@ def local_name(written: Instant, zone: tzinfo) -> str:
     return f"{local.replace(tzinfo=None)} {local.fold}"
 
 
-def row_identity(row: RowDetail, written: Instant, day: Day | None, version: str, ids: Mapping[str, str]) -> Identity:
+def row_identity(
+    row: RowDetail, written: Instant, day: Day | None, version: str, ids: Mapping[str, str]
+) -> Identity:
     """For a recurring row. One that names one time a day is known by its `day`, however it is edited."""
     shared = f"{written} {digest(row.conf)}"
     if row.id is None:
