@@ -16,7 +16,6 @@ from ..core.outcomes.edits import LOOSEN_AFTER, Edits, Move
 from ..core.outcomes.record import MOST_REOPENED, Progress, Record
 from ..core.outcomes.rule_edits import RuleEdit
 from ..core.planning.schedule import Schedule
-from ..core.rules.business import BusinessRule
 from ..core.rules.conf import NO_CONF, series_key
 from ..core.rules.cron_rows import RuleRows
 from ..core.rules.daily import TimeRows
@@ -89,7 +88,9 @@ class _Edit:
 
     def take_in_calendars(self) -> None:
         tracking, after, at = self.tracking, self.after, self.at
-        self.edits = with_restrictions(self.edits, after.rows, after.restrictions(), at, self.progress)
+        self.edits = with_restrictions(
+            self.edits, after.rows, after.restrictions(), at, self.progress, self._pending()
+        )
         if self.edits.restrictions == tracking.edits.restrictions and not tracking.has_loosened(at):
             return
         if tracking.edits.restrictions.keys() != self.edits.restrictions.keys():
@@ -185,6 +186,18 @@ class _Edit:
         else:
             self._reopen(found)
 
+    def _pending(self) -> Instant | None:
+        """When the first occurrence without an outcome was due. The scheduler may not have seen all rows."""
+        progress, tracking = self.progress, self.tracking
+        if progress.next_at is None:
+            return None
+        first = min([progress.decided_until + 1, *progress.reopened.values()])
+        found = [progress.next_at, *(since for since in tracking.edits.since.values() if since >= first)]
+        if tracking.edits.restrictions and tracking.dag_hash == self.stored.dag_hash:
+            parts = tracking.rows_read(self.stored.snapshot).schedule.parts
+            found += filter(None, (part.nominal.seek(first) for part in parts if not part.recurs))
+        return min(found)
+
     def _schedule(self) -> Schedule:
         return with_edits(self.after, self.edits, self.at).schedule
 
@@ -222,7 +235,7 @@ def look_back(snapshot: Snapshot) -> int:
 
 
 def _counts_days(snapshot: Snapshot) -> bool:
-    return any(isinstance(one.rule, BusinessRule) and one.rule.nth for one in snapshot.parts)
+    return any(one.counts_days for one in snapshot.parts)
 
 
 def _deployed(rows: Rows) -> object:

@@ -16,12 +16,11 @@ from airflow_provider_timetables import (
     FiscalTimetable,
     MultiTimeTimetable,
 )
-from airflow_provider_timetables.compat import AIRFLOW, metadata
+from airflow_provider_timetables.compat import AIRFLOW
 from airflow_provider_timetables.core.rules.listed import EventRows
 from airflow_provider_timetables.core.time.instants import Span
 from airflow_provider_timetables.hooks import internals
 from airflow_provider_timetables.record import tables as record
-from airflow_provider_timetables.record.dag_record import DagRecord
 from airflow_provider_timetables.record.tracking import Fresh
 from airflow_provider_timetables.status import scans, writer
 from airflow_provider_timetables.timetables.boundary import now
@@ -309,14 +308,14 @@ def test_a_row_that_fell_while_its_table_was_down_is_reported_once(airflow, tabl
     # The status writer is back before the watcher, which notes the outage, and before the scheduler.
     airflow.run_once()
     assert column(tables) == ["missed"]
-    with metadata.transaction() as session:
-        found = DagRecord.lock(session, airflow.stored["erp"], now())
+    with airflow.store.lock("erp", for_runs=False) as dag:
+        found = airflow.new_turn("erp").record(dag, now())
         edits = replace(found.tracking.edits, unread=Span(instant(NOW), now()))
         source = next(iter(airflow.stored["erp"].snapshot.watched.values()))
         read = source.condense([{"id": 1, "run_at": "2027-04-05 08:00+00"}])
         found.tracking = replace(found.tracking, edits=edits)
         found.follow({source.key: Fresh(now(), EventRows(newer=((edits.unread, read),)))}, now())
-        found.save(session, now(), wake_at=now())
+        dag.save(**found.to_save(now()), wake_at=now())
     airflow.turn()
 
     told("2027-04-05", ["missed"], "but its table was not read")

@@ -20,7 +20,8 @@ from airflow_provider_timetables.compat import AIRFLOW, metadata
 from airflow_provider_timetables.core.calendars.windows import BlackoutRows
 from airflow_provider_timetables.core.outcomes.history import History
 from airflow_provider_timetables.record import dags, watchers
-from airflow_provider_timetables.scheduler.loop import Scheduling
+from airflow_provider_timetables.record.dag_record import DagRecord
+from airflow_provider_timetables.record.store import SqlStore
 from airflow_provider_timetables.scheduler.turn import DagTurn
 from airflow_provider_timetables.sql.client import writing
 from airflow_provider_timetables.timetables import binding
@@ -36,7 +37,6 @@ START, DUE = "2027-03-02 08:55", "2027-03-02 09:00"
 @pytest.fixture
 def airflow(tmp_path, monkeypatch):
     # A slow machine must not change an answer.
-    monkeypatch.setattr("airflow_provider_timetables.scheduler.loop.LOOP_SECONDS", 600)
     monkeypatch.setattr(loop, "LOADING_SECONDS", 600)
     monkeypatch.setattr(loop, "WRITING_SECONDS", 600)
     with clock_at(START) as clock:
@@ -49,7 +49,7 @@ def watcher(airflow, monkeypatch):
     monkeypatch.setattr(poller, "PAUSE_PER_QUERY_SECOND", 1)
     monkeypatch.setattr(loop, "RETRY_SECONDS", 0)
     monkeypatch.setattr(loop, "StatusWriters", Mock)
-    with closing(loop.Watcher()) as running:
+    with closing(loop.on_this_host()) as running:
         yield running
 
 
@@ -144,7 +144,7 @@ def test_an_outage_keeps_the_last_edits_and_holds_no_run_back(sqlite, airflow, f
     airflow.turn()
     sqlite.execute("DROP TABLE timetable_events")
     follow(DUE)
-    Scheduling(job_id=1).loop()
+    airflow.new_scheduler().loop()
     assert airflow.runs("demo") == [(DUE, {})]
 
 
@@ -155,7 +155,7 @@ def test_after_a_restart_the_scheduler_waits_for_the_watchers_reading(sqlite, ai
     airflow.turn()
     sqlite.execute("DELETE FROM timetable_events WHERE id = 1")
     airflow.clock.move_to(DUE)
-    scheduler = Scheduling(job_id=1)
+    scheduler = airflow.new_scheduler()
     scheduler.loop()
     assert airflow.runs("demo") == []
     follow()
@@ -235,7 +235,7 @@ def test_a_locked_table_keeps_no_other_from_being_read(postgres, airflow, watche
         postgres.execute("DELETE FROM timetable_events")
         postgres.add_event("demo", DUE)
         follow(DUE, only="demo")
-        Scheduling(job_id=1).loop()
+        airflow.new_scheduler().loop()
         assert airflow.runs("demo") == [(DUE, {})]
         assert postgres.execute(waiting) == first
         assert watcher.dags["locked"].asked_at < now()
@@ -262,7 +262,7 @@ def test_shared_blackouts_are_packed_once_for_all_dags(under_shared_blackouts, f
         follow()
     packed = counted(monkeypatch, calendar_tables, "pack_windows")
     joined = counted(monkeypatch, BlackoutRows, "plus")
-    saved = counted(monkeypatch, dags.DagRecord, "lock")
+    saved = counted(monkeypatch, SqlStore, "lock")
     follow()
     follow(DUE)
     assert ([len(windows) for (windows,) in packed], len(joined), len(saved)) == ([], 0, 0)
@@ -278,7 +278,7 @@ def test_an_edit_that_many_dags_share_does_not_keep_a_new_row_waiting(
     follow()
     airflow.turn()
     monkeypatch.setattr(loop, "WRITING_SECONDS", 0)
-    saved = counted(monkeypatch, dags.DagRecord, "save")
+    saved = counted(monkeypatch, DagRecord, "to_save")
     under_shared_blackouts.insert("timetable_blackouts", starts_at="2028-01-01Z", ends_at="2028-01-02Z")
     wait_until(lambda: watcher.turn() == 0 and saved, "the first to be handed over", poll=0.02)
     under_shared_blackouts.add_event("unrelated", START)
@@ -289,7 +289,7 @@ def test_an_edit_that_many_dags_share_does_not_keep_a_new_row_waiting(
     assert [record.stored.dag_id.partition("_")[0] for record, *_ in saved] == ["frozen", "unrelated"]
     follow()
     turns = counted(monkeypatch, DagTurn, "take")
-    Scheduling(job_id=1).loop()
+    airflow.new_scheduler().loop()
     assert turns[0][0].stored.dag_id == "unrelated"
 
 
@@ -317,11 +317,11 @@ def test_years_of_backlog_cost_a_turn_no_more_than_days_of_it(airflow, monkeypat
     for dag_id, back_at in [("days", "2027-03-12 08:55"), ("years", "2030-03-12 08:55")]:
         work.append(0)
         airflow.deploy(dag_id, CronTimetable("* * * * *", **{"grace": 5 * 366 * 86_400, **options}))
-        turn = DagTurn(airflow.stored[dag_id], job_id=1)
-        turn.take()
+        turn = airflow.new_turn(dag_id)
+        turn.take(lambda *_: 0, lambda: True)
         airflow.change(dag_id, paused=paused)
         airflow.clock.move_to(back_at)
-        turn.take()
+        turn.take(lambda *_: 0, lambda: True)
         assert len(airflow.runs(dag_id)) == runs
     assert work[0] == work[1]
 
@@ -346,7 +346,7 @@ def test_one_dags_failure_does_not_end_the_round(sqlite, airflow, follow, monkey
     assert times(airflow, "broken") == ["08:55"]
 
 
-@pytest.mark.parametrize(("owner", "step"), [(dags.DagRecord, "save"), (metadata, "load_dag")])
+@pytest.mark.parametrize(("owner", "step"), [(DagRecord, "to_save"), (metadata, "load_dag")])
 def test_one_dags_database_error_does_not_end_the_round(sqlite, airflow, follow, monkeypatch, owner, step):
     def refuse(subject, *args, **more):
         if "broken" in (subject, getattr(subject, "stored", [None])[0]):
@@ -362,7 +362,7 @@ def test_one_dags_database_error_does_not_end_the_round(sqlite, airflow, follow,
     with monkeypatch.context() as broken:
         broken.setattr(owner, step, refuse)
         follow(only="demo")
-        assert watchers.heard_at(airflow.stored["demo"]) is not None
+        assert watchers.heard_at("demo") is not None
     assert (times(airflow, "broken"), times(airflow)) == ([], ["08:55"])
     follow(only="broken")
     assert times(airflow, "broken") == ["08:55"]
@@ -377,7 +377,7 @@ def test_the_scheduler_waits_only_for_the_watcher_of_a_dags_own_bundle(sqlite, a
         airflow.deploy(name, events())
         airflow.change(name, bundle_name=name)
     airflow.turn()
-    scheduler = Scheduling(job_id=1)
+    scheduler = airflow.new_scheduler()
     for _ in range(14):
         airflow.clock.advance(20)
         scheduler.loop()
@@ -393,7 +393,7 @@ def test_the_scheduler_waits_only_for_the_watcher_of_a_dags_own_bundle(sqlite, a
         )
 
     # Both are on one host, and the second has not read its tables yet.
-    with closing(loop.Watcher(["sales"])) as sales, closing(loop.Watcher(["audit"])) as audit:
+    with closing(loop.on_this_host(["sales"])) as sales, closing(loop.on_this_host(["audit"])) as audit:
         read(sales)
         audit.turn()
         assert (list(sales.dags), list(audit.dags)) == (["sales"], ["audit"])
@@ -406,7 +406,7 @@ def test_the_scheduler_waits_only_for_the_watcher_of_a_dags_own_bundle(sqlite, a
 def test_a_bundle_that_passes_to_another_team_loses_the_first_ones_connections(
     sqlite, airflow, watcher, monkeypatch
 ):
-    monkeypatch.setattr(loop, "Poller", Mock(return_value=Mock(results={})))
+    monkeypatch.setattr(watcher, "_new_poller", Mock(return_value=Mock(results={})))
     sqlite.init()
     airflow.deploy("demo", events())
     for team in ("sales", "audit"):

@@ -31,6 +31,8 @@ class RemovedAt(Frozen):
     at: Instant
     days: Days
     """Here, `working` has the days that were not worked until then."""
+    pending: Instant | None = None
+    """What was due before this had its outcome by then, or has been added since."""
 
 
 class GoneBy(NamedTuple):
@@ -38,6 +40,8 @@ class GoneBy(NamedTuple):
 
     span: Span
     reason: str
+    undecided: Span
+    """The part of that whose occurrences had no outcome yet."""
 
 
 class RemovedDays(Rows, dict=True):
@@ -80,7 +84,8 @@ def gone_by(rows: SourceRows, zone: tzinfo, calendar: CalendarSpec | None) -> It
         if calendar and (days := rows_of(rows, edit.source, Days)):
             before = calendar.workdays({**rows, edit.source: with_days_off(days, edit.days)})
             if (reason := before.day_off(today)) and not calendar.workdays(rows).day_off(today):
-                yield GoneBy(Span(day_span(today, zone).start, edit.at - 1), reason)
+                start, end = day_span(today, zone).start, edit.at - 1
+                yield GoneBy(Span(start, end), reason, Span(max(start, edit.pending or start), end))
 
 
 class StillExcluded(Stage):
@@ -101,8 +106,8 @@ class StillExcluded(Stage):
         return self.backwards(due, due)
 
     def _around(self, moment: Instant) -> GoneBy | None:
-        return next((one for one in self._closed if one.span.start <= moment <= one.span.end), None)
+        return next((one for one in self._closed if one.undecided.start <= moment <= one.undecided.end), None)
 
     def _leave(self, moment: Instant, direction: int) -> Instant:
         found = self._around(moment)
-        return found.span[direction == FORWARD] + direction if found else moment
+        return found.undecided[direction == FORWARD] + direction if found else moment

@@ -28,13 +28,18 @@ LOOK_BACK_DAYS = 7
 
 
 def with_restrictions(
-    edits: Edits, rows: SourceRows, zones: Mapping[str, tzinfo], at: Instant, progress: Progress
+    edits: Edits,
+    rows: SourceRows,
+    zones: Mapping[str, tzinfo],
+    at: Instant,
+    progress: Progress,
+    pending: Instant | None,
 ) -> Edits:
     """`zones` has the keys of the sources of holidays and blackouts."""
     decided = min(progress.first_open - 1, at)
     new = {key: found for key in zones if isinstance(found := rows.get(key), Restriction)}
     removals = [
-        replace(removal, pending=progress.next_at)
+        replace(removal, pending=pending)
         for key, old in edits.restrictions.items()
         if key in new and new[key] != old
         if (removal := _removal(key, old, new[key], zones[key], at, decided))

@@ -90,7 +90,7 @@ class Edits(Frozen):
                 if holds:
                     found[removal.source] = with_days_off(current, removal.held)
                 else:
-                    removed.append(RemovedAt(removal.source, removal.at, removal.held))
+                    removed.append(RemovedAt(removal.source, removal.at, removal.held, removal.pending))
         return found | ({REMOVED: RemovedDays(tuple(removed))} if removed else {})
 
     def loosens_at(self, now: Instant) -> Instant | None:

@@ -78,6 +78,9 @@ class PartSpec(Frozen):
         source, at = getattr(rule, "source", None), rule.at if isinstance(rule, ListedRule) else 0
         has_stages = blackouts or self.calendar or self.shift or self.offset or REMOVED in rows
         stages = self._stages(rows, nominal, blackouts, zone) if has_stages else []
+        postpones = REMOVED in rows and (
+            self.roll != "skip" or self.shift or self.counts_days or self._defers
+        )
         return Part(
             nominal,
             zone,
@@ -90,7 +93,7 @@ class PartSpec(Frozen):
             blackouts,
             halted,
             not isinstance(rule, ListedRule),
-            [one.span for one in gone_by(rows, zone, self._days())],
+            [one.span for one in gone_by(rows, zone, self._days() if postpones else None)],
         )
 
     def split(self, rows: SourceRows, whole: Part, scope: str) -> AllSeries:
@@ -128,9 +131,18 @@ class PartSpec(Frozen):
             rule.confs_of_row,
         )
 
+    @property
+    def counts_days(self) -> bool:
+        """Whether it runs on an nth business day, which a holiday moves."""
+        return isinstance(self.rule, BusinessRule) and bool(self.rule.nth)
+
+    @property
+    def _defers(self) -> bool:
+        return any(blackout.defers for blackout in self.blackouts)
+
     def farthest_move(self, usual: int) -> int:
         """In days. `usual` is what a roll or a deferral is taken to do."""
-        moves = self.shift or self.roll != "skip" or any(blackout.defers for blackout in self.blackouts)
+        moves = self.shift or self.roll != "skip" or self._defers
         return (usual if moves else 0) + 2 * abs(self.shift) + -(-abs(self.offset) // DAY)
 
     def for_each_set_of_rows(self, rows: SourceRows) -> list[PartSpec]:
@@ -171,8 +183,7 @@ class PartSpec(Frozen):
     ) -> list[Stage]:
         stages: list[Stage] = []
         endless, skips = not isinstance(self.rule, ListedRule), self.roll == "skip"
-        # A holiday moves an nth business day, and excludes the other rules' times.
-        own = None if isinstance(self.rule, BusinessRule) and self.rule.nth else self.rule.calendar
+        own = None if self.counts_days else self.rule.calendar
         if closed := [*gone_by(rows, zone, own), *gone_by(rows, zone, self.calendar if skips else None)]:
             stages.append(nominal := StillExcluded(nominal, closed))
         # A market's sessions do not count here, because an offset may put a run on any day.
