@@ -38,6 +38,12 @@ def limited_waits(session: Any, seconds: float) -> Iterator[None]:
                 connection.invalidate()
 
 
+def end_when_idle(session: Any, seconds: int) -> None:
+    """Has Postgres end the transaction, and free its locks, if our process is frozen for so long."""
+    if session.get_bind().dialect.name == "postgresql":
+        session.execute(sa.text(f"SET LOCAL idle_in_transaction_session_timeout = '{seconds:d}s'"))
+
+
 @contextmanager
 def within_airflows(session: Any, seconds: float) -> Iterator[None]:
     """For our statements in Airflow's transaction, which keeps its own limit and outlives their failure."""

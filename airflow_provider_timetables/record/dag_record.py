@@ -9,6 +9,7 @@ from msgspec import json
 from msgspec.structs import replace
 
 from ..compat.metadata import DagState, StoredDag
+from ..core.outcomes.edits import LOOSEN_AFTER
 from ..core.outcomes.history import History
 from ..core.outcomes.reasons import BROKEN, DRAINING, GONE, NO_SCHEDULED_RUNS, PAUSED
 from ..core.outcomes.record import Progress
@@ -49,6 +50,8 @@ class DagRecord(Generic[Past]):
             at = row.stored_at if is_newer else now
         if row is not None and row.cleaned_until is not None:
             progress = replace(progress, cleaned_until=row.cleaned_until)
+        if progress.emptied_at is not None and at >= progress.emptied_at + LOOSEN_AFTER:
+            progress = replace(progress, no_room_since=None, emptied_at=None)
         read_at = json.decode((row and row.read_at) or "{}")
         record = cls(stored, past, tracking, progress, read_at, row.tracked_at if row else None)
         record.follow(tracking.still_fresh(read_at), at)

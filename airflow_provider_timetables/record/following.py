@@ -11,7 +11,7 @@ from ..compat.metadata import StoredDag
 from ..core.calendars.days import LibraryDays
 from ..core.calendars.windows import BlackoutRows
 from ..core.frozen import Rows, digest
-from ..core.outcomes.calendar_edits import LOOK_BACK_DAYS, moved_into_the_past, with_restrictions
+from ..core.outcomes.calendar_edits import LOOK_BACK_DAYS, moved_into_the_past, with_restrictions, with_written_since
 from ..core.outcomes.edits import LOOSEN_AFTER, Edits, Move
 from ..core.outcomes.record import MOST_REOPENED, Progress, Record
 from ..core.outcomes.rule_edits import RuleEdit
@@ -56,6 +56,8 @@ def follow(
         edit.check_recent_events()
     else:
         edit.take_in_events()
+    if edit.progress.reopened != progress.reopened:
+        edit.progress = replace(edit.progress, emptied_at=None)
     rows = {key: rows for key, rows in after.rows.items() if isinstance(rows, TimeRows | RuleRows)}
     return replace(
         tracking,
@@ -99,9 +101,10 @@ class _Edit:
             after.with_rows(tracking.edits.restrictions), tracking.edits, tracking.followed_at
         )
         reach = max(part.farthest_move(USUAL_MOVE) for part in after.parts) + USUAL_MOVE
-        self._reopen(moved_into_the_past(before.schedule, self._schedule(), at, reach))
-        if _counts_days(after):
-            self._reopen({series_key(NO_CONF): at - LOOK_BACK_FOR_CALENDARS})
+        moved = moved_into_the_past(before.schedule, self._schedule(), at, reach)
+        moved |= {series_key(NO_CONF): at - LOOK_BACK_FOR_CALENDARS} if _counts_days(after) else {}
+        self.edits = with_written_since(self.edits, before.schedule, moved)
+        self._reopen(moved)
         # What a lifted blackout had deferred is due from the moment of the edit.
         lifted = [
             one.at

@@ -12,7 +12,7 @@ from msgspec import json
 
 from ..compat import metadata, new_runs
 from ..compat.asset_gate import AssetGate, is_gated
-from ..compat.locks import limited_waits
+from ..compat.locks import end_when_idle, limited_waits
 from ..compat.metadata import DagState, StoredDag
 from ..core.outcomes.record import Outcome
 from ..core.outcomes.runs import NewRun
@@ -21,6 +21,9 @@ from ..core.time.instants import Instant, Span, to_datetime
 from . import cleaning, dags, outcomes, problems, runs, tables, uptime, watchers
 from .adoption import adopt
 from .ports import Assets, Confirmation, DagRow, Entry, LockedDag, StoreUnavailable, Waking
+
+# Far longer than any work between two statements, such as taking in 25,000 edited rules.
+FROZEN_SECONDS = 120
 
 
 class SqlStore:
@@ -63,6 +66,7 @@ class SqlStore:
     @contextmanager
     def lock(self, dag_id: str, *, for_runs: bool, wait: bool = False) -> Iterator[LockedDag | None]:
         with self._transaction() as session:
+            end_when_idle(session, FROZEN_SECONDS)
             is_free = not for_runs or new_runs.lock_dag(session, dag_id)
             row = dags.lock(session, dag_id, wait=wait) if is_free else None
             yield None if row is None else _Locked(session, dag_id, row, self._job_id)

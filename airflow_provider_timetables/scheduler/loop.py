@@ -43,6 +43,7 @@ class Scheduling:
     def __init__(self, store: Store, clock: Clock) -> None:
         self._store, self._clock, now = store, clock, clock.now()
         self.looped_at = now
+        """When it last reached the record. Without that, it is as good as down."""
         self._readings = Readings(now, expects_a_watcher=settings.watcher_enabled())
         self._uptime, self._up_since = uuid4().hex[:24], now
         self._hashes: dict[str, str] = {}
@@ -86,8 +87,6 @@ class Scheduling:
             if now >= self._logged_at + MINUTE:
                 self._logged_at = now
                 log.warning("The timetables' record is locked or cannot be reached (%s). Runs wait.", error)
-        finally:
-            self.looped_at = self._clock.now()
 
     def _work(self, now: Instant) -> None:
         began = self._clock.monotonic()
@@ -97,8 +96,10 @@ class Scheduling:
             self._store.note_uptime(self._uptime, Span(self._up_since, now))
         self._enter_offered()
         done: set[str] = set()
-        while self._take_turns(waking := self._store.waking(self._clock.now()), done) and self._has_time():
-            pass
+        while True:
+            waking, self.looped_at = self._store.waking(self._clock.now()), self._clock.now()
+            if not (self._take_turns(waking, done) and self._has_time()):
+                break
         self._deadline = max(self._deadline, self._clock.monotonic()) + CHORE_SECONDS
         # Each takes at least one step, so none is starved by those before it.
         self._restore_plans([one for one in waking if not one.is_due and self._may_try(one.dag_id)])

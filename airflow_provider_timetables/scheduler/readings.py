@@ -53,7 +53,10 @@ class Readings:
         about, (heard_at, read_at) = self._confirmed.get(dag_id, (None, Confirmation(now, EARLIEST)))
         read_at = max(handed_over, read_at if about == tracked_at else EARLIEST)
         self._waits[dag_id] = _Wait(since, unhindered := unhindered or now)
-        return None if self._must_wait(Confirmation(heard_at, read_at), unhindered, now) else now - since
+        if self._must_wait(Confirmation(heard_at, read_at), unhindered, now):
+            return None
+        # The rest was no wait for the watcher, but time spent down or locked out.
+        return min(now - max(since, self.awake_since), START_WAIT + REACTION)
 
     def note_lock(self, dag_id: str) -> None:
         """The watcher could not get at the DAG either, so the wait for it begins again."""

@@ -177,9 +177,12 @@ class DagTurn:
             return history.runs.as_written(decision.waiting) and Run(
                 decision.waiting.at, history.runs.span_of(decision.waiting)
             )
-        if len(self._queue) <= FEW_SERIES and decision.wake_at > history.now:
-            following = next(history.coming_runs(), None)
-            return following and following.dates
+        if decision.wake_at > history.now:
+            # Most often it is the very next occurrence.
+            following = next(history.coming_runs(self._queue.ahead()), None)
+            if following or len(self._queue) <= FEW_SERIES:
+                following = following or next(history.coming_runs(), None)
+                return following and following.dates
         due = schedule.moments.seek(head.at) if head else None
         conf = head.conf if head and head.at == due else None
         return None if due is None else schedule.run_at(due, None, history.bounds, conf)

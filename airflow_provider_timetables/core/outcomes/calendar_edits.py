@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from datetime import tzinfo
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from ..frozen import SourceRows
 from ..planning.part import Part
 from ..planning.schedule import Schedule
 from ..rules.conf import series_key
-from ..time.instants import DAY, Instant, Span, days_from
+from ..time.instants import DAY, EARLIEST, LATEST, Instant, Span, days_from
 from ..time.packed import Packed
 from ..time.stamps import Stamp
 from ..time.zones import day_span, local_day
@@ -59,6 +60,19 @@ def moved_into_the_past(before: Schedule, after: Schedule, at: Instant, reach: i
         if new.whole.recurs and (first := _first_moved(old.whole, new.whole, at, reach)) is not None:
             found |= {key: min(first, found.get(key, first)) for key in map(series_key, new.by_conf())}
     return found
+
+
+def with_written_since(edits: Edits, before: Schedule, moved: Mapping[str, Instant]) -> Edits:
+    """A new rule has no past, but what it owed stays owed when a holiday moves that into its past."""
+    found = {version: first for version, first in edits.written_since.items() if version in edits.since}
+    for one in before.versions() if moved else ():
+        since = edits.since.get(one.version, EARLIEST)
+        if one.version not in found and moved.get(series_key(one.conf), LATEST) < since:
+            moments = islice(before.series_due(one.conf, since, LATEST), 200)
+            own = (due for together in moments for due in together if due.version == one.version)
+            runs = (due.written for due in own if due.placement.due is not None and not due.replaced)
+            found[one.version] = next(runs, LATEST)
+    return replace(edits, written_since=found)
 
 
 def _first_moved(old: Part, new: Part, at: Instant, reach: int) -> Instant | None:

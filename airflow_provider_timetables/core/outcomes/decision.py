@@ -21,6 +21,7 @@ from ..planning.occurrences import Occurrence
 from ..rules.conf import UNKNOWN_CONF
 from ..time.instants import DAY, LATEST, MINUTE, Instant, Span
 from . import reasons
+from .edits import LOOSEN_AFTER
 from .history import Finding, History
 from .keys import outcome_for
 from .lateness import with_halt
@@ -217,15 +218,20 @@ class _Decider:
     def _note_progress(self, events_from: Instant | None, finished: bool) -> None:
         decision, before = self.decision, self.history.progress
         dues = [run.due for run in decision.runs] + [one.at for one in decision.outcomes if one.state in RAN]
-        waiting_since = None if finished else before.no_room_since
+        waiting_since, emptied_at = before.no_room_since, None
         if self.is_full or self.lacks_assets:
             waiting_since = waiting_since or self.now
+        elif finished and waiting_since:
+            owed = (one for one in self.history.edits.gone if one.owed and one.owed.at <= self.now)
+            may_come_back = not decision.runs or any(self.now < one.at + LOOSEN_AFTER for one in owed)
+            waiting_since, emptied_at = (waiting_since, before.emptied_at or self.now) if may_come_back else (None, None)
         decision.progress = replace(
             self.queue.noted_in(before, self.now),
             events_from=events_from,
             last_run_due=max(filter(None, [before.last_run_due, *dues]), default=None),
             next_recurring_at=None,
             no_room_since=waiting_since,
+            emptied_at=emptied_at,
             stops=with_halt(before, self.history.halted, self.now),
             lacks_assets=self.lacks_assets,
         )

@@ -11,7 +11,7 @@ from ..frozen import Frozen, Rows, SourceRows
 from ..planning.occurrences import Occurrence
 from ..planning.replacements import NAMED, Named
 from ..rules.rule import FIRST_IDS, FirstIds
-from ..time.instants import SECOND, Instant, Span
+from ..time.instants import LATEST, SECOND, Instant, Span
 
 LOOSEN_AFTER = 15 * SECOND
 """Long enough to truncate a table and load it again."""
@@ -62,6 +62,8 @@ class Move(Frozen, array_like=True):
 class Edits(Frozen):
     since: dict[str, Instant] = field(default_factory=dict)
     """When each version of a recurring time began to count."""
+    written_since: dict[str, Instant] = field(default_factory=dict)
+    """For a version whose runs a holiday has moved to before that: the first written time that it owes."""
     first_ids: dict[str, dict[str, str]] = field(default_factory=dict)
     """See `FirstIds`."""
     gone: tuple[GoneRule, ...] = ()
@@ -92,6 +94,13 @@ class Edits(Frozen):
                 else:
                     removed.append(RemovedAt(removal.source, removal.at, removal.held, removal.pending))
         return found | ({REMOVED: RemovedDays(tuple(removed))} if removed else {})
+
+    def first_seen_after(self, occurrence: Occurrence) -> Instant | None:
+        """When its rule was first seen, if it was past by then."""
+        since = self.since.get(version := occurrence.version or "")
+        if since is None or max(occurrence.at, occurrence.moved_from or since - 1) >= since:
+            return None
+        return None if occurrence.written >= self.written_since.get(version, LATEST) else since
 
     def loosens_at(self, now: Instant) -> Instant | None:
         """When the next removal begins to count."""

@@ -90,10 +90,10 @@ class History:
         self.runs.note_end(occurrence.conf, usual.span.end)
         return outcome._replace(series_end=usual.span.end)
 
-    def coming_runs(self) -> Iterator[NewRun]:
+    def coming_runs(self, among: Iterable[Occurrence] | None = None) -> Iterator[NewRun]:
         """The runs to come, pause apart, in order. May be endless."""
         self.runs.in_order = True
-        return self.runs.new(self._owed(self.undecided()))
+        return self.runs.new(self._owed(self.undecided() if among is None else self.findings(among)))
 
     def undecided(self) -> Iterator[Finding]:
         """At least the occurrences that are yet to have a run or be covered by one, in order."""
@@ -219,7 +219,9 @@ class History:
 
     def _finding(self, occurrence: Occurrence) -> Finding:
         if outcome := self.outcome_of(occurrence):
-            return Finding(occurrence, self._as_recorded(occurrence, outcome), outcome)
+            status = self._as_recorded(occurrence, outcome)
+            is_new = status.state == "covered" and self._is_renumbered(occurrence, outcome)
+            return Finding(occurrence, status, outcome, "record" if is_new else "none")
         if problem := self._problem(occurrence):
             return Finding(occurrence, Status("invalid", problem))
         if found := self._by_existing_run(occurrence):
@@ -228,6 +230,12 @@ class History:
         moved = occurrence.placement.reason if occurrence.placement.due is not None else ""
         due = None if state == "excluded" else occurrence.at
         return Finding(occurrence, Status(state, "; ".join(filter(None, (moved, reason))), due), step=step)
+
+    def _is_renumbered(self, event: Occurrence, outcome: Outcome) -> bool:
+        """Such an event gets an outcome under its new id too, or an edit of its conf would run it again."""
+        if event.version or not event.row or event.row.id is None or event.key in self._outcomes:
+            return False
+        return all(event.series.key(one.name) != outcome.key for one in event.series.identify(event.written))
 
     def _problem(self, occurrence: Occurrence) -> str | None:
         return (occurrence.row and occurrence.row.problem) or params_problem(occurrence.conf, self.params)
@@ -270,7 +278,7 @@ class History:
             return "excluded", reason, "record" if self.edits.excludes_for_good(at, self.now) else "hold"
         if outside := self._outside_the_dags_dates(occurrence):
             return "excluded", outside, "none"
-        if at < (since := self.edits.since.get(occurrence.version or "", EARLIEST)):
+        if (since := self.edits.first_seen_after(occurrence)) is not None:
             return "excluded", f"{reasons.NOT_YET_SEEN}, at {local_time(since, part.zone)}", "none"
         if min(at, occurrence.moved_from or at) <= progress.cleaned_until:
             return "covered", reasons.CLEANED, "none"
@@ -281,7 +289,9 @@ class History:
             if part.halted:
                 return "excluded", part.halted, "record"
             reason = reasons.too_late(part.grace, self.lateness.cause(occurrence))
-            return "missed", reason, "record" if at >= progress.deployed_at - part.grace else "none"
+            # A DAG's old events are no misses of its own.
+            is_old = max(at, occurrence.written, occurrence.moved_from or at) < progress.deployed_at - part.grace
+            return "missed", reason, "none" if is_old and not occurrence.version else "record"
         overtaken = self._is_overtaken(occurrence)
         if part.halted:
             return "excluded", part.halted, "record" if overtaken else "hold"

@@ -125,6 +125,11 @@ class SeriesQueue:
     def first(self) -> Place | None:
         return min(filter(None, map(self._head, (self._later, *self._due))), default=None)
 
+    def ahead(self) -> list[Occurrence]:
+        """Those of the first series' next moment."""
+        head = self.first()
+        return next(self.schedule.series_due(head.conf, head.at, head.at), []) if head else []
+
     def noted_in(self, progress: Progress, now: Instant) -> Progress:
         """With how far the series have got."""
         head = self.first()

@@ -139,6 +139,8 @@ class Progress(Frozen):
     """Stands in for the rules of a stored copy that is gone: when the first that they owed was due."""
     no_room_since: Instant | None = None
     """Since when runs have been waiting without a break: for max_active_runs, assets or a drain."""
+    emptied_at: Instant | None = None
+    """When an edit took the waiting runs away. If a reload brings them back, they have gone on waiting."""
     stops: tuple[Stop, ...] = ()
     """The DAG's latest pauses and import errors. One that goes on ends at `LATEST`."""
     lacks_assets: bool = False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -69,6 +70,7 @@ class Runs:
         self._ends: dict[Conf, list[Instant]] = {}
         """Those of the intervals that are not on record yet."""
         self._joined: dict[Conf, Occurrence] = {}
+        self._run_at = lru_cache(maxsize=512)(lambda due, conf: schedule.run_at(due, None, bounds, conf))
         self.in_order = False
         """Whether each series' occurrences are all gone through in order, with `note_end` for each miss."""
 
@@ -122,13 +124,11 @@ class Runs:
 
     def as_written(self, occurrence: Occurrence) -> Run | None:
         """With no regard to other runs. None outside the DAG's dates."""
-        usual = self.schedule.run_at(
-            occurrence.moved_from or occurrence.at, None, self.bounds, occurrence.conf
-        )
-        if usual is None and occurrence.moved_from:
+        run = self._run_at(occurrence.moved_from or occurrence.at, occurrence.conf)
+        if run is None and occurrence.moved_from:
             # A holiday may have rolled the time that it no longer runs at out of those dates.
-            return self.schedule.run_at(occurrence.written, None, self.bounds, occurrence.conf)
-        return usual
+            return self._run_at(occurrence.written, occurrence.conf)
+        return run
 
     def new(self, occurrences: Iterable[Occurrence]) -> Iterator[NewRun]:
         """Occurrences that are due together share a run if their conf is equal. They must be in order."""

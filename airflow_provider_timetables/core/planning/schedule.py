@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from ..cached import cached_property
@@ -11,7 +12,7 @@ from ..calendars.stages import Filtered
 from ..frozen import Plain
 from ..rules.conf import NO_CONF, Conf, series_key
 from ..time.instants import LATEST, MINUTE, Instant, Span
-from ..time.moments import Moments, merge
+from ..time.moments import Moments, Remembered, merge
 from .intervals import Intervals, SincePrevious
 from .occurrences import AllSeries, Occurrence, PartSeries, RuleVersion
 from .part import Part
@@ -108,7 +109,12 @@ class Schedule(Plain, dict=True):
         return None if bounds.latest is not None and span.start > bounds.latest else Run(due, span)
 
     def intervals_of(self, conf: Conf) -> Intervals:
-        return self.fixed_intervals or self._since_previous([one.part for one in self.series_of(conf)], conf)
+        if self.fixed_intervals:
+            return self.fixed_intervals
+        known = vars(self).setdefault("_intervals_of", {})
+        if conf not in known:
+            known[conf] = self._since_previous([one.part for one in self.series_of(conf)], conf)
+        return known[conf]
 
     def last_due(self, latest: Instant | None, conf: Conf | None = None) -> Instant:
         """No later moment has a logical date up to `latest`: of that series, or else of any."""
@@ -199,13 +205,12 @@ class Schedule(Plain, dict=True):
         def ends_an_interval(due: Instant) -> bool:
             if not self._is_near_a_replacement(due):
                 return True
-            found = (
-                one for some in self._unreplaced(Span(due, due)) for one in some if conf in (None, one.conf)
-            )
+            own = None if conf is None else (one.falling_due(due, due) for one in self.series_of(conf))
+            found = chain.from_iterable(own or self._unreplaced(Span(due, due)))
             rows = [self.replacements.of(one) for one in found if one.placement.due is not None]
             return not rows or any(row is None or row.moved for row in rows)
 
-        return SincePrevious(_keeping(moments, ends_an_interval) if self.replacing else moments)
+        return SincePrevious(Remembered(_keeping(moments, ends_an_interval)) if self.replacing else moments)
 
     def written_for(self, first: Instant, last: Instant) -> Span:
         spans = [part.written_for(first, last) for part in self.parts]

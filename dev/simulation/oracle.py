@@ -1,0 +1,393 @@
+"""Holds a scenario's log against the guarantees. It is naive, and imports nothing of the package.
+
+Where an edit came too late or could be read in two ways, each reading is allowed. Nothing excuses a second run
+of the same time and conf, a run before its time, or an owed run without an outcome.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain, combinations, pairwise
+from math import inf
+
+from .asked import Calendar, Occurrence
+from .log import Failure, Log
+from .rows import DAY, MINUTE, Member, Rows, Run
+
+REACTION = 5
+HOLD = 15
+"""For so long a removal does not count, and a reload may take."""
+START = 75
+"""After a fault, a scheduler may wait a minute for the watcher and then try again."""
+TROUBLE = "down", "paused", "hindered", "unread", "starting"
+
+
+def judge(calendar: Calendar, log: Log) -> None:
+    oracle = _Oracle(calendar, log)
+    for name, check in vars(_Oracle).items():
+        if name.startswith("check_") and (details := next(check(oracle), None)):
+            raise Failure(check.__doc__.rstrip("."), details)
+
+
+class _Oracle:
+    def __init__(self, calendar: Calendar, log: Log) -> None:
+        self.dag, self.log, self.calendar, self.versions = calendar.dag, log, calendar, log.versions
+        self.numbers = range(len(log.versions))
+        self.seen = [self._seen(version.at) if n else version.at for n, version in enumerate(log.versions)]
+        self.runs = {run.run_id: run for run in log.runs}
+        self.ran = [one for one in log.outcomes if one.state == "run"]
+        self.readings, self.by_time = cache(self._readings), cache(self._by_time)
+        self.keys, self.first_due = cache(self._keys), cache(self._first_due)
+        self.unclear = self._unclear()
+        self.decided: dict[tuple, list[Member]] = defaultdict(list)
+        for one in log.outcomes:
+            for key in self.keys(one):
+                self.decided[key].append(one)
+        self.steady = list(self._steady())
+
+    # The promises
+
+    def check_early(self) -> Iterator:
+        """No run starts early, and none that no row asks for."""
+        for one in self.ran:
+            run = self.runs[one.run_id]
+            asked = [found for n in self._in_force(run.created_at) for found in self._named(n, one)]
+            is_due = any(found.due and found.due <= run.created_at for found in asked)
+            # What was deferred is due once its blackout has gone.
+            if run.due > run.created_at or run.conf != one.conf or not (is_due or self._is_unclear(asked)):
+                yield one, run, asked
+
+    def check_once(self) -> Iterator:
+        """No occurrence runs twice."""
+        runs = defaultdict(set)
+        for one in self.ran:
+            runs[one.is_event, one.conf, one.written].add(one.run_id)
+            for key in self.keys(one) if len({key[0] for key in self.keys(one)}) == 1 else ():
+                runs[key] |= set() if key[0] in self.unclear else {one.run_id}
+        yield from ((key, ids) for key, ids in runs.items() if len(ids) > 1)
+
+    def check_lost(self) -> Iterator:
+        """No run is lost silently."""
+        for key, since in self._owed().items():
+            if not any(one.state != "excluded" for one in self.decided[key]) and not self._shares_an_outcome(key):
+                yield key, f"asked for since version {since}", self.decided[key]
+
+    def check_excluded(self) -> Iterator:
+        """An excluded occurrence stays excluded."""
+        for one in self.ran:
+            for key in self.keys(one):
+                later = [found.get(key) for n in self.numbers for found in self.readings(n)[:1]]
+                if any(found and (found.is_replaced or found.written != one.written) for found in later):
+                    continue
+                at = next(found.usual for found in later if found)
+                then = [self.readings(n)[0].get(key) for n in self._in_force(at, HOLD + REACTION)]
+                was_excluded = then and all(found and found.due is None and found.usual == at for found in then)
+                if was_excluded and len(self.keys(one)) == 1 and at < self.runs[one.run_id].created_at:
+                    yield one, then
+
+    def check_hold(self) -> Iterator:
+        """A removed blackout applies for 15 s more."""
+        for before, after in pairwise(self.versions):
+            for start, end in before.rows.blackouts - after.rows.blackouts:
+                added = min(n for n in self.numbers if (start, end) in self.versions[n].rows.blackouts)
+                known = self.seen[added] < after.at and all(v.at <= before.at or v.at >= after.at for v in self.versions)
+                for run in self.log.runs if known and not self._was_removed_before(start, end, after.at) else ():
+                    if start <= run.due < end and after.at <= run.due <= run.created_at < after.at + HOLD - 1:
+                        yield run, (start, end)
+
+    def check_past(self) -> Iterator:
+        """A new rule affects only the future."""
+        for one in self.log.outcomes if not self.dag.catchup else ():
+            keys = self.keys(one)
+            if one.state in ("run", "missed") and not one.is_event and self.unclear.isdisjoint(k[0] for k in keys):
+                asked = [(n, found) for n in self.numbers for found in self._named(n, one)]
+                added = {uid: self._added(uid) for uid in {found.uid for _, found in asked}}
+                latest = [found.usual >= added[found.uid] or found.is_replaced for found in self._all(keys)]
+                if asked and not any(latest):
+                    yield one, added
+
+    def check_missed(self) -> Iterator:
+        """Only time spent down or paused makes a run missed."""
+        for found, known, one in self.steady:
+            trouble = self._overlap(found.due, one.decided_at, TROUBLE, START)
+            latest = self.dag.missed == "latest" and not found.is_event
+            allowed = 0 if latest or self._is_edited(found.due, one.decided_at) else self.dag.grace - REACTION
+            if one.state == "missed" and known <= found.due and trouble <= allowed and not self._is_behind(found):
+                if not (latest and self._is_edited(found.due, one.decided_at)):
+                    yield one, f"after {trouble:.0f} s of trouble"
+
+    def check_late(self) -> Iterator:
+        """Time spent down or paused is lateness."""
+        for found, _, one in self.steady if not self.dag.catchup else ():
+            stopped = self._overlap(found.due, one.decided_at, ("down", "paused"), -MINUTE - START, alone=True)
+            if one.state == "run" and stopped > self.dag.grace + HOLD and not self._has_removals():
+                yield one, f"after {stopped:.0f} s of {self.dag.grace}"
+
+    def check_prompt(self) -> Iterator:
+        """A due run starts within seconds of a free slot."""
+        for found, known, one in self.steady:
+            first = max(found.due, known)
+            ends = [run.ends_at for run in self.log.runs if first < run.ends_at < one.decided_at]
+            for at in (first, *ends) if one.state == "run" and not self.dag.catchup else ():
+                until = at + REACTION + (HOLD + REACTION) * self._has_removals()
+                busy = sum(run.created_at <= until and run.ends_at > at for run in self.log.runs)
+                if until < one.decided_at and busy < self.dag.slots and not self._overlap(at, until, TROUBLE, START):
+                    yield one, f"a slot was free at {at}"
+
+    def check_fair(self) -> Iterator:
+        """A free slot goes to the series that has waited longest."""
+        served = [(found, known, one) for found, known, one in self.steady if one.state in ("run", "covered")]
+        waited_since: dict[str, float] = {}
+        for one in self.log.outcomes:
+            if one.run_id:
+                waited_since[one.run_id] = min(one.at, waited_since.get(one.run_id, inf))
+        for found, known, one in served if not self._has_removals() else ():
+            for run in self.log.runs:
+                passed = max(found.due, known) + REACTION < run.created_at < one.decided_at - REACTION
+                if passed and run.conf != found.conf and waited_since[run.run_id] > found.due:
+                    # An event takes the slot that its series has waited for.
+                    own = (o for o in self.log.outcomes if o.conf == run.conf and o.decided_at > run.created_at - 1)
+                    is_full = sum(r.created_at <= run.created_at + 1 < r.ends_at for r in self.log.runs)
+                    if is_full >= self.dag.slots and not any(o.at <= found.due for o in own):
+                        if not self._is_edited(found.due, self.log.end, run.conf):
+                            yield one, "was passed by", run
+
+    def check_covered(self) -> Iterator:
+        """What is covered is covered by a run of its series."""
+        for one in self.log.outcomes:
+            run = self.runs.get(one.run_id)
+            if one.state == "covered" and not (run and run.conf == one.conf and max(run.due, run.end) >= one.at):
+                yield one, run
+
+    def check_dates(self) -> Iterator:
+        """Only the logical date is nudged."""
+        length = {"exact": 0, "since_previous": None}.get(self.dag.interval, self.dag.interval)
+        moved = {row.to for version in self.versions for row in version.rows.replacements}
+        for run in self.log.runs:
+            nudge = run.logical_date - round(min(run.start, run.due) * 1e6)
+            is_true = (moved or run.end == run.due) and (length is None or abs(run.end - run.start - length) < 1e-7)
+            if not (0 <= nudge < 1000 and is_true and run.start >= self.dag.start_date):
+                yield (run,)
+
+    def check_tiling(self) -> Iterator:
+        """Intervals tile."""
+        moved = {one.conf for n in self.numbers for one in self.readings(n)[0].values() if one.is_replaced and one.due}
+        for run in self.log.runs if self.dag.interval == "since_previous" else ():
+            own = [one for one in self.log.runs if one.conf == run.conf and one is not run]
+            if overlaps := [one for one in own if one.start < run.end and run.start < one.end]:
+                if run.conf not in moved or not self._is_edited(self.dag.start, inf, run.conf):
+                    yield run, "overlaps", overlaps
+            ends = [one.end for one in own if one.created_at <= run.created_at] + [
+                one.at
+                for one in self.log.outcomes
+                if one.state == "missed" and one.conf == run.conf and one.decided_at <= run.created_at
+            ]
+            last = max((end for end in ends if end < run.end), default=None)
+            if last and last >= self.dag.start and last != run.start and run.conf not in moved:
+                yield run, f"does not start at {last}"
+
+    def check_alerts(self) -> Iterator:
+        """Each miss is reported once."""
+        missed = {(one.at, one.conf) for one in self.log.outcomes if one.state == "missed" and one.at >= self.dag.start}
+        told = Counter(kind for kind, _ in self.log.alerted)
+        moves = sum(len(version.rows.replacements) for version in self.versions)
+        if self.dag.alerts and not told["missed"] - moves <= len(missed) <= told["missed"] + told["more"]:
+            yield len(missed), told
+
+    # What the rows asked for
+
+    def _readings(self, number: int) -> list[dict[tuple, Occurrence]]:
+        """As the rows are, and with each choice of the holidays and blackouts that have been removed."""
+        rows, earlier = self.versions[number].rows, [version.rows for version in self.versions[:number]]
+        holidays = frozenset().union(*(one.holidays for one in earlier)) - rows.holidays
+        blackouts = frozenset().union(*(one.blackouts for one in earlier)) - rows.blackouts
+        return [
+            self.calendar.occurrences(rows._replace(holidays=rows.holidays | days, blackouts=rows.blackouts | spans))
+            for days in _subsets(holidays)
+            for spans in {frozenset(): None, blackouts: None}
+        ]
+
+    def _by_time(self, number: int) -> dict[tuple, list[Occurrence]]:
+        found = defaultdict(list)
+        for one in chain.from_iterable(reading.values() for reading in self.readings(number)):
+            if one.written > self.dag.start - 3 * self.dag.pace - 3 * DAY * (self.dag.pace >= DAY) - 9 * DAY:
+                found[one.is_event, one.conf, one.written].append(one)
+        return found
+
+    def _named(self, number: int, outcome: Member) -> list[Occurrence]:
+        found = self.by_time(number).get((outcome.is_event, outcome.conf, outcome.written), ())
+        return [one for one in found if one.id == outcome.row_id]
+
+    def _keys(self, outcome: Member) -> set[tuple]:
+        numbers = [n for n in self.numbers if self.versions[n].at <= outcome.decided_at]
+        recent = {one.key for n in self._in_force(outcome.decided_at) for one in self._named(n, outcome)}
+        return recent or {one.key for n in numbers for one in self._named(n, outcome)}
+
+    def _all(self, keys: set[tuple]) -> Iterator[Occurrence]:
+        return (found[key] for n in self.numbers for found in self.readings(n) for key in keys if key in found)
+
+    def _added(self, uid: int) -> float:
+        return next(one.at for one in self.versions if any(rule.uid == uid for rule in one.rows.rules))
+
+    def _owed(self) -> dict[tuple, int]:
+        """The occurrences that every reading has asked for since they were known in time, and are due."""
+        owed, alive = {}, None
+        for number in reversed(self.numbers):
+            if self.versions[number].is_reload and self._is_clean(number + 1):
+                continue
+            readings = self.readings(number)
+            keys = readings[0].keys() if alive is None else alive
+            alive = {key for key in keys if all(self._is_wanted(found.get(key)) for found in readings)}
+            for key in alive:
+                one = readings[0][key]
+                first = min(min(found[key].due, found[key].usual) for found in readings)
+                in_time = first > self.seen[number] or (self.dag.catchup and number == 0)
+                # An event may be back-dated, by up to a day more than its grace.
+                in_time |= one.is_event and first > max(self.seen[number] - DAY, self.dag.start - self.dag.grace)
+                if in_time and (one.is_event or one.uid not in self.unclear):
+                    owed[key] = number
+        return owed
+
+    def _is_wanted(self, one: Occurrence | None) -> bool:
+        return bool(one and one.due and one.due < self.log.end - 2 * MINUTE and self._is_inside(one))
+
+    def _is_inside(self, one: Occurrence) -> bool:
+        """Whether its interval begins inside the DAG's dates."""
+        if self.dag.interval == "since_previous":
+            return self._has_run_before(one)
+        length = 0 if self.dag.interval == "exact" else self.dag.interval
+        return max(one.usual, one.written if one.is_replaced else 0) >= self.dag.start_date + length
+
+    def _has_run_before(self, one: Occurrence) -> bool:
+        """Whether an earlier time of its series lies in the DAG's dates, to open its interval."""
+        numbers = (n for n in self.numbers if not self.versions[n].is_reload and one.key in self.readings(n)[0])
+        return all(self.first_due(n).get(one.conf, inf) < one.usual for n in numbers)
+
+    def _first_due(self, number: int) -> dict[str, float]:
+        """By conf: the first time in the DAG's dates, at the latest."""
+        found: dict[str, float] = {}
+        for reading in self.readings(number):
+            first = dict.fromkeys((one.conf for one in reading.values()), inf)
+            for one in reading.values():
+                if one.due and not one.is_replaced and self.dag.start_date <= one.due < first[one.conf]:
+                    first[one.conf] = one.due
+            found |= {conf: max(at, found.get(conf, at)) for conf, at in first.items()}
+        return found
+
+    def _shares_an_outcome(self, key: tuple) -> bool:
+        """Rows of equal time and conf have one run, and an outcome that was final stays so."""
+        for one in self._all({key}):
+            same = (o for o in self.log.outcomes if (o.is_event, o.conf, o.written) == (one.is_event, one.conf, one.written))
+            if any(o.state != "excluded" or self._was_excluded(o) for o in same):
+                return True
+            # A reload and an edit of its conf may have come as one.
+            if one.is_event and one.uid in self.unclear and any(o.written == one.written for o in self.log.outcomes):
+                return True
+        return any(self._was_excluded(one) for one in self.decided[key])
+
+    def _was_excluded(self, outcome: Member) -> bool:
+        numbers = [n for n in self.numbers if self.versions[n].at <= outcome.decided_at]
+        return any(found.due is None for n in numbers for found in self._named(n, outcome))
+
+    def _steady(self) -> Iterator[tuple[Occurrence, float, Member]]:
+        """Outcomes whose rows and due times never changed, each with when it was surely known."""
+        for one in self.log.outcomes:
+            if len(keys := self.keys(one)) != 1 or (key := min(keys))[0] in self.unclear:
+                continue
+            numbers = [n for n in self.numbers if self.versions[n].at <= one.decided_at]
+            numbers = [n for n in numbers if not self.versions[n].is_reload or not self._is_clean(n + 1)]
+            found = [(n, reading.get(key)) for n in numbers for reading in self.readings(n)]
+            found = found[next((i for i, (_, first) in enumerate(found) if first), 0) :]
+            if len({first and (first.conf, first.written, first.due) for _, first in found}) == 1:
+                number, first = found[0]
+                if first and first.due == one.at and self._is_inside(first):
+                    yield first, self.seen[number], one
+
+    # When edits counted
+
+    def _seen(self, at: float) -> float:
+        """By then a watcher has had a few seconds in which nothing kept it from handing the rows over."""
+        for start, end in self.log.spans("unread", "hindered"):
+            if start <= at + REACTION and end >= at:
+                at = end + REACTION
+        return at + REACTION
+
+    def _in_force(self, at: float, more: float = 0) -> list[int]:
+        """The versions that a run at that time may have gone by. A lock excuses nothing."""
+        first = at - REACTION - more
+        for start, end in self.log.spans("unread")[::-1]:
+            if start <= at and end + REACTION >= first:
+                # A parse may have brought older rows back.
+                first = min(first, start - REACTION - MINUTE)
+                for hindered, until in self.log.spans("hindered")[::-1]:
+                    first = min(first, hindered - REACTION) if until + REACTION >= first else first
+        oldest = max((n for n in self.numbers if self.versions[n].at <= first), default=0)
+        return [n for n in self.numbers if n >= oldest and self.versions[n].at <= at]
+
+    def _is_clean(self, number: int) -> bool:
+        """Whether it was read in time, and so ended a reload."""
+        return number in self.numbers and self.seen[number] < self.versions[number - 1].at + HOLD
+
+    def _unclear(self) -> set[int]:
+        """The rows of edits that may have been read together, when nothing tells which row is which."""
+        changes, found = [], set()
+        for number, (before, after) in enumerate(pairwise(self.versions), 1):
+            changed = {row for table in (0, 1) for row in set(before.rows[table]) ^ set(after.rows[table])}
+            uids = {row.uid for row in changed}
+            uids |= {row.rule_uid for row in set(before.rows.replacements) ^ set(after.rows.replacements)}
+            if uids and before.is_reload and not before.rows.rules and self._is_clean(number) and changes:
+                uids |= changes[-1][2]
+                changes[-1] = changes[-1][0], self.seen[number], uids
+            elif uids:
+                changes.append((after.at, self.seen[number], uids))
+        for (_, seen, uids), (at, _, more) in combinations(changes, 2):
+            # A parse from the cache, or a second watcher, may bring the older rows back for a moment.
+            if at < seen + HOLD + REACTION:
+                found |= uids | more
+        # So do rules that are, or become, the same in every way.
+        for version in self.versions:
+            for one, other in combinations(version.rows.rules, 2):
+                found |= {one.uid, other.uid} if one[2:] == other[2:] else set()
+        return found
+
+    def _is_unclear(self, asked: list[Occurrence]) -> bool:
+        return any(one.is_replaced and one.uid in self.unclear for one in asked)
+
+    def _is_edited(self, first: float, last: float, conf: str | None = None) -> bool:
+        def own(rows: Rows) -> object:
+            return [[row for row in table if conf in (None, row.conf)] for table in rows[:2]], rows[2:]
+
+        edits = [
+            (after, self.seen[n]) for n, (before, after) in enumerate(pairwise(self.versions), 1)
+            if own(before.rows) != own(after.rows)
+        ]  # fmt: skip
+        return any(first <= seen + HOLD and version.at <= last for version, seen in edits)
+
+    def _is_behind(self, one: Occurrence) -> bool:
+        """Under catchup, grace applies to what is added before the last run."""
+        return self.dag.catchup and self._is_edited(self.dag.start, inf)
+
+    def _has_removals(self) -> bool:
+        pairs = pairwise(version.rows for version in self.versions)
+        return any(old.holidays - new.holidays or old.blackouts - new.blackouts for old, new in pairs)
+
+    def _was_removed_before(self, start: int, end: int, at: float) -> bool:
+        present = [(start, end) in version.rows.blackouts for version in self.versions if version.at < at]
+        return present != sorted(present)
+
+    def _overlap(self, first: float, last: float, kinds: tuple, more: float, *, alone: bool = False) -> float:
+        """How much of that stretch those faults took, each made longer by `more`."""
+        total, reached = 0.0, first
+        for start, end in self.log.spans(*kinds):
+            if alone and self._overlap(start, end, ("hindered",), START):
+                continue
+            end = min(min(end, last) + more if more < 0 else end + more, last)
+            total += max(end - max(start, reached), 0)
+            reached = max(reached, end)
+        return total
+
+
+def _subsets(some: frozenset) -> list[frozenset]:
+    return [frozenset(chosen) for size in range(len(some) + 1) for chosen in combinations(sorted(some), size)]

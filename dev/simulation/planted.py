@@ -1,0 +1,152 @@
+"""Shows that the simulation can fail: it plants one fault at a time in the shipped code, and must find each."""
+
+from __future__ import annotations
+
+import __future__
+
+import inspect
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+from .running import promise_broken_by
+
+
+class Fault(NamedTuple):
+    what: str
+    function: str
+    right: str
+    wrong: str
+    seed: int = 0
+    """One that found it, which is tried first."""
+
+
+FAULTS = (
+    Fault(
+        "An id says which rule is which",
+        "core.rules.rule:row_identity",
+        "ids.get(str(row.id), row.id)",
+        "row.id",
+    ),
+    Fault(
+        "An edit to a time that is past drops the day's run",
+        "core.outcomes.rule_edits:_same_occurrence",
+        "one.key == owed.key",
+        "False",
+    ),
+    Fault(
+        "A new rule takes over what another still owed",
+        "core.outcomes.rule_edits:RuleEdit.starts",
+        "owed.get((one.scope, series), self._at)",
+        "min(owed.values(), default=self._at)",
+    ),
+    Fault(
+        "Time spent down is no lateness while runs wait",
+        "core.outcomes.lateness:Lateness.left",
+        "in self._stopped",
+        "in ()",
+    ),
+    Fault(
+        "Waiting for room is lateness",
+        "core.outcomes.lateness:Lateness.left",
+        "if waiting_since is None or",
+        "if True or",
+    ),
+    Fault(
+        "Deleting today's holiday revives its runs",
+        "core.calendars.removed_days:StillExcluded._around",
+        "in self._closed",
+        "in ()",
+    ),
+    Fault(
+        "A removed blackout stops applying at once",
+        "core.outcomes.edits:Edits._holds",
+        "removal.at + LOOSEN_AFTER",
+        "removal.at",
+    ),
+    Fault(
+        "Time spent locked out counts as waiting for the watcher",
+        "scheduler.readings:Readings.waited",
+        "Confirmation(heard_at, read_at), unhindered, now",
+        "Confirmation(heard_at, read_at), now - REACTION, now",
+    ),
+    Fault(
+        "A turn commits however long it was frozen",
+        "scheduler.turn:DagTurn.take",
+        "if decision.runs and",
+        "if False and",
+    ),
+    Fault(
+        "An older reading replaces a newer one",
+        "watcher.watched:WatchedDag._take_into",
+        "if self._asked[key] >=",
+        "if True or self._asked[key] >=",
+    ),
+    Fault(
+        "An interval starts at the time before, covered or not",
+        "core.outcomes.runs:Runs.span_of",
+        "[usual] if is_first or",
+        "[own.span.start] if True or",
+    ),
+    Fault(
+        "The interval is nudged with the logical date",
+        "core.outcomes.runs:Runs.plan",
+        "return NewRun(one.at, span, one.conf, members, self.dates.take(min(span.start, one.at)))",
+        "date = self.dates.take(span.start); return NewRun(one.at, Span(date, span.end), one.conf, members, date)",
+    ),
+    Fault(
+        "A series goes to the back of the queue for each run that it has covered",
+        "core.outcomes.history:History._without_a_run",
+        "if overtaken and progress.no_room_since is None:",
+        'if overtaken and progress.no_room_since: return "covered", "", "record"\n    if overtaken:',
+    ),
+    Fault(
+        "A turn that failed keeps its place in the queue",
+        "scheduler.turn:DagTurn.take",
+        "self._queue.roll_back()",
+        "pass",
+    ),
+    Fault(
+        "A run that a holiday moves into the past is not looked for",
+        "core.outcomes.calendar_edits:_first_moved",
+        "if start <= at",
+        "if False",
+    ),
+    Fault(
+        "An event that takes another's id takes its outcome",
+        "core.outcomes.history:History._has_anothers_key",
+        "return any(",
+        "return False and any(",
+    ),
+)
+
+
+def find_all(seeds: range) -> bool:
+    missed = 0
+    for fault in FAULTS:
+        with planted(fault):
+            found = next((one for one in map(promise_broken_by, (fault.seed, *seeds)) if one[1]), None)
+        # A seed that fails anyway has found nothing.
+        found = found if found and not promise_broken_by(found[0])[1] else None
+        missed += found is None
+        print(f"{fault.what}: " + ("seed {} finds it ({})".format(*found) if found else "NOT FOUND"), flush=True)
+    print(f"{len(FAULTS) - missed} passed, {missed} failed")
+    return not missed
+
+
+@contextmanager
+def planted(fault: Fault) -> Iterator[None]:
+    function = resolve_name(f"airflow_provider_timetables.{fault.function}")
+    source = textwrap.dedent(inspect.getsource(function))
+    if source.count(fault.right) != 1:
+        raise SystemExit(f"{fault.function} no longer has {fault.right!r} once. Plant that fault anew.")
+    flags, defined = __future__.annotations.compiler_flag, {}
+    exec(compile(source.replace(fault.right, fault.wrong), "planted", "exec", flags), function.__globals__, defined)
+    [changed], original = defined.values(), function.__code__
+    function.__code__ = getattr(changed, "__func__", changed).__code__
+    try:
+        yield
+    finally:
+        function.__code__ = original

@@ -1,0 +1,101 @@
+"""A scenario's DAG and rows in plain terms. Times are seconds since 1970. It imports nothing of the package."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+
+
+class Dag(NamedTuple):
+    start: int
+    """When it is deployed."""
+    pace: int
+    """Its rules fire about this often."""
+    zone: str
+    interval: str | int
+    missed: str
+    grace: int
+    catchup: bool
+    start_date: int
+    slots: int
+    run_seconds: tuple[int, ...]
+    """How long its runs take, in turn."""
+    defers: bool
+    events_have_calendar: bool
+    alerts: bool
+    schedulers: int
+    watchers: int
+
+
+class Rule(NamedTuple):
+    uid: int
+    """Which rule a person would say that it is. The package never sees this."""
+    id: int
+    conf: str
+    minutes: tuple[int, ...] | None
+    hours: tuple[int, ...] | None
+    """None is every one."""
+    weekday: int | None = None
+    """Monday is 0."""
+    monthday: int | None = None
+    zone: str | None = None
+    roll: str | None = None
+    """None for a rule without a calendar."""
+    shift: int = 0
+
+    @property
+    def is_daily(self) -> bool:
+        return len(self.minutes or "**") == len(self.hours or "**") == 1
+
+
+class Event(NamedTuple):
+    uid: int
+    id: int
+    conf: str
+    at: int
+
+
+class Replacement(NamedTuple):
+    """Skips a rule's occurrence, or moves it."""
+
+    id: int
+    rule_uid: int
+    rule_id: int
+    written: int
+    key: tuple
+    to: int | None
+
+
+class Rows(NamedTuple):
+    rules: tuple[Rule, ...] = ()
+    events: tuple[Event, ...] = ()
+    replacements: tuple[Replacement, ...] = ()
+    holidays: frozenset[int] = frozenset()
+    """As ordinals of dates."""
+    blackouts: frozenset[tuple[int, int]] = frozenset()
+
+
+class Member(NamedTuple):
+    """An outcome, as the record has it."""
+
+    row_id: int
+    is_event: bool
+    conf: str
+    written: int
+    at: float
+    state: str
+    run_id: str | None
+    decided_at: float
+
+
+class Run(NamedTuple):
+    run_id: str
+    conf: str
+    due: float
+    start: float
+    end: float
+    logical_date: int
+    """In microseconds."""
+    created_at: float
+    ends_at: float

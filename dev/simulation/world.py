@@ -1,0 +1,383 @@
+"""Plays a scenario: schedulers, watchers and a DAG processor around one DAG, and the faults that hit them."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from json import loads
+from types import SimpleNamespace
+
+from msgspec.structs import replace
+
+from airflow_provider_timetables import Blackout, BusinessCalendar, CronTimetable, EventsFromTableTimetable
+from airflow_provider_timetables.compat.metadata import StoredDag
+from airflow_provider_timetables.core.frozen import digest
+from airflow_provider_timetables.core.outcomes.record import RAN
+from airflow_provider_timetables.core.planning.schedule import Bounds
+from airflow_provider_timetables.core.rules.conf import series_key
+from airflow_provider_timetables.core.time.instants import SECOND
+from airflow_provider_timetables.core.time.zones import get_zone
+from airflow_provider_timetables.record.ports import StoreUnavailable
+from airflow_provider_timetables.scheduler import loop
+from airflow_provider_timetables.timetables.binding import Owner, offline_snapshot
+from airflow_provider_timetables.watcher.loop import Watcher
+
+from . import tables
+from .asked import Calendar
+from .edits import Edits
+from .log import Failure, Log, Version
+from .metadata import MemoryStore, Metadata
+from .rows import DAY, HOUR, MINUTE, Dag, Member, Rows, Run
+from .scenario import CONFS, Scenario, Step
+
+DAG_ID = "simulated"
+CALL_SECONDS, RUN_SECONDS = 0.0005, 0.005
+# The second parse is late enough to overrule a watcher that has died.
+PARSES_AFTER_AN_EDIT = (30, 100)
+MOST_CALLS, MOST_CALLS_PER_OUTCOME = 150, 12
+MOST_LOOP_SECONDS = 1 + loop.LOCK_SECONDS
+MOST_TICKS = 5000
+_CONFS = {series_key(name and f'{{"tenant":"{name}"}}'): name for name in CONFS}
+
+
+class Crash(BaseException):
+    pass
+
+
+class Process:
+    def __init__(self, name: str) -> None:
+        self.name, self.is_watcher = name, name.startswith("watcher")
+        self.program: loop.Scheduling | Watcher | None = None
+        self.pollers: list[tables.Poller] = []
+        self.down_until = self.stale_until = 0.0
+        self.is_frozen = False
+        self.calls = 0
+        self.mishap: tuple[int, str, int] | None = None
+        """At which call it crashes or freezes, and for how many seconds or steps."""
+
+
+class World(logging.Handler):
+    """It is also the processes' clock, and hears what they log."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        super().__init__(logging.ERROR)
+        self.dag = dag = scenario.dag
+        self.time, self.log = float(dag.start), Log()
+        self.calendar = Calendar(dag, dag.start_date if dag.catchup else dag.start, dag.start + 25 * dag.pace)
+        self._scenario, self._edits, self._db = scenario, Edits(self.calendar), Metadata(DAG_ID, dag.slots)
+        names = [f"watcher {n}" for n in range(dag.watchers)] + [f"scheduler {n}" for n in range(dag.schedulers)]
+        self._processes = {name: Process(name) for name in names}
+        self._steps: Iterator[Step] = iter(scenario.steps)
+        self._until = dict.fromkeys(["pause", "lock_dag", "lock_outcomes", "metadata_outage", "table_outage"], 0.0)
+        self._parses: list[float] = []
+        self._holds_lock = self._is_draining = False
+        self._ticks, self._moved_at = 0, self.time
+        self._errors: list[str] = []
+
+    def now(self) -> int:
+        return round(self.time * SECOND)
+
+    def monotonic(self) -> float:
+        return self.time
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._errors.append(self.format(record))
+
+    def play(self) -> Log:
+        logger = logging.getLogger("airflow_provider_timetables")
+        logger.handlers, logger.propagate, before = [self], False, (logger.handlers, logger.propagate)
+        try:
+            self._edits.now = self.dag.start
+            for name, *arguments in self._scenario.before:
+                self._edits.rows = getattr(self._edits, name)(*arguments)
+            self.log.versions.append(Version(self.time, self._edits.rows))
+            self._parse(self._edits.rows)
+            self.wait(2)
+            self._take_steps(len(self._scenario.steps))
+            self._drain()
+        finally:
+            logger.handlers, logger.propagate = before
+        return self._finished_log()
+
+    # Steps
+
+    def wait(self, seconds: float) -> None:
+        end, self._moved_at = self.time + seconds, self.time
+        while True:
+            self._tick()
+            if self.time >= end:
+                return
+            self._jump(max(min(end, self._next_moment()), self.time))
+
+    def wait_for_run(self, later: int) -> None:
+        dues = (one.due for one in self.calendar.occurrences(self._edits.rows).values() if one.due)
+        due = min((at for at in dues if at + later > self.time), default=0)
+        self.wait(min(max(due + later - self.time, 0), 2 * self.dag.pace))
+
+    def reload(self, number: int, gap: int) -> None:
+        self._reload(Rows(**self._edits.rows._asdict() | {"rules": ()}), self._edits.renumbered(number), gap)
+
+    def delete_blackouts(self, back_after: int | None) -> None:
+        rows, emptied = self._edits.rows, self._edits.rows._replace(blackouts=frozenset())
+        self._reload(emptied, rows, back_after) if back_after else self._edit(emptied)
+
+    def stop(self, name: str, seconds: int) -> None:
+        if (process := self._processes.get(name)) and not process.is_frozen:
+            process.program, process.down_until = None, self.time + seconds
+
+    def crash(self, name: str, calls: int, seconds: int) -> None:
+        if process := self._processes.get(name):
+            process.mishap = process.calls + calls, "crash", seconds
+
+    def freeze(self, name: str, calls: int, steps: int) -> None:
+        if process := self._processes.get(name):
+            process.mishap = process.calls + calls, "freeze", steps
+
+    def stale_watcher(self, seconds: int) -> None:
+        """The last watcher's queries hang, so it goes on with what it read before."""
+        self._processes[f"watcher {self.dag.watchers - 1}"].stale_until = self.time + seconds
+
+    def stale_parse(self) -> None:
+        """A parse stores the rows that its cache had half a minute ago."""
+        at = max(self.time - 30, self.dag.start)
+        if not self._is_on("metadata_outage") and at >= self._parsed_at:
+            self._parse([one.rows for one in self.log.versions if one.at <= at][-1], at)
+            self._parses += [self.time + later for later in PARSES_AFTER_AN_EDIT]
+
+    def _take_steps(self, most: int) -> None:
+        for _, (name, *arguments) in zip(range(most), self._steps, strict=False):
+            self._edits.now = int(self.time)
+            if name in self._until:
+                self._until[name] = max(self._until[name], self.time + arguments[0])
+            elif hasattr(self._edits, name):
+                self._edit(getattr(self._edits, name)(*arguments))
+            else:
+                getattr(self, name)(*arguments)
+            self._note_faults()
+
+    def _edit(self, rows: Rows, *, is_reload: bool = False) -> None:
+        if rows != self._edits.rows:
+            self._edits.rows = rows
+            self.log.versions.append(Version(self.time, rows, is_reload))
+            self._moved_at = self.time
+            self._parses = [*self._parses[:1], *(self.time + later for later in PARSES_AFTER_AN_EDIT)]
+
+    def _reload(self, emptied: Rows, loaded: Rows, gap: int) -> None:
+        if gap:
+            self._edit(emptied, is_reload=True)
+            # Nothing else is edited meanwhile.
+            steps, self._steps = self._steps, iter(())
+            self.wait(gap)
+            self._steps = steps
+        self._edit(loaded)
+
+    def _drain(self) -> None:
+        """The faults end and runs take no time, so that all that is owed must happen."""
+        self._until, self._is_draining = dict.fromkeys(self._until, 0.0), True
+        for process in self._processes.values():
+            process.down_until, process.stale_until, process.mishap = 0, 0, None
+        self.log.runs = [run._replace(ends_at=min(run.ends_at, self.time)) for run in self.log.runs]
+        self._parses = [self.time + later for later in PARSES_AFTER_AN_EDIT]
+        self.wait(3 * MINUTE)
+        while self._db.is_due(self.now()) or self._db.row.blocked:
+            self.wait(5)
+        self.log.end = self.time
+        # Alerts that come thick and fast back off.
+        if any(at is None for _, at in self._db.problems.values()):
+            self.wait(17 * MINUTE)
+            self.wait(11)
+
+    # Time
+
+    def _is_on(self, fault: str) -> bool:
+        return self.time < self._until[fault]
+
+    def _jump(self, to: float) -> None:
+        """Each process has looped all the while, with nothing to do."""
+        db, was_due, outage = self._db, self._db.is_due(self.now()), self._is_on("metadata_outage")
+        self.time, self._moved_at = to, self._moved_at if was_due else to - 1
+        for process in (one for one in self._processes.values() if one.program and not one.is_frozen):
+            if outage:
+                continue
+            if not process.is_watcher:
+                process.program.looped_at = self.now()
+            elif process.name in db.confirmations:
+                db.confirmations[process.name] = self.now(), db.confirmations[process.name][1]
+
+    def _next_moment(self) -> float:
+        """Nothing happens before it. Where a due DAG gets nowhere, the loops are taken ever further apart."""
+        db, processes, poll = self._db, self._processes.values(), self.time + 1
+        moments = [*self._until.values(), *self._parses, db.row.wake_at / SECOND]
+        moments += [at for one in processes for at in (one.down_until, one.stale_until)]
+        moments += [run.ends_at for run in self.log.runs[-40:] if run.run_id in db.active]
+        if db.is_due(self.now()):
+            moments.append(poll + (self.time - self._moved_at) / 2)
+        if any(one.is_behind for process in processes if process.program for one in process.pollers):
+            moments += [poll] if self.time < self._moved_at + 5 else []
+        return min(at for at in [*moments, self.time + DAY] if at > self.time)
+
+    def _tick(self) -> None:
+        db, commits = self._db, self._db.commits
+        self._ticks += 1
+        if self._ticks > MOST_TICKS:
+            raise Failure("work is bounded", "the DAG asks for turns without end")
+        self._note_faults()
+        db.active -= {run.run_id for run in self.log.runs if run.ends_at <= self.time}
+        if self._parses and min(self._parses) <= self.time:
+            self._parses = [at for at in self._parses if at > self.time]
+            if self._is_on("metadata_outage") or self._is_on("table_outage") or db.locked:
+                ends = max(self._until[one] for one in ("metadata_outage", "table_outage", "lock_dag"))
+                ends = max(ends, self.time + (self.time - self.log.versions[-1].at) / 2)
+                self._parses = [ends + later for later in PARSES_AFTER_AN_EDIT]
+            if not (self._is_on("metadata_outage") or self._is_on("table_outage")):
+                self._parse(self._edits.rows)
+        processes = list(self._processes.values())
+        # Which of two comes first changes, and a scheduler may come before the watcher.
+        for process in processes[::-1] if self._ticks % 3 == 0 else processes:
+            if not process.is_frozen and self.time >= process.down_until:
+                self._step(process)
+        if self._errors:
+            raise Failure("no error is logged", self._errors[0])
+        if db.commits != commits:
+            self._moved_at = self.time
+
+    def _note_faults(self) -> None:
+        db, log, processes = self._db, self.log, self._processes.values()
+        if self._is_on("lock_dag") != self._holds_lock and (self._holds_lock or not db.locked):
+            db.locked = self._holds_lock = not self._holds_lock
+        db.paused, outage = self._is_on("pause"), self._is_on("metadata_outage")
+        up = [one for one in processes if self.time >= one.down_until and not one.is_frozen]
+        reading = [one for one in up if one.is_watcher and self.time >= one.stale_until]
+        marks = {
+            "down": outage or all(one.is_watcher for one in up),
+            "paused": db.paused,
+            "hindered": self._holds_lock or self._is_on("lock_outcomes") or any(p.is_frozen for p in processes),
+            "unread": outage or self._is_on("table_outage") or not reading,
+        }
+        for kind, is_on in marks.items():
+            spans = log.faults.get(kind)
+            if is_on != bool(spans and spans[-1][1] > self.time):
+                self._moved_at = self.time
+            log.mark(kind, is_on, self.time)
+
+    # Processes
+
+    def _parse(self, rows: Rows, read_at: float | None = None) -> None:
+        blank, self._parsed_at = _blank_snapshot(self.dag._replace(**_NOT_IN_THE_FILE)), read_at or self.time
+        read = {key: tables.read(source, rows).shared for key, source in blank.sources.items()}
+        stored, dag_hash = self._db.stored, digest(read)
+        if stored is None or stored.dag_hash != dag_hash:
+            bounds = Bounds(self.dag.start_date * SECOND, None, self.dag.catchup)
+            timetable = SimpleNamespace(snapshot=replace(blank, rows=read))
+            stored = StoredDag(DAG_ID, dag_hash, None, timetable, bounds, None, self.now())
+        self._db.store_parse(stored, dict.fromkeys(read, round(self._parsed_at * SECOND)), self.now())
+
+    def _step(self, process: Process) -> None:
+        if process.program is None:
+            self._start(process)
+        began, calls, outcomes, mishap = self.time, process.calls, len(self._db.outcomes), process.mishap
+        try:
+            if isinstance(process.program, Watcher):
+                for poller in process.pollers if self.time >= process.stale_until else ():
+                    poller.poll()
+                process.program.turn()
+                return
+            process.program.loop()
+        except Crash:
+            return
+        finally:
+            self._note_runs()
+        made = len(self._db.outcomes) - outcomes
+        if mishap is process.mishap and process.calls - calls > MOST_CALLS + MOST_CALLS_PER_OUTCOME * made:
+            raise Failure("work is bounded", f"{process.calls - calls} calls for {made} outcomes")
+        if mishap is process.mishap and self.time - began > MOST_LOOP_SECONDS + made * RUN_SECONDS:
+            raise Failure("other DAGs do not wait", f"a loop took {self.time - began:.1f} s")
+
+    def _start(self, process: Process) -> None:
+        store, process.pollers = MemoryStore(self._db, partial(self._call, process)), []
+        self._moved_at = self.time
+        if not process.is_watcher:
+            process.program = loop.Scheduling(store, self)
+            # It waits for the watcher's first reading.
+            self.log.faults.setdefault("starting", []).append([self.time, self.time])
+            return
+
+        def new_poller(*_: object) -> tables.Poller:
+            process.pollers.append(tables.Poller(self._rows_now))
+            return process.pollers[-1]
+
+        process.program = Watcher(process.name, (), store, self, new_poller, _NO_STATUS)
+
+    def _rows_now(self) -> tuple[int, Rows | None]:
+        return self.now(), None if self._is_on("table_outage") else self._edits.rows
+
+    def _call(self, process: Process, name: str) -> None:
+        process.calls += 1
+        self.time += RUN_SECONDS if name == "create_run" else CALL_SECONDS
+        if process.mishap and process.calls > process.mishap[0]:
+            self._suffer(process, name)
+        if name == "wait for a lock" or (name == "save_outcomes" and self._is_on("lock_outcomes")):
+            self.time += loop.LOCK_SECONDS
+            raise StoreUnavailable("LockNotAvailable")
+        if self._is_on("metadata_outage") and name != "committed":
+            raise StoreUnavailable("OperationalError")
+
+    def _suffer(self, process: Process, call: str) -> None:
+        _, kind, length = process.mishap
+        if kind == "crash":
+            process.program, process.down_until, process.mishap = None, self.time + length, None
+            self._note_faults()
+            raise Crash
+        # Once it has sent COMMIT, there is nothing that a process can check.
+        if not call.startswith("commit"):
+            process.mishap, process.is_frozen = None, True
+            self._note_runs()
+            self._note_faults()
+            self._take_steps(length)
+            process.is_frozen = False
+            self._note_faults()
+
+    def _note_runs(self) -> None:
+        db, runs = self._db, self.log.runs
+        for run_id, run in list(db.runs.items())[len(runs) :] if len(db.runs) > len(runs) else ():
+            lengths = (0,) if self._is_draining else self.dag.run_seconds
+            times = (at / SECOND for at in (run.due, *run.span))
+            conf, ends_at = loads(run.conf or "{}").get("tenant", ""), self.time + lengths[len(runs) % len(lengths)]
+            runs.append(Run(run_id, conf, *times, run.logical_date, self.time, ends_at + 0.5))
+        if len(db.active) > db.slots:
+            raise Failure("max_active_runs holds", sorted(db.active))
+
+    def _finished_log(self) -> Log:
+        db, log = self._db, self.log
+        for key, one in db.outcomes.items():
+            is_event = key_is_an_events(one)
+            times = one.written // SECOND, one.at / SECOND
+            state = "run" if one.state in RAN else one.state
+            about = _CONFS[one.series], *times, state, one.run_id, db.decided_at[key] / SECOND
+            log.outcomes.append(Member(one.row_id, is_event, *about))
+        log.alerted = [(one["kind"], one["at"]) for alert in db.alerts for one in alert["problems"]]
+        log.alerted += [("more", None)] * sum(alert["count"] - len(alert["problems"]) for alert in db.alerts)
+        return log
+
+
+def key_is_an_events(outcome) -> bool:
+    """An event's alias is its time and conf among the listed times."""
+    conf = next(name and f'{{"tenant":"{name}"}}' for key, name in _CONFS.items() if key == outcome.series)
+    return outcome.alias == digest(f"listed 0 {outcome.written} {conf and digest(conf)}")
+
+
+_NO_STATUS = SimpleNamespace(adopt=lambda *_, **__: None, note_rules=lambda _: None)
+_NOT_IN_THE_FILE = dict.fromkeys(["start", "pace", "start_date", "slots", "run_seconds", "schedulers", "watchers"])
+
+
+@lru_cache(maxsize=4096)
+def _blank_snapshot(dag: Dag):
+    office = BusinessCalendar(until="forever").from_table("schedules")
+    blackouts = Blackout.from_table("schedules", then="defer" if dag.defers else "skip")
+    options = {"blackouts": blackouts, "grace": dag.grace, "interval": dag.interval}
+    alerts = {"on_missed": "page", "late_after": HOUR} if dag.alerts else {}
+    timetable = CronTimetable.from_table(
+        "schedules", calendars={tables.CALENDAR: office}, missed=dag.missed, **options, **alerts
+    ) | EventsFromTableTimetable("schedules", calendar=office if dag.events_have_calendar else None, **options)
+    return offline_snapshot(timetable.definition, Owner(DAG_ID, get_zone(dag.zone)), {})
