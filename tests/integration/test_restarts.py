@@ -4,8 +4,7 @@ One Airflow serves these tests, and each leaves it running.
 """
 
 import shutil
-import threading
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -151,22 +150,17 @@ def test_a_miss_is_reported_once_whatever_restarts_follow(own, restarted):
 
 @contextmanager
 def losing_every_query_of(table, database):
-    """Each waits for a lock, and then its connection is ended, as in a failover."""
-    done = threading.Event()
-    ending = "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE NOT granted AND relation = %s::regclass"
-
-    def end_them():
-        while not done.wait(0.1):
-            database.execute(ending, table)
-
-    with closing(database.connect()) as holder:
-        holder.cursor().execute(f"BEGIN; LOCK TABLE {table}")
-        (thread := threading.Thread(target=end_them)).start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+    """Each ends its own connection, as a failover would. IMMUTABLE makes that happen as it is planned."""
+    database.execute(
+        "CREATE FUNCTION hang_up() RETURNS boolean IMMUTABLE LANGUAGE plpgsql"
+        " AS 'BEGIN RETURN pg_terminate_backend(pg_backend_pid()); END';"
+        f"ALTER TABLE {table} RENAME TO out_of_reach;"
+        f"CREATE VIEW {table} AS SELECT * FROM out_of_reach WHERE hang_up()"
+    )
+    try:
+        yield
+    finally:
+        database.execute(f"DROP FUNCTION hang_up CASCADE; ALTER TABLE out_of_reach RENAME TO {table}")
 
 
 def store_due_rows(play, confs):
