@@ -10,6 +10,7 @@ from typing import Any
 from airflow.configuration import conf
 
 from ..compat import metadata
+from ..compat.statements import without_values
 from ..record.store import SqlStore
 from ..scheduler.loop import LOCK_SECONDS, Scheduling
 from ..timetables.boundary import Clock
@@ -26,7 +27,8 @@ def do_scheduling(original: Callable[..., Any], runner: Any, *args: Any, **kwarg
     """Ours goes first, while the scheduler's session holds no lock, so the same loop starts the runs."""
     if conf.getboolean("scheduler", "use_job_schedule", fallback=True):
         try:
-            _scheduling(runner.job.id).loop()
+            with without_values():
+                _scheduling(runner.job.id).loop()
         except Exception:
             log.exception("The timetables' turn in the scheduler failed. The next loop tries again.")
     return original(runner, *args, **kwargs)

@@ -11,7 +11,12 @@ from ..compat.metadata import StoredDag
 from ..core.calendars.days import LibraryDays
 from ..core.calendars.windows import BlackoutRows
 from ..core.frozen import Rows, digest
-from ..core.outcomes.calendar_edits import LOOK_BACK_DAYS, moved_into_the_past, with_restrictions, with_written_since
+from ..core.outcomes.calendar_edits import (
+    LOOK_BACK_DAYS,
+    moved_into_the_past,
+    with_restrictions,
+    with_written_since,
+)
 from ..core.outcomes.edits import LOOSEN_AFTER, Edits, Move
 from ..core.outcomes.record import MOST_REOPENED, Progress, Record
 from ..core.outcomes.rule_edits import RuleEdit

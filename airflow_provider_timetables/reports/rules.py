@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from datetime import tzinfo
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from msgspec.structs import replace
 
@@ -52,6 +52,7 @@ class OneRule(Schedule, kw_only=True):
 
     whole: Schedule
     rule_id: str | None
+    has_whole_series: ClassVar[bool] = False
 
     @classmethod
     def of(cls, own: Schedule, whole: Schedule, rule_id: str | None) -> OneRule:

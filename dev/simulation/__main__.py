@@ -40,7 +40,10 @@ def _simulate(seeds: range, jobs: int, show: int) -> int:
         for seed, promise in pool.imap(promise_broken_by, seeds, chunksize=10):
             if promise:
                 failed[promise].append(seed)
-                print(describe(seed, promise) if len(failed[promise]) <= show else f"Seed {seed}: {promise}", flush=True)
+                print(
+                    describe(seed, promise) if len(failed[promise]) <= show else f"Seed {seed}: {promise}",
+                    flush=True,
+                )
     count = sum(map(len, failed.values()))
     print(f"Simulated {len(seeds):,} seeds in {time.monotonic() - began:.0f} s.")
     print(f"{len(seeds) - count} passed, {count} failed")

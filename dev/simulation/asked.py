@@ -84,7 +84,12 @@ class Calendar:
                 target = _workday(day, step, holidays)
                 places[at] = None if roll == "skip" else (target, minute)
                 # It joins a run that it would pass.
-                if roll != "skip" and neighbour and neighbour[0] == target and (neighbour[1] - minute) * step < 0:
+                if (
+                    roll != "skip"
+                    and neighbour
+                    and neighbour[0] == target
+                    and (neighbour[1] - minute) * step < 0
+                ):
                     places[at] = neighbour
             neighbour = places[at]
         found = {}
@@ -116,7 +121,9 @@ class Calendar:
                     found += [(one, day, minute) for one in times]
         return found
 
-    def _past_blackouts(self, at: int, zone: str, holidays: frozenset | None, blackouts: frozenset) -> int | None:
+    def _past_blackouts(
+        self, at: int, zone: str, holidays: frozenset | None, blackouts: frozenset
+    ) -> int | None:
         due = at
         while True:
             if ends := [end for start, end in blackouts if start <= due < end]:

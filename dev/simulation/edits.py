@@ -71,7 +71,9 @@ class Edits:
 
     def replace_run(self, number: int, ahead: int | None) -> Rows:
         found = self._calendar.occurrences(self.rows).values()
-        coming = sorted((one for one in found if not one.is_event and one.usual > self.now), key=lambda one: one.usual)
+        coming = sorted(
+            (one for one in found if not one.is_event and one.usual > self.now), key=lambda one: one.usual
+        )
         if not (one := _pick(coming[:3], number)):
             return self.rows
         to = None if ahead is None else (self.now + ahead) // MINUTE * MINUTE + 17
@@ -101,7 +103,9 @@ class Edits:
     def _change(self, table: str, number: int, **values: object) -> Rows:
         old = getattr(self.rows, table)
         chosen = _pick(old, number)
-        return self.rows._replace(**{table: tuple(one._replace(**values) if one == chosen else one for one in old)})
+        return self.rows._replace(
+            **{table: tuple(one._replace(**values) if one == chosen else one for one in old)}
+        )
 
 
 def _pick(some, number: int):

@@ -43,9 +43,17 @@ class Metadata:
     def store_parse(self, stored: StoredDag, read_at: Mapping[str, int], now: int) -> None:
         self.stored = stored
         if self.row is None:
-            unset = "tracked_at cleaned_until read_at progress tracking rules fresh_until dag_hash halted plan"
+            unset = (
+                "tracked_at cleaned_until read_at progress tracking rules fresh_until dag_hash halted plan"
+            )
             unset += " wanted_first wanted_last"
-            first = {"first_seen_at": now, "stored_at": now, "wake_at": EARLIEST, "blocked": False, "alerts": False}
+            first = {
+                "first_seen_at": now,
+                "stored_at": now,
+                "wake_at": EARLIEST,
+                "blocked": False,
+                "alerts": False,
+            }
             self.row = SimpleNamespace(**dict.fromkeys(unset.split()), **first)
         if not self.locked:
             row, is_new = self.row, self.row.dag_hash != stored.dag_hash
@@ -119,7 +127,9 @@ class MemoryStore:
         reports = self._db.confirmations.values()
         heard_at = max((at for at, _ in reports), default=None)
         return {
-            dag_id: Confirmation(heard_at, max((one.get(name, EARLIEST) for _, one in reports), default=EARLIEST))
+            dag_id: Confirmation(
+                heard_at, max((one.get(name, EARLIEST) for _, one in reports), default=EARLIEST)
+            )
             for dag_id, name in names.items()
         }
 
@@ -214,7 +224,9 @@ class _Outcomes:
 
     def outcomes_between(self, first: int, last: int, most: int, row_id: str | None = None) -> list[Outcome]:
         self._call("outcomes_between")
-        found = (one for one in self.by_key.values() if first <= one.written <= last or first <= one.at <= last)
+        found = (
+            one for one in self.by_key.values() if first <= one.written <= last or first <= one.at <= last
+        )
         own = (one for one in found if row_id in (None, str(one.row_id)))
         return sorted(own, key=lambda one: one.written)[:most]
 

@@ -1,7 +1,7 @@
 """Holds a scenario's log against the guarantees. It is naive, and imports nothing of the package.
 
-Where an edit came too late or could be read in two ways, each reading is allowed. Nothing excuses a second run
-of the same time and conf, a run before its time, or an owed run without an outcome.
+Where an edit came too late or could be read in two ways, each reading is allowed. Nothing excuses a second
+run of the same time and conf.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from math import inf
 
 from .asked import Calendar, Occurrence
 from .log import Failure, Log
-from .rows import DAY, MINUTE, Member, Rows, Run
+from .rows import DAY, MINUTE, Member, Rows
 
 REACTION = 5
 HOLD = 15
@@ -71,7 +71,9 @@ class _Oracle:
     def check_lost(self) -> Iterator:
         """No run is lost silently."""
         for key, since in self._owed().items():
-            if not any(one.state != "excluded" for one in self.decided[key]) and not self._shares_an_outcome(key):
+            if not any(one.state != "excluded" for one in self.decided[key]) and not self._shares_an_outcome(
+                key
+            ):
                 yield key, f"asked for since version {since}", self.decided[key]
 
     def check_excluded(self) -> Iterator:
@@ -83,7 +85,9 @@ class _Oracle:
                     continue
                 at = next(found.usual for found in later if found)
                 then = [self.readings(n)[0].get(key) for n in self._in_force(at, HOLD + REACTION)]
-                was_excluded = then and all(found and found.due is None and found.usual == at for found in then)
+                was_excluded = then and all(
+                    found and found.due is None and found.usual == at for found in then
+                )
                 if was_excluded and len(self.keys(one)) == 1 and at < self.runs[one.run_id].created_at:
                     yield one, then
 
@@ -92,8 +96,12 @@ class _Oracle:
         for before, after in pairwise(self.versions):
             for start, end in before.rows.blackouts - after.rows.blackouts:
                 added = min(n for n in self.numbers if (start, end) in self.versions[n].rows.blackouts)
-                known = self.seen[added] < after.at and all(v.at <= before.at or v.at >= after.at for v in self.versions)
-                for run in self.log.runs if known and not self._was_removed_before(start, end, after.at) else ():
+                known = self.seen[added] < after.at and all(
+                    v.at <= before.at or v.at >= after.at for v in self.versions
+                )
+                for run in (
+                    self.log.runs if known and not self._was_removed_before(start, end, after.at) else ()
+                ):
                     if start <= run.due < end and after.at <= run.due <= run.created_at < after.at + HOLD - 1:
                         yield run, (start, end)
 
@@ -101,7 +109,11 @@ class _Oracle:
         """A new rule affects only the future."""
         for one in self.log.outcomes if not self.dag.catchup else ():
             keys = self.keys(one)
-            if one.state in ("run", "missed") and not one.is_event and self.unclear.isdisjoint(k[0] for k in keys):
+            if (
+                one.state in ("run", "missed")
+                and not one.is_event
+                and self.unclear.isdisjoint(k[0] for k in keys)
+            ):
                 asked = [(n, found) for n in self.numbers for found in self._named(n, one)]
                 added = {uid: self._added(uid) for uid in {found.uid for _, found in asked}}
                 latest = [found.usual >= added[found.uid] or found.is_replaced for found in self._all(keys)]
@@ -113,15 +125,18 @@ class _Oracle:
         for found, known, one in self.steady:
             trouble = self._overlap(found.due, one.decided_at, TROUBLE, START)
             latest = self.dag.missed == "latest" and not found.is_event
-            allowed = 0 if latest or self._is_edited(found.due, one.decided_at) else self.dag.grace - REACTION
-            if one.state == "missed" and known <= found.due and trouble <= allowed and not self._is_behind(found):
-                if not (latest and self._is_edited(found.due, one.decided_at)):
-                    yield one, f"after {trouble:.0f} s of trouble"
+            edited = self._is_edited(found.due, one.decided_at)
+            allowed = 0 if latest or edited else self.dag.grace - REACTION
+            excused = trouble > allowed or known > found.due or (latest and edited) or self._is_behind()
+            if one.state == "missed" and not excused:
+                yield one, f"after {trouble:.0f} s of trouble"
 
     def check_late(self) -> Iterator:
         """Time spent down or paused is lateness."""
         for found, _, one in self.steady if not self.dag.catchup else ():
-            stopped = self._overlap(found.due, one.decided_at, ("down", "paused"), -MINUTE - START, alone=True)
+            stopped = self._overlap(
+                found.due, one.decided_at, ("down", "paused"), -MINUTE - START, alone=True
+            )
             if one.state == "run" and stopped > self.dag.grace + HOLD and not self._has_removals():
                 yield one, f"after {stopped:.0f} s of {self.dag.grace}"
 
@@ -133,12 +148,20 @@ class _Oracle:
             for at in (first, *ends) if one.state == "run" and not self.dag.catchup else ():
                 until = at + REACTION + (HOLD + REACTION) * self._has_removals()
                 busy = sum(run.created_at <= until and run.ends_at > at for run in self.log.runs)
-                if until < one.decided_at and busy < self.dag.slots and not self._overlap(at, until, TROUBLE, START):
+                if (
+                    until < one.decided_at
+                    and busy < self.dag.slots
+                    and not self._overlap(at, until, TROUBLE, START)
+                ):
                     yield one, f"a slot was free at {at}"
 
     def check_fair(self) -> Iterator:
         """A free slot goes to the series that has waited longest."""
-        served = [(found, known, one) for found, known, one in self.steady if one.state in ("run", "covered")]
+        served = [
+            (found, known, one)
+            for found, known, one in self.steady
+            if one.run_id and self.runs[one.run_id].created_at > one.decided_at - 1
+        ]
         waited_since: dict[str, float] = {}
         for one in self.log.outcomes:
             if one.run_id:
@@ -148,7 +171,11 @@ class _Oracle:
                 passed = max(found.due, known) + REACTION < run.created_at < one.decided_at - REACTION
                 if passed and run.conf != found.conf and waited_since[run.run_id] > found.due:
                     # An event takes the slot that its series has waited for.
-                    own = (o for o in self.log.outcomes if o.conf == run.conf and o.decided_at > run.created_at - 1)
+                    own = (
+                        o
+                        for o in self.log.outcomes
+                        if o.conf == run.conf and o.decided_at > run.created_at - 1
+                    )
                     is_full = sum(r.created_at <= run.created_at + 1 < r.ends_at for r in self.log.runs)
                     if is_full >= self.dag.slots and not any(o.at <= found.due for o in own):
                         if not self._is_edited(found.due, self.log.end, run.conf):
@@ -158,7 +185,9 @@ class _Oracle:
         """What is covered is covered by a run of its series."""
         for one in self.log.outcomes:
             run = self.runs.get(one.run_id)
-            if one.state == "covered" and not (run and run.conf == one.conf and max(run.due, run.end) >= one.at):
+            if one.state == "covered" and not (
+                run and run.conf == one.conf and max(run.due, run.end) >= one.at
+            ):
                 yield one, run
 
     def check_dates(self) -> Iterator:
@@ -167,13 +196,20 @@ class _Oracle:
         moved = {row.to for version in self.versions for row in version.rows.replacements}
         for run in self.log.runs:
             nudge = run.logical_date - round(min(run.start, run.due) * 1e6)
-            is_true = (moved or run.end == run.due) and (length is None or abs(run.end - run.start - length) < 1e-7)
+            is_true = (moved or run.end == run.due) and (
+                length is None or abs(run.end - run.start - length) < 1e-7
+            )
             if not (0 <= nudge < 1000 and is_true and run.start >= self.dag.start_date):
                 yield (run,)
 
     def check_tiling(self) -> Iterator:
         """Intervals tile."""
-        moved = {one.conf for n in self.numbers for one in self.readings(n)[0].values() if one.is_replaced and one.due}
+        moved = {
+            one.conf
+            for n in self.numbers
+            for one in self.readings(n)[0].values()
+            if one.is_replaced and one.due
+        }
         for run in self.log.runs if self.dag.interval == "since_previous" else ():
             own = [one for one in self.log.runs if one.conf == run.conf and one is not run]
             if overlaps := [one for one in own if one.start < run.end and run.start < one.end]:
@@ -190,7 +226,11 @@ class _Oracle:
 
     def check_alerts(self) -> Iterator:
         """Each miss is reported once."""
-        missed = {(one.at, one.conf) for one in self.log.outcomes if one.state == "missed" and one.at >= self.dag.start}
+        missed = {
+            (one.at, one.conf)
+            for one in self.log.outcomes
+            if one.state == "missed" and one.at >= self.dag.start
+        }
         told = Counter(kind for kind, _ in self.log.alerted)
         moves = sum(len(version.rows.replacements) for version in self.versions)
         if self.dag.alerts and not told["missed"] - moves <= len(missed) <= told["missed"] + told["more"]:
@@ -204,7 +244,9 @@ class _Oracle:
         holidays = frozenset().union(*(one.holidays for one in earlier)) - rows.holidays
         blackouts = frozenset().union(*(one.blackouts for one in earlier)) - rows.blackouts
         return [
-            self.calendar.occurrences(rows._replace(holidays=rows.holidays | days, blackouts=rows.blackouts | spans))
+            self.calendar.occurrences(
+                rows._replace(holidays=rows.holidays | days, blackouts=rows.blackouts | spans)
+            )
             for days in _subsets(holidays)
             for spans in {frozenset(): None, blackouts: None}
         ]
@@ -226,7 +268,9 @@ class _Oracle:
         return recent or {one.key for n in numbers for one in self._named(n, outcome)}
 
     def _all(self, keys: set[tuple]) -> Iterator[Occurrence]:
-        return (found[key] for n in self.numbers for found in self.readings(n) for key in keys if key in found)
+        return (
+            found[key] for n in self.numbers for found in self.readings(n) for key in keys if key in found
+        )
 
     def _added(self, uid: int) -> float:
         return next(one.at for one in self.versions if any(rule.uid == uid for rule in one.rows.rules))
@@ -245,7 +289,9 @@ class _Oracle:
                 first = min(min(found[key].due, found[key].usual) for found in readings)
                 in_time = first > self.seen[number] or (self.dag.catchup and number == 0)
                 # An event may be back-dated, by up to a day more than its grace.
-                in_time |= one.is_event and first > max(self.seen[number] - DAY, self.dag.start - self.dag.grace)
+                in_time |= one.is_event and first > max(
+                    self.seen[number] - DAY, self.dag.start - self.dag.grace
+                )
                 if in_time and (one.is_event or one.uid not in self.unclear):
                     owed[key] = number
         return owed
@@ -262,7 +308,9 @@ class _Oracle:
 
     def _has_run_before(self, one: Occurrence) -> bool:
         """Whether an earlier time of its series lies in the DAG's dates, to open its interval."""
-        numbers = (n for n in self.numbers if not self.versions[n].is_reload and one.key in self.readings(n)[0])
+        numbers = (
+            n for n in self.numbers if not self.versions[n].is_reload and one.key in self.readings(n)[0]
+        )
         return all(self.first_due(n).get(one.conf, inf) < one.usual for n in numbers)
 
     def _first_due(self, number: int) -> dict[str, float]:
@@ -279,11 +327,19 @@ class _Oracle:
     def _shares_an_outcome(self, key: tuple) -> bool:
         """Rows of equal time and conf have one run, and an outcome that was final stays so."""
         for one in self._all({key}):
-            same = (o for o in self.log.outcomes if (o.is_event, o.conf, o.written) == (one.is_event, one.conf, one.written))
+            same = (
+                o
+                for o in self.log.outcomes
+                if (o.is_event, o.conf, o.written) == (one.is_event, one.conf, one.written)
+            )
             if any(o.state != "excluded" or self._was_excluded(o) for o in same):
                 return True
             # A reload and an edit of its conf may have come as one.
-            if one.is_event and one.uid in self.unclear and any(o.written == one.written for o in self.log.outcomes):
+            if (
+                one.is_event
+                and one.uid in self.unclear
+                and any(o.written == one.written for o in self.log.outcomes)
+            ):
                 return True
         return any(self._was_excluded(one) for one in self.decided[key])
 
@@ -365,7 +421,7 @@ class _Oracle:
         ]  # fmt: skip
         return any(first <= seen + HOLD and version.at <= last for version, seen in edits)
 
-    def _is_behind(self, one: Occurrence) -> bool:
+    def _is_behind(self) -> bool:
         """Under catchup, grace applies to what is added before the last run."""
         return self.dag.catchup and self._is_edited(self.dag.start, inf)
 

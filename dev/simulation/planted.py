@@ -1,7 +1,6 @@
-"""Shows that the simulation can fail: it plants one fault at a time in the shipped code, and must find each."""
+"""Shows that the simulation can fail: it must find each fault that is planted in the shipped code."""
 
 from __future__ import annotations
-
 import __future__
 
 import inspect
@@ -93,8 +92,8 @@ FAULTS = (
     Fault(
         "The interval is nudged with the logical date",
         "core.outcomes.runs:Runs.plan",
-        "return NewRun(one.at, span, one.conf, members, self.dates.take(min(span.start, one.at)))",
-        "date = self.dates.take(span.start); return NewRun(one.at, Span(date, span.end), one.conf, members, date)",
+        "NewRun(one.at, span,",
+        "NewRun(one.at, Span(span.start + self.dates.is_taken(span.start), span.end),",
     ),
     Fault(
         "A series goes to the back of the queue for each run that it has covered",
@@ -126,14 +125,20 @@ FAULTS = (
 def find_all(seeds: range) -> bool:
     missed = 0
     for fault in FAULTS:
-        with planted(fault):
-            found = next((one for one in map(promise_broken_by, (fault.seed, *seeds)) if one[1]), None)
-        # A seed that fails anyway has found nothing.
-        found = found if found and not promise_broken_by(found[0])[1] else None
+        found = next(filter(None, (_finding(fault, seed) for seed in (fault.seed, *seeds))), None)
         missed += found is None
-        print(f"{fault.what}: " + ("seed {} finds it ({})".format(*found) if found else "NOT FOUND"), flush=True)
+        print(
+            f"{fault.what}: " + ("seed {} finds it ({})".format(*found) if found else "NOT FOUND"), flush=True
+        )
     print(f"{len(FAULTS) - missed} passed, {missed} failed")
     return not missed
+
+
+def _finding(fault: Fault, seed: int) -> tuple[int, str] | None:
+    with planted(fault):
+        _, promise = promise_broken_by(seed)
+    # A seed that fails anyway has found nothing.
+    return (seed, promise) if promise and not promise_broken_by(seed)[1] else None
 
 
 @contextmanager
@@ -143,7 +148,11 @@ def planted(fault: Fault) -> Iterator[None]:
     if source.count(fault.right) != 1:
         raise SystemExit(f"{fault.function} no longer has {fault.right!r} once. Plant that fault anew.")
     flags, defined = __future__.annotations.compiler_flag, {}
-    exec(compile(source.replace(fault.right, fault.wrong), "planted", "exec", flags), function.__globals__, defined)
+    exec(
+        compile(source.replace(fault.right, fault.wrong), "planted", "exec", flags),
+        function.__globals__,
+        defined,
+    )
     [changed], original = defined.values(), function.__code__
     function.__code__ = getattr(changed, "__func__", changed).__code__
     try:

@@ -1,4 +1,4 @@
-"""A scenario's DAG and rows in plain terms. Times are seconds since 1970. It imports nothing of the package."""
+"""A scenario's DAG and rows, with times in seconds since 1970. It imports nothing of the package."""
 
 from __future__ import annotations
 

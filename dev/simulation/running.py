@@ -31,7 +31,9 @@ def promise_broken_by(seed: int) -> tuple[int, str | None]:
 def shrink(scenario: Scenario, promise: str) -> Scenario:
     """Drops steps and options for as long as the same promise is broken."""
     while True:
-        smaller = (one for one in _smaller(scenario) if (found := failure_of(one)) and found.promise == promise)
+        smaller = (
+            one for one in _smaller(scenario) if (found := failure_of(one)) and found.promise == promise
+        )
         if (found := next(smaller, None)) is None:
             return scenario
         scenario = found

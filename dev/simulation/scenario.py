@@ -64,11 +64,51 @@ class _Drawing:
         # A few kinds of step at a time meet each other more often than all of them would.
         edits = self.random.sample(self._edits(), pick([2, 4, 6]))
         faults = self.random.sample(self._faults(), pick([0, 1, 2, 3]))
-        steps: list[Step] = []
-        for _ in range(pick([3, 6, 9])):
+        steps = self._story() if self.random.random() < 0.3 else []
+        for _ in range(pick([0, 3] if steps else [3, 6, 9])):
             steps += [pick(faults)()] if faults and self.random.random() < 0.5 else []
             steps += [self._wait(), pick(edits)()] if self.random.random() < 0.9 else [pick(edits)()]
         return Scenario(dag, before, [*steps, self._wait()])
+
+    def _story(self) -> list[Step]:
+        """Steps that matter only in one order, which chance alone would seldom find."""
+        pick, pace, some = self.pick, self.pace, self.random.randrange(100)
+        down = [("stop", "scheduler 0", 3 * pace), ("stop", "scheduler 1", 3 * pace)]
+        daily = "add_rule", pick(CONFS), *self._times(), None, None, pick([None, *ZONES]), "skip", 0
+        soon = [("add_event", "a", 11, False), ("add_event", "b", 11, True)]
+        mishap = pick(["freeze", "crash"]), "scheduler 0", self.random.randrange(30), 2
+        return pick(
+            [
+                [("wait_for_run", 1), ("wait_for_run", 1), *down, ("wait", 3 * pace + 100)],
+                [
+                    daily,
+                    ("add_holiday", pick([0, 1])),
+                    self._wait(),
+                    *down,
+                    ("wait", pace),
+                    ("delete_holiday", 0),
+                ],
+                [
+                    daily,
+                    ("add_holiday", 0),
+                    ("wait", 30),
+                    *down,
+                    self._wait(),
+                    ("delete_holiday", 0),
+                    ("wait", 20),
+                ],
+                [*soon, ("wait", 10), mishap, ("wait", 2), ("delete_event", some), ("wait", 20)],
+                [*soon, ("wait", 3), ("lock_dag", 20), ("delete_event", some), ("wait", 30)],
+                [*soon, ("wait", 12), ("reload", some, 0), ("wait", 30), ("edit_event", some, "c")],
+                [
+                    ("wait_for_run", 30),
+                    ("retime_rule", some, 600),
+                    ("wait", 30),
+                    ("reload", some, 8),
+                    ("wait", 900),
+                ],
+            ]
+        )
 
     def _edits(self) -> list:
         def some() -> int:

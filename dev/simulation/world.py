@@ -66,10 +66,14 @@ class World(logging.Handler):
         self.time, self.log = float(dag.start), Log()
         self.calendar = Calendar(dag, dag.start_date if dag.catchup else dag.start, dag.start + 25 * dag.pace)
         self._scenario, self._edits, self._db = scenario, Edits(self.calendar), Metadata(DAG_ID, dag.slots)
-        names = [f"watcher {n}" for n in range(dag.watchers)] + [f"scheduler {n}" for n in range(dag.schedulers)]
+        names = [f"watcher {n}" for n in range(dag.watchers)] + [
+            f"scheduler {n}" for n in range(dag.schedulers)
+        ]
         self._processes = {name: Process(name) for name in names}
         self._steps: Iterator[Step] = iter(scenario.steps)
-        self._until = dict.fromkeys(["pause", "lock_dag", "lock_outcomes", "metadata_outage", "table_outage"], 0.0)
+        self._until = dict.fromkeys(
+            ["pause", "lock_dag", "lock_outcomes", "metadata_outage", "table_outage"], 0.0
+        )
         self._parses: list[float] = []
         self._holds_lock = self._is_draining = False
         self._ticks, self._moved_at = 0, self.time
@@ -213,7 +217,10 @@ class World(logging.Handler):
         moments += [run.ends_at for run in self.log.runs[-40:] if run.run_id in db.active]
         if db.is_due(self.now()):
             moments.append(poll + (self.time - self._moved_at) / 2)
-        if any(one.is_behind for process in processes if process.program for one in process.pollers):
+        polling = (
+            one for one in processes if one.program and not one.is_frozen and one.stale_until <= self.time
+        )
+        if any(one.is_behind for process in polling for one in process.pollers):
             moments += [poll] if self.time < self._moved_at + 5 else []
         return min(at for at in [*moments, self.time + DAY] if at > self.time)
 
@@ -252,7 +259,9 @@ class World(logging.Handler):
         marks = {
             "down": outage or all(one.is_watcher for one in up),
             "paused": db.paused,
-            "hindered": self._holds_lock or self._is_on("lock_outcomes") or any(p.is_frozen for p in processes),
+            "hindered": self._holds_lock
+            or self._is_on("lock_outcomes")
+            or any(p.is_frozen for p in processes),
             "unread": outage or self._is_on("table_outage") or not reading,
         }
         for kind, is_on in marks.items():
@@ -343,7 +352,10 @@ class World(logging.Handler):
         for run_id, run in list(db.runs.items())[len(runs) :] if len(db.runs) > len(runs) else ():
             lengths = (0,) if self._is_draining else self.dag.run_seconds
             times = (at / SECOND for at in (run.due, *run.span))
-            conf, ends_at = loads(run.conf or "{}").get("tenant", ""), self.time + lengths[len(runs) % len(lengths)]
+            conf, ends_at = (
+                loads(run.conf or "{}").get("tenant", ""),
+                self.time + lengths[len(runs) % len(lengths)],
+            )
             runs.append(Run(run_id, conf, *times, run.logical_date, self.time, ends_at + 0.5))
         if len(db.active) > db.slots:
             raise Failure("max_active_runs holds", sorted(db.active))
@@ -368,7 +380,9 @@ def key_is_an_events(outcome) -> bool:
 
 
 _NO_STATUS = SimpleNamespace(adopt=lambda *_, **__: None, note_rules=lambda _: None)
-_NOT_IN_THE_FILE = dict.fromkeys(["start", "pace", "start_date", "slots", "run_seconds", "schedulers", "watchers"])
+_NOT_IN_THE_FILE = dict.fromkeys(
+    ["start", "pace", "start_date", "slots", "run_seconds", "schedulers", "watchers"]
+)
 
 
 @lru_cache(maxsize=4096)
@@ -379,5 +393,7 @@ def _blank_snapshot(dag: Dag):
     alerts = {"on_missed": "page", "late_after": HOUR} if dag.alerts else {}
     timetable = CronTimetable.from_table(
         "schedules", calendars={tables.CALENDAR: office}, missed=dag.missed, **options, **alerts
-    ) | EventsFromTableTimetable("schedules", calendar=office if dag.events_have_calendar else None, **options)
+    ) | EventsFromTableTimetable(
+        "schedules", calendar=office if dag.events_have_calendar else None, **options
+    )
     return offline_snapshot(timetable.definition, Owner(DAG_ID, get_zone(dag.zone)), {})

@@ -25,7 +25,10 @@ class Versions:
         self.db.insert("timetable_events", dag_id="demo", run_at=f"2027-04-{day:02} 08:00")
 
     def parse(self, **options):
-        """Stores the DAG, and gives its newest version a task instance, as a run would."""
+        """Stores the DAG, and gives its newest version a task instance, as a run would.
+
+        Returns whether Airflow wrote a version, and whether the stored DAG changed at all.
+        """
         from airflow.models.dag_version import DagVersion
         from airflow.models.serialized_dag import SerializedDagModel
         from airflow.models.taskinstance import TaskInstance
@@ -36,6 +39,7 @@ class Versions:
         dag.fileloc = __file__
         dag_policy(dag)
         write = partial(SerializedDagModel.write_dag, bundle_name="dags", session=self.session)
+        before = metadata.stored_hashes(["demo"], metadata.fetch_in(self.session))
         written = dag_versions.write(write, LazyDeserializedDAG.from_dag(dag), self.session)
         self.session.flush()
         version = DagVersion.get_latest_version("demo", session=self.session)
@@ -43,7 +47,7 @@ class Versions:
         self.session.execute(TaskInstance.__table__.insert().values(dag_version_id=version.id, **values))
         self.session.commit()
         self.session.expunge_all()
-        return written
+        return written, metadata.stored_hashes(["demo"], metadata.fetch_in(self.session)) != before
 
     def count(self):
         return self.session.scalar(sa.text("SELECT count(*) FROM serialized_dag"))

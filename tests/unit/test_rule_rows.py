@@ -8,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_provider_timetables import Blackout, BusinessCalendar, CronTimetable, MultiTimeTimetable
+from airflow_provider_timetables.core.time.instants import MINUTE, to_datetime
 from airflow_provider_timetables.errors import InvalidValue
 from airflow_provider_timetables.rules.table import RuleTable
+from airflow_provider_timetables.timetables.boundary import now
 from tests.support.planning import parsed, run_times, stored
 
 
@@ -157,8 +159,7 @@ def test_no_tenant_loses_its_run_when_hundreds_wait_for_room(demo):
     demo.airflow.run_until("2027-03-01 09:00", ending=None)
     # Ten minutes for each sixteen runs, so the last ones wait for five times their grace.
     while demo.airflow.end_runs():
-        demo.airflow.clock.advance(600)
-        demo.airflow.turn()
+        demo.airflow.run_until(to_datetime(now() + 10 * MINUTE), ending=None)
     assert [conf["n"] for _, conf in demo.airflow.runs("demo")] == list(range(500))
 
 

@@ -107,9 +107,9 @@ def test_5000_rules_take_few_verdicts_and_hide_no_miss(tab, sqlite, monkeypatch)
 def test_one_rules_year_loads_none_of_the_runs_of_crowded_days(tab, rules, monkeypatch):
     tab.airflow.run_until("2027-04-21 20:00")
     monkeypatch.setattr("airflow_provider_timetables.web.day_counts.MOST_RUNS", 9)
-    loaded, runs = [], StoredOutcomes.runs
+    loaded, runs = [], StoredOutcomes.runs_due
     monkeypatch.setattr(
-        StoredOutcomes, "runs", lambda *given: [loaded.append(one) or one for one in runs(*given)]
+        StoredOutcomes, "runs_due", lambda *given: [loaded.append(one) or one for one in runs(*given)]
     )
 
     page = tab.page("2027-04-21", rule="2")

@@ -233,7 +233,8 @@ def test_a_dag_that_breaks_or_is_deleted_keeps_its_past(sqlite, airflow):
     airflow.add_run("erp", "2027-04-01 08:00")
     airflow.run_once()
 
-    airflow.change("erp", active=False)
+    airflow.add_import_error("erp.py", "ZeroDivisionError")
+    airflow.change("erp", active=False, has_import_errors=True, fileloc="erp.py")
     airflow.restart()
     airflow.settle()
     assert column(sqlite) == ["success", "paused"]

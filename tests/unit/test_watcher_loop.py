@@ -444,3 +444,20 @@ def test_the_tables_of_dags_that_are_gone_or_not_watched_are_left_alone(sqlite, 
     airflow.change("demo", active=False)
     watcher.turn()
     assert not watcher._pollers
+
+
+def test_a_second_watcher_does_not_bring_a_deleted_event_back(sqlite, airflow, watcher, follow):
+    sqlite.init()
+    airflow.deploy("demo", events())
+    sqlite.add_event("demo", DUE)
+    follow()
+    [running] = watcher._pollers.values()
+    hung = Mock(results=dict(running.results))
+    second = loop.Watcher("other", (), airflow.store, airflow.clock, lambda *_: hung, Mock())
+    sqlite.execute("DELETE FROM timetable_events")
+    follow()
+    for _ in range(3):
+        second.turn()
+    assert second.dags["demo"].asked_at < now()
+    airflow.run_until("2027-03-02 09:05")
+    assert airflow.runs("demo") == []

@@ -224,7 +224,9 @@ class _Decider:
         elif finished and waiting_since:
             owed = (one for one in self.history.edits.gone if one.owed and one.owed.at <= self.now)
             may_come_back = not decision.runs or any(self.now < one.at + LOOSEN_AFTER for one in owed)
-            waiting_since, emptied_at = (waiting_since, before.emptied_at or self.now) if may_come_back else (None, None)
+            waiting_since, emptied_at = (
+                (waiting_since, before.emptied_at or self.now) if may_come_back else (None, None)
+            )
         decision.progress = replace(
             self.queue.noted_in(before, self.now),
             events_from=events_from,
@@ -244,6 +246,8 @@ class _Decider:
             decision.blocked = not self.lacks_assets
             if halted and not self.is_full and not self.history.bounds.catchup:
                 wakes.append(now + self.history.lateness.left(decision.waiting) + 1)
+                # Its series' next run may overtake it.
+                wakes.append(self.history.schedule.next_of_series(decision.waiting.conf, now + 1) or LATEST)
         elif not self.held_up_by:
             head = self.queue.first()
             wakes += [head.at if head else LATEST, *(held.until for held in self.queue.held.values())]

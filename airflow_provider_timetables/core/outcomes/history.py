@@ -92,7 +92,7 @@ class History:
 
     def coming_runs(self, among: Iterable[Occurrence] | None = None) -> Iterator[NewRun]:
         """The runs to come, pause apart, in order. May be endless."""
-        self.runs.in_order = True
+        self.runs.in_order = self.schedule.has_whole_series
         return self.runs.new(self._owed(self.undecided() if among is None else self.findings(among)))
 
     def undecided(self) -> Iterator[Finding]:
@@ -290,7 +290,9 @@ class History:
                 return "excluded", part.halted, "record"
             reason = reasons.too_late(part.grace, self.lateness.cause(occurrence))
             # A DAG's old events are no misses of its own.
-            is_old = max(at, occurrence.written, occurrence.moved_from or at) < progress.deployed_at - part.grace
+            is_old = (
+                max(at, occurrence.written, occurrence.moved_from or at) < progress.deployed_at - part.grace
+            )
             return "missed", reason, "none" if is_old and not occurrence.version else "record"
         overtaken = self._is_overtaken(occurrence)
         if part.halted:

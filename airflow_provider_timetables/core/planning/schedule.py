@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from ..cached import cached_property
 from ..calendars.stages import Filtered
@@ -40,6 +40,7 @@ class Schedule(Plain, dict=True):
     """Gives each part's series. Airflow's own questions are mostly answered without them."""
     replacing: Sequence[Replacing] = ()
     named: Named | None = None
+    has_whole_series: ClassVar[bool] = True
 
     @cached_property
     def series(self) -> Sequence[AllSeries]:
