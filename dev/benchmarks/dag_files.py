@@ -44,6 +44,10 @@ def plain_file(dag_id: str, schedule: str = "None") -> str:
     return _file("", {dag_id: schedule})
 
 
+def stock_file(*dag_ids: str) -> str:
+    return _file("", dict.fromkeys(dag_ids, "'0 0 1 1 *'"))
+
+
 def _file(preamble: str, schedules: dict[str, str]) -> str:
     dags = [dag(*pair, NO_WORK, is_paused_upon_creation=False) for pair in schedules.items()]
     return "\n".join([_HEADER, preamble, *dags])

@@ -26,6 +26,10 @@ ON_AIRFLOW = {
     "thousands": "the same files with ten DAGs in each",
     "edited": "a DAG of 200,000 rows that runs and is edited every 5 s",
     "burst": "300 rows of one DAG that are due within a second",
+    "crowd": "25,000 rules that are due together and wait for 16 slots, beside a plain DAG",
+    "locks": "a plain DAG's runs and parses while the record is locked",
+    "busy": "INSERT ... now() beside 1,000 rules for each minute, one edited each second",
+    "first-start": "2,000 new DAGs beside the same with stock cron",
     "millions": "2,000,000 rows over 200 DAGs: connections, and the status table while it fills",
     "unused": "the memory that the package takes where no DAG uses it",
 }

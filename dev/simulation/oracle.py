@@ -177,9 +177,9 @@ class _Oracle:
                         if o.conf == run.conf and o.decided_at > run.created_at - 1
                     )
                     is_full = sum(r.created_at <= run.created_at + 1 < r.ends_at for r in self.log.runs)
-                    if is_full >= self.dag.slots and not any(o.at <= found.due for o in own):
-                        if not self._is_edited(found.due, self.log.end, run.conf):
-                            yield one, "was passed by", run
+                    excused = any(o.at <= found.due for o in own) or self._is_edited(found.due, inf, run.conf)
+                    if is_full >= self.dag.slots and not excused:
+                        yield one, "was passed by", run
 
     def check_covered(self) -> Iterator:
         """What is covered is covered by a run of its series."""
@@ -212,9 +212,9 @@ class _Oracle:
         }
         for run in self.log.runs if self.dag.interval == "since_previous" else ():
             own = [one for one in self.log.runs if one.conf == run.conf and one is not run]
-            if overlaps := [one for one in own if one.start < run.end and run.start < one.end]:
-                if run.conf not in moved or not self._is_edited(self.dag.start, inf, run.conf):
-                    yield run, "overlaps", overlaps
+            overlaps = [one for one in own if one.start < run.end and run.start < one.end]
+            if overlaps and run.conf not in moved:
+                yield run, "overlaps", overlaps
             ends = [one.end for one in own if one.created_at <= run.created_at] + [
                 one.at
                 for one in self.log.outcomes

@@ -13,7 +13,10 @@ from airflow_provider_timetables import (
 from airflow_provider_timetables.core.outcomes.history import History
 
 A, B = {"tenant": "a"}, {"tenant": "b"}
-EVENTS = EventsFromTableTimetable("schedules")
+
+
+def events():
+    return EventsFromTableTimetable("schedules")
 
 
 def rules(**options):
@@ -42,7 +45,7 @@ def test_a_reload_in_another_order_changes_nothing(demo):
 
 
 def test_nor_does_it_hand_a_skip_to_another_tenant(demo):
-    reload(demo.deploy(rules() | EVENTS), ("0 9 * * *", A), ("0 9 * * *", B))
+    reload(demo.deploy(rules() | events()), ("0 9 * * *", A), ("0 9 * * *", B))
     demo.add("events", replaces="2027-03-01 09:00", rule_id=1)
     demo.run_until("2027-03-01 08:00")
     reload(demo, ("0 9 * * *", B), ("0 9 * * *", A))
@@ -50,7 +53,7 @@ def test_nor_does_it_hand_a_skip_to_another_tenant(demo):
 
 
 def test_an_event_that_takes_anothers_id_still_runs(demo):
-    demo.deploy(EVENTS).airflow.change("demo", max_active_runs=1)
+    demo.deploy(events()).airflow.change("demo", max_active_runs=1)
     at = "2027-03-01 09:00+00"
     reload(demo, (at, A), (at, B), table="events", column="run_at")
     demo.run_until("2027-03-01 09:10", ending=None)
@@ -133,7 +136,7 @@ def test_a_holiday_that_is_deleted_while_the_scheduler_is_down_revives_nothing(d
 
 
 def test_a_move_outlasts_a_holiday_that_rolls_its_old_time_before_the_start_date(demo):
-    timetable = CronTimetable("0 9 * * *", calendar=closures(), roll="preceding") | EVENTS
+    timetable = CronTimetable("0 9 * * *", calendar=closures(), roll="preceding") | events()
     demo.deploy(timetable, start="2027-03-01").add(
         "events", replaces="2027-03-01 09:00", run_at="2027-03-01 15:00"
     )
@@ -152,7 +155,7 @@ def test_a_holiday_that_rolls_a_new_rules_first_run_back_does_not_drop_it(demo):
 
 
 def test_an_edit_has_no_other_rule_looked_at(demo, monkeypatch):
-    reload(demo.deploy(rules() | EVENTS), *(("* * * * *", {"tenant": n}) for n in range(12)))
+    reload(demo.deploy(rules() | events()), *(("* * * * *", {"tenant": n}) for n in range(12)))
     demo.run_until("2027-03-01 00:02:10")
     looked_at, finding = set(), History._finding
     monkeypatch.setattr(History, "_finding", lambda own, one: looked_at.add(one.at) or finding(own, one))

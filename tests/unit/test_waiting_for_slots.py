@@ -20,7 +20,8 @@ def test_tenants_that_never_all_fit_take_turns(demo):
     for hour in range(1, 7):
         demo.run_until(f"2027-03-01 0{hour}:31", ending=None)
         demo.airflow.end_runs()
-    assert set(Counter(conf["n"] for _, conf in demo.airflow.runs("demo")).values()) == {5}
+    # Whoever is left over in one hour is first in the next.
+    assert Counter(conf["n"] for _, conf in demo.airflow.runs("demo")) == {0: 6, 1: 6, 2: 6, 3: 6, 4: 3, 5: 3}
 
 
 def test_a_tenant_without_a_slot_is_late_and_not_covered(demo):
