@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..record import IS_LATEST, RUN_VARIABLE
+from ..record import IS_LATEST, RENUMBERED, RUN_VARIABLE
 
 
 def get_variable(original: Callable[..., Any], backend: Any, key: str, *args: Any, **kwargs: Any) -> Any:
@@ -15,10 +15,12 @@ def get_variable(original: Callable[..., Any], backend: Any, key: str, *args: An
     from msgspec import json
 
     from ..compat import metadata
-    from ..record import series, tables
+    from ..record import dags, series, tables
     from ..record.outcomes import StoredOutcomes
 
     dag_id, run_id, *topic = question
+    if topic == [RENUMBERED]:
+        return json.encode(dags.renumbered(dag_id)).decode()
     if topic:
         return json.encode(series.is_latest(dag_id, run_id)).decode()
     found = StoredOutcomes(dag_id, metadata.fetch, tables=tables.exist()).of_run(run_id)
@@ -36,7 +38,7 @@ def _question(key: str) -> list[str] | None:
         found = json.decode(bytes.fromhex(key.removeprefix(RUN_VARIABLE)), type=list[str])
     except (DecodeError, ValueError):
         return None
-    return found if len(found) >= 2 and found[2:] in ([], [IS_LATEST]) else None
+    return found if len(found) >= 2 and found[2:] in ([], [IS_LATEST], [RENUMBERED]) else None
 
 
 def _may_see(dag_id: str, team: str | None) -> bool:

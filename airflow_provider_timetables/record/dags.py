@@ -12,6 +12,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from ..compat import metadata
 from ..compat.metadata import Fetch, StoredDag
+from ..core.outcomes.edits import Edits
 from ..core.planning.schedule import Run
 from ..core.time.instants import EARLIEST, Instant, Span
 from . import tables
@@ -27,6 +28,14 @@ def read_record(stored: StoredDag, now: Instant) -> DagRecord[StoredOutcomes]:
     rows = metadata.fetch(sa.select(dags).where(dags.c.dag_id == stored.dag_id)) if exist else []
     row, past = next(iter(rows), None), StoredOutcomes(stored.dag_id, metadata.fetch, tables=exist)
     return DagRecord.of(stored, row, decode_tracking(row and row.tracking), past, now)
+
+
+def renumbered(dag_id: str) -> Edits:
+    """Only what ties rules, and the rows that skip or move their runs, to the ids that they first had."""
+    rows = metadata.fetch(sa.select(dags.c.tracking).where(dags.c.dag_id == dag_id))
+    edits = decode_tracking(rows[0][0] if rows else None).edits
+    named = {name: edits.named[name] for name in edits.rule_ids if name in edits.named}
+    return Edits(first_ids=edits.first_ids, named=named, rule_ids=edits.rule_ids)
 
 
 def lock(session: Any, dag_id: str, *, wait: bool) -> DagRow | None:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import tzinfo
 from typing import ClassVar, NamedTuple
 
 from msgspec.structs import replace
 
-from ..core.frozen import Rows
+from ..core.frozen import Rows, rows_of
 from ..core.outcomes.record import Outcome, Status
 from ..core.planning.intervals import Intervals
 from ..core.planning.occurrences import Occurrence, key_in
+from ..core.planning.replacements import NAMED, Named
 from ..core.planning.schedule import Schedule
 from ..core.rules.conf import Conf, RowDetail, params_problem
 from ..core.rules.cron_rows import RuleRows
@@ -86,6 +87,12 @@ def rule_rows(snapshot: Snapshot) -> list[tuple[RowDetail, str | None]]:
         elif isinstance(rows, TimeRows):
             found += [(one.row, one.zone) for one in rows.groups if one.row]
     return found
+
+
+def renumbered_ids(snapshot: Snapshot) -> Iterable[str]:
+    """The present ids of the rules that rows skip or move under an id from before a reload."""
+    named = rows_of(snapshot.rows, NAMED, Named)
+    return named.rule_ids.values() if named else ()
 
 
 def zone_of_rule(snapshot: Snapshot, rule_id: str) -> tzinfo | None:

@@ -18,7 +18,7 @@ from ..core.time.instants import Instant, Span
 from ..core.time.stamps import Stamp
 from ..record.outcomes import RUN_GONE
 from ..reports.entries import runs_of_rows
-from ..reports.rules import rule_rows, with_only
+from ..reports.rules import renumbered_ids, rule_rows, with_only
 from ..reports.status_table import StatusRow
 from ..snapshots.snapshot import Snapshot
 from ..sources.events import replacement_of, row_status
@@ -83,7 +83,7 @@ class ReadEvents:
         unseen = [one for one in replacements if not step or (has_many and step.is_near(one.replaces.value))]
         if any(not (one.rule_id or one.row.conf) for one in unseen):
             return snapshot
-        ids = {one.rule_id for one in replacements}
+        ids = {one.rule_id for one in replacements} | set(renumbered_ids(snapshot))
         confs = {
             event.row.conf for event in events if not event.replacement or event.row.conf
         } | self._named_confs

@@ -18,7 +18,16 @@ from ..core.rules.listed import EventRows, Replacement
 from ..core.time.instants import EARLIEST, LATEST, Instant
 from ..core.time.moments import merge
 from ..record.dag_record import DagRecord
-from ..reports.rules import OneRule, RuleId, RuleSource, rule_scopes, rule_sources, rule_status, source_of
+from ..reports.rules import (
+    OneRule,
+    RuleId,
+    RuleSource,
+    renumbered_ids,
+    rule_scopes,
+    rule_sources,
+    rule_status,
+    source_of,
+)
 from ..reports.status_table import StatusRow, source_key
 from ..snapshots.snapshot import Snapshot
 from ..sources.table import Record, detail_of
@@ -104,7 +113,7 @@ class RuleStatus:
         context = bare.parts, bare.interval, bare.params, calendars, about_the_dag
         replacements = {one.row for one in bare.schedule.replacing}
         edited = replacements ^ self._replacements
-        ids = {one.rule_id for one in edited}
+        ids = {one.rule_id for one in edited} | set(renumbered_ids(bare))
         confs = {one.row.conf for one in edited if one.rule_id is None}
         for_all = context != self._context or "" in confs
         for rule in self._rules if for_all or edited else ():
@@ -214,10 +223,9 @@ class RuleStatus:
 
 def _schedule_of(rule: TrackedRule, bare: Snapshot, whole: Schedule) -> Schedule:
     own_id = str(rule.row.id)
+    named = {one.row for one in whole.replacing if one.rule_id in (None, own_id)}
     events = {
-        key: EventRows(
-            replacements=tuple(one for one in rows.latest_replacements if one.rule_id in (None, own_id))
-        )
+        key: EventRows(replacements=tuple(one for one in rows.latest_replacements if one in named))
         for key, rows in bare.rows.items()
         if isinstance(rows, EventRows)
     }

@@ -46,7 +46,9 @@ class ConfirmEventOperator(BaseOperator):
         if outcomes := current.recorded_outcomes(dag, dag_run):
             due = outcomes[0].at
             times = [due, *(one.written for one in outcomes)]
-            schedule = current.read_schedule(dag, Span(min(times), max(times)))
+            schedule = current.read_schedule(
+                dag, Span(min(times), max(times)), current.renumbered(dag, dag_run)
+            )
             found = {one: same for one in outcomes if (same := _as_written_now(schedule, one))}
             occurrences = list(found.values())
         elif (span := current.span_of(dag_run)) is None or not current.is_scheduled(dag_run):
@@ -65,8 +67,9 @@ class ConfirmEventOperator(BaseOperator):
 
 
 def _as_written_now(schedule: Schedule, outcome: Outcome) -> Occurrence | None:
-    keys = {outcome.key, outcome.alias} - {None}
-    for reach in _SEARCHED:
+    either = {outcome.key, outcome.alias} - {None}
+    # Its time and conf come first, since a reload may have given its id to another row.
+    for reach, keys in [(0, either - {outcome.key}), *((reach, either) for reach in _SEARCHED)]:
         span = Span(outcome.written - reach, outcome.written + reach)
         for one in schedule.series:
             if reach <= DAY or (one.whole.workdays and one.whole.recurs and not one.whole.source):

@@ -10,14 +10,15 @@ from msgspec import json
 
 from ..compat.dags import inner_timetable
 from ..compat.secrets import get_variable
+from ..core.outcomes.edits import Edits
 from ..core.outcomes.keys import has_conf
 from ..core.outcomes.record import Outcome
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.schedule import Schedule
 from ..core.rules.conf import RowDetail, id_order
-from ..core.time.instants import Instant, Span, from_datetime, to_datetime
+from ..core.time.instants import LATEST, Instant, Span, from_datetime, to_datetime
 from ..errors import InvalidValue, SourceError, TimetablesError
-from ..record import RUN_VARIABLE
+from ..record import RENUMBERED, RUN_VARIABLE
 from ..sources.reader import Reader
 from ..sources.table import TableSource
 from ..timetables.base import BaseTimetable
@@ -81,6 +82,10 @@ def ask_record(dag: Any, dag_run: Any, *topic: str) -> str | None:
     return get_variable(RUN_VARIABLE + json.encode([dag.dag_id, dag_run.run_id, *topic]).hex())
 
 
+def renumbered(dag: Any, dag_run: Any) -> Edits:
+    return json.decode(ask_record(dag, dag_run, RENUMBERED) or "{}", type=Edits)
+
+
 def recorded_rows(outcomes: list[Outcome], dag_run: Any) -> list[EventRow]:
     ordered = sorted(
         (one for one in outcomes if one.from_row),
@@ -110,7 +115,7 @@ def rows_read_now(occurrences: list[Occurrence], dag_run: Any) -> list[EventRow]
     return sorted(rows, key=lambda row: id_order(row["id"]))
 
 
-def read_schedule(dag: Any, around: Span) -> Schedule:
+def read_schedule(dag: Any, around: Span, edits: Edits | None = None) -> Schedule:
     """As the sources have it now, with the events that could be due in that stretch. Each must answer."""
     from ..sources.client import TableClient
 
@@ -139,7 +144,7 @@ def read_schedule(dag: Any, around: Span) -> Schedule:
         except SourceError as error:
             raise table.failure(error) from None
         snapshot = snapshot.with_rows({key: table.condense(records)})
-    return snapshot.schedule
+    return snapshot.with_rows(edits.in_force(snapshot.rows, LATEST) if edits else {}).schedule
 
 
 def _row(row: RowDetail, at: Instant, conf: Any) -> EventRow:

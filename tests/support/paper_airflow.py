@@ -84,10 +84,27 @@ def _engine_with_airflows_tables(path):
     return sa.create_engine(f"sqlite:///{path}", creator=connect, poolclass=sa.pool.NullPool, future=True)
 
 
+def _postgres_engine_with_airflows_tables(database):
+    # It has only some of Airflow's tables, as in SQLite, so their foreign keys are left out.
+    import_all_models()
+    engine = sa.create_engine(database.url("postgresql+psycopg2"), future=True)
+    with engine.begin() as connection:
+        for name in _AIRFLOWS_TABLES:
+            connection.execute(
+                sa.schema.CreateTable(Base.metadata.tables[name], include_foreign_key_constraints=[])
+            )
+    return engine
+
+
 class PaperAirflow:
-    def __init__(self, folder, monkeypatch, clock):
+    def __init__(self, folder, monkeypatch, clock, postgres=None):
+        """With a Postgres database, it has real locks."""
         self.clock, self._monkeypatch = clock, monkeypatch
-        self.engine = _engine_with_airflows_tables(folder / f"airflow-{uuid4().hex}.db")
+        self.engine = (
+            _postgres_engine_with_airflows_tables(postgres)
+            if postgres
+            else _engine_with_airflows_tables(folder / f"airflow-{uuid4().hex}.db")
+        )
         self.stored, self._written, self._texts, self._turns = {}, {}, {}, {}
         self.store, self._up = SqlStore(1, job_id=1), Span(0, 0)
         self.notes = {}

@@ -209,6 +209,18 @@ def test_a_skip_that_is_added_while_the_run_is_queued_stops_it(sqlite, scheduled
     assert ("hunter2" in str(skip.value), "hunter2" in run["ti"].pushed[SKIPPED_XCOM]) == (False, True)
 
 
+def test_a_reload_does_not_turn_one_tenants_skip_on_another(sqlite, airflow, scheduled):
+    sqlite.init()
+    for tenant in "ab":
+        sqlite.insert("timetable_rules", dag_id="demo", cron="0 9 * * *", conf=f'{{"tenant": "{tenant}"}}')
+    sqlite.insert("timetable_events", dag_id="demo", replaces=RUN_AT, rule_id=1)
+    [run] = scheduled(CronTimetable.from_table("schedules", cache_ttl=0) | events(cache_ttl=0))
+    sqlite.run_script("UPDATE timetable_rules SET id = -id; UPDATE timetable_rules SET id = 3 + id")
+    airflow.parse("demo")
+    airflow.turn()
+    assert [row["conf"] for row in confirm(run)] == [{"tenant": "b"}]
+
+
 def test_a_move_that_is_added_then_holds_it_until_the_new_time(sqlite, airflow, scheduled):
     sqlite.init()
     [run] = scheduled(CronTimetable("0 9 * * *") | events())

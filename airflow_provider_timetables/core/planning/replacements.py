@@ -67,6 +67,11 @@ class Replacing(Plain, dict=True):
         return run_at if due is None else due, Placement(due, reason, in_doubt)
 
     @property
+    def keeps_its_interval(self) -> bool:
+        """False for a skip, and for a move to a time that is excluded. The next run then takes it in."""
+        return self.moved is not None and (self.moved[1].due is not None or self.moved[1].in_doubt)
+
+    @property
     def name(self) -> str:
         return digest([self.written, self.row.rule_id, self.row.row.conf])
 

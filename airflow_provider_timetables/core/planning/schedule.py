@@ -132,7 +132,7 @@ class Schedule(Plain, dict=True):
         named = (
             one
             for row in rows
-            if row.moved
+            if row.keeps_its_interval
             for one in self.replacements.occurrences(row).values()
             if one.conf == conf and one.placement.due is not None and self.replacements.of(one) is row
         )
@@ -209,7 +209,7 @@ class Schedule(Plain, dict=True):
             own = None if conf is None else (one.falling_due(due, due) for one in self.series_of(conf))
             found = chain.from_iterable(own or self._unreplaced(Span(due, due)))
             rows = [self.replacements.of(one) for one in found if one.placement.due is not None]
-            return not rows or any(row is None or row.moved for row in rows)
+            return not rows or any(row is None or row.keeps_its_interval for row in rows)
 
         return SincePrevious(Remembered(_keeping(moments, ends_an_interval)) if self.replacing else moments)
 
