@@ -101,7 +101,7 @@ def record_problem(*, create: bool = True) -> str | None:
     except TimetablesError as error:
         return str(error)
     except Exception as error:
-        if locks.is_lock_timeout(error) and tables.exist():
+        if locks.is_lock_timeout(error):
             # Whoever meets the lock waits and tries again, and no DAG needs an import error for it.
             return None
         # The driver's own words may hold the database's address and user.

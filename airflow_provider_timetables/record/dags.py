@@ -13,7 +13,6 @@ from sqlalchemy.dialects import postgresql, sqlite
 from ..compat import metadata
 from ..compat.metadata import Fetch, StoredDag
 from ..core.outcomes.edits import Edits
-from ..core.planning.schedule import Run
 from ..core.time.instants import EARLIEST, Instant, Span
 from . import tables
 from .dag_record import DagRecord, decode_tracking
@@ -60,11 +59,11 @@ def waking(session: Any, now: Instant) -> list[Waking]:
     # A pause makes waiting runs late, so a turn must note when it begins and ends.
     turned = sa.case((metadata.is_halted(), 1), else_=0) != sa.case((c.halted, 1), else_=0)
     is_due = sa.case(((c.wake_at <= now) | (c.blocked & (turned | metadata.may_run())), 1), else_=0)
-    query = sa.select(c.dag_id, is_due, c.tracked_at, c.plan).join(DagModel, DagModel.dag_id == c.dag_id)
+    query = sa.select(c.dag_id, is_due, c.tracked_at).join(DagModel, DagModel.dag_id == c.dag_id)
     query = query.where((is_due == 1) | DagModel.next_dagrun.is_distinct_from(c.planned_date))
     return [
-        Waking(dag_id, bool(due), tracked_at, json.decode(plan or "null", type=Run | None))
-        for dag_id, due, tracked_at, plan in session.execute(query.order_by(c.wake_at))
+        Waking(dag_id, bool(due), tracked_at)
+        for dag_id, due, tracked_at in session.execute(query.order_by(c.wake_at))
     ]
 
 

@@ -36,6 +36,7 @@ class DagRow(Protocol):
     cleaned_until: Instant | None
     read_at: str | None
     progress: str | None
+    plan: str | None
 
 
 class Entry(NamedTuple):
@@ -57,7 +58,6 @@ class Waking(NamedTuple):
     is_due: bool
     """Otherwise Airflow has only written another next run over ours."""
     tracked_at: Instant | None
-    plan: Run | None
 
 
 class Confirmation(NamedTuple):

@@ -12,6 +12,7 @@ from airflow.models.base import Base, StringID
 from airflow.utils.sqlalchemy import UtcDateTime
 from sqlalchemy.dialects import mysql
 
+from ..compat import locks
 from ..compat import metadata as airflow_metadata
 
 VERSION = 2
@@ -20,6 +21,7 @@ _tables = sa.MetaData(schema=Base.metadata.schema)
 _TEXT = sa.Text().with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql")
 _KEY = sa.String(24)
 _KEYS_PER_QUERY = 400
+_LOCK_SECONDS = 0.5
 
 outcomes = sa.Table(
     "timetable_outcome",
@@ -115,11 +117,13 @@ versions = sa.Table(
 )
 
 _existing: set[Any] = set()
+"""By the database's address, since each of Airflow 2's parses makes an engine of its own."""
 
 
 def create() -> None:
     if not exist():
         _migrate()
+        exist()
 
 
 def exist(connection: Any = None) -> bool:
@@ -127,17 +131,27 @@ def exist(connection: Any = None) -> bool:
 
     Those of an earlier release are upgraded, unless that would have to happen in the caller's transaction.
     """
-    if connection is None:
-        with airflow_metadata.transaction() as session:
-            if session.get_bind() in _existing or exist(session.connection()):
-                return True
-            if version(session.connection()) is None:
-                return False
-        _migrate()
-        return True
-    if connection.engine in _existing or version(connection) == VERSION:
-        _existing.add(connection.engine)
-    return connection.engine in _existing
+    if connection is not None:
+        if connection.engine.url not in _existing and version(connection) == VERSION:
+            _existing.add(connection.engine.url)
+        return connection.engine.url in _existing
+    with airflow_metadata.transaction() as session:
+        if (url := session.get_bind().engine.url) in _existing:
+            return True
+        try:
+            with locks.limited_waits(session, _LOCK_SECONDS):
+                found = version(session.connection())
+        except sa.exc.DBAPIError as error:
+            if not locks.is_lock_timeout(error):
+                raise
+            # Only the table of versions is read, and no earlier release had one.
+            session.rollback()
+            found = VERSION
+    if found is not None:
+        if found != VERSION:
+            _migrate()
+        _existing.add(url)
+    return found is not None
 
 
 def _migrate() -> None:

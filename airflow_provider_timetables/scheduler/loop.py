@@ -9,10 +9,12 @@ from functools import partial
 from uuid import uuid4
 
 import sqlalchemy as sa
+from msgspec import json
 
 from .. import settings
 from ..compat.asset_gate import is_gated
 from ..compat.metadata import StoredDag
+from ..core.planning.schedule import Run
 from ..core.time.instants import EARLIEST, HOUR, MINUTE, SECOND, Instant, Span
 from ..record.dag_record import DagRecord
 from ..record.ports import Store, StoreUnavailable, Waking, rows_name
@@ -65,7 +67,8 @@ class Scheduling:
         found = set()
         for dag_id, dag_hash in hashes.items():
             if self._hashes.get(dag_id) != dag_hash and self._may_try(dag_id):
-                with self._isolated(dag_id, "load"):
+                # Airflow knows what to do when its own session fails.
+                with self._isolated(dag_id, "load", passing_on=sa.exc.SQLAlchemyError):
                     self._take_copy(dag_id, dag_hash, load(dag_id))
             # Only a DAG of ours is deserialized, so only such a one can fail to load.
             if dag_id in self._turns or self._hashes.get(dag_id) != dag_hash:
@@ -102,7 +105,7 @@ class Scheduling:
                 break
         self._deadline = max(self._deadline, self._clock.monotonic()) + CHORE_SECONDS
         # Each takes at least one step, so none is starved by those before it.
-        self._restore_plans([one for one in waking if not one.is_due and self._may_try(one.dag_id)])
+        self._restore_plans([one.dag_id for one in waking if not one.is_due and self._may_try(one.dag_id)])
         self._alert(now)
         self._keep_house(now)
 
@@ -208,15 +211,14 @@ class Scheduling:
                             dag.save(wake_at=EARLIEST)
                 self._offered.discard(dag_id)
 
-    def _restore_plans(self, replanned: list[Waking]) -> None:
+    def _restore_plans(self, replanned: list[str]) -> None:
         """A parse, or the end of a run, has had Airflow plan without the record."""
-        plans = {one.dag_id: one.plan for one in replanned}
-        for dag_id in self._in_time(plans):
+        for dag_id in self._in_time(replanned):
             with self._isolated(dag_id, "plan"):
                 if self._load(dag_id):
                     with self._store.lock(dag_id, for_runs=True) as dag:
                         if dag:
-                            dag.show_plan(plans[dag_id])
+                            dag.show_plan(json.decode(dag.row.plan or "null", type=Run | None))
 
     def _alert(self, now: Instant) -> None:
         if not self._to_alert and now >= self._alert_at:
@@ -248,7 +250,9 @@ class Scheduling:
         return dag_id not in self._retries or self._retries[dag_id][0] <= self._clock.now()
 
     @contextmanager
-    def _isolated(self, dag_id: str, work: str, *, retry: bool = True) -> Iterator[None]:
+    def _isolated(
+        self, dag_id: str, work: str, *, retry: bool = True, passing_on: type[Exception] = StoreUnavailable
+    ) -> Iterator[None]:
         """A fault with one DAG leaves that DAG alone for a while, and for longer each time."""
         try:
             yield
@@ -257,7 +261,7 @@ class Scheduling:
             if retry:
                 pause = min(2 * self._retries.get(dag_id, (0, PAUSE))[1], LONGEST_RETRY)
                 self._retries[dag_id] = self._clock.now() + pause, pause
-            if isinstance(error, StoreUnavailable):
+            if isinstance(error, passing_on):
                 raise
             # The errors of a database and of a DAG's params quote values, and a conf may be among them.
             name = type(error).__name__

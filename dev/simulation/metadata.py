@@ -85,7 +85,7 @@ class MemoryStore:
     def waking(self, now: int) -> list[Waking]:
         self._call("waking")
         db = self._db
-        return [Waking(db.dag_id, True, db.row.tracked_at, db.row.plan)] if db.row and db.is_due(now) else []
+        return [Waking(db.dag_id, True, db.row.tracked_at)] if db.row and db.is_due(now) else []
 
     def alerting_dags(self) -> list[str]:
         self._call("alerting_dags")
@@ -202,7 +202,7 @@ class _Transaction:
         self._call("audit")
 
     def show_plan(self, run: object, *, full: bool | None = None) -> None:
-        self.save(plan=run)
+        self.save(plan=json.encode(run).decode())
 
     def save(self, **columns: object) -> None:
         self._call("save")

@@ -129,7 +129,8 @@ def test_deleting_a_dag_whose_file_stays_repeats_no_event(play):
     "lock",
     [
         pytest.param(
-            "LOCK timetable_dag, timetable_outcome, timetable_confirmation, timetable_uptime",
+            "LOCK timetable_dag, timetable_outcome, timetable_confirmation, timetable_uptime,"
+            " timetable_problem, timetable_record_version",
             id="tables",
             marks=pytest.mark.main_job,
         ),
