@@ -14,6 +14,7 @@ from msgspec import json
 
 from . import AIRFLOW
 from .dags import our_payload
+from .metadata import newest_stored
 
 _FROM_ROWS = ("rows", "description")
 # Airflow 3.1 and 3.2 cache a version for good, so there rewritten rows must get a version in the end.
@@ -47,7 +48,7 @@ def _newest(dag_id: str, session: Any) -> Any:
     # One that the session holds remembers its JSON even after the row has changed.
     for held in [one for one in session if isinstance(one, SerializedDagModel)]:
         session.expunge(held)
-    return SerializedDagModel.get(dag_id, session=session)
+    return next(iter(newest_stored(session, [dag_id])), None)
 
 
 def _with_payload(dag: Any, data: dict[str, Any], payload: dict[str, Any]) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 _SET_ON_POSTGRES = sa.text("SELECT set_config('lock_timeout', :limit, true)")
+_LIMIT_ON_POSTGRES = sa.text("SELECT current_setting('lock_timeout')")
 _SET_ON_MYSQL = sa.text("SET SESSION innodb_lock_wait_timeout = :rows, SESSION lock_wait_timeout = :tables")
 # lock_not_available, and MySQL's "Lock wait timeout exceeded".
 _POSTGRES_CODE, _MYSQL_CODE = "55P03", 1205
@@ -57,7 +58,7 @@ def within_airflows(session: Any, seconds: float) -> Iterator[None]:
             with limited_waits(session, seconds):
                 yield
             return
-        before = session.scalar(sa.text("SELECT current_setting('lock_timeout')"))
+        before = session.scalar(_LIMIT_ON_POSTGRES)
         with limited_waits(session, seconds):
             yield
         session.execute(_SET_ON_POSTGRES, {"limit": before})

@@ -169,25 +169,34 @@ def may_run() -> Any:
 
 def stored_hashes(dag_ids: Collection[str], read: Fetch | None = None) -> dict[str, str]:
     """The hash of each DAG's newest stored copy."""
-    return dict(
-        (read or fetch)(_newest(list(dag_ids), SerializedDagModel.dag_id, SerializedDagModel.dag_hash))
-    )
+    return dict((read or fetch)(_newest(only_hashes=True).params(dag_ids=list(dag_ids))))
 
 
-def _newest(dag_ids: Any, *values: Any) -> Any:
+def newest_stored(session: Any, dag_ids: Collection[str]) -> list[Any]:
+    """Their rows of `serialized_dag`."""
+    return session.scalars(_newest(only_hashes=False).params(dag_ids=list(dag_ids))).unique().all()
+
+
+@cache
+def _newest(*, only_hashes: bool) -> Any:
     stored = SerializedDagModel
-    query = sa.select(*values).where(wanted := stored.dag_id.in_(dag_ids))
+    dag_ids: Any = sa.bindparam("dag_ids", expanding=True)
+    query = sa.select(stored.dag_id, stored.dag_hash) if only_hashes else sa.select(stored)
     if AIRFLOW < (3, 0):
-        return query
+        return query.where(stored.dag_id.in_(dag_ids))
     if not _orders_by_number():
-        newest = sa.select(stored.dag_id, sa.func.max(stored.created_at)).where(wanted)
-        return query.where(sa.tuple_(stored.dag_id, stored.created_at).in_(newest.group_by(stored.dag_id)))
+        wanted = stored.dag_id.in_(dag_ids)
+        newest = (
+            sa.select(stored.dag_id, sa.func.max(stored.created_at)).where(wanted).group_by(stored.dag_id)
+        )
+        return query.where(wanted, sa.tuple_(stored.dag_id, stored.created_at).in_(newest))
     from airflow.models.dag_version import DagVersion
 
+    # Before 3.4 only the versions have an index on the DAG's id.
     own, other = DagVersion.__table__.alias(), DagVersion.__table__.alias()
-    newest = sa.select(other.c.dag_id, sa.func.max(other.c.version_number)).where(other.c.dag_id.in_(dag_ids))
-    is_newest = sa.tuple_(own.c.dag_id, own.c.version_number).in_(newest.group_by(other.c.dag_id))
-    return query.join(own, own.c.id == stored.dag_version_id).where(is_newest)
+    last = sa.select(sa.func.max(other.c.version_number)).where(other.c.dag_id == own.c.dag_id)
+    query = query.join(own, own.c.id == stored.dag_version_id)
+    return query.where(own.c.dag_id.in_(dag_ids), own.c.version_number == last.scalar_subquery())
 
 
 @cache
@@ -203,9 +212,7 @@ def load_dags() -> tuple[list[StoredDag], dict[str, str]]:
     with _session() as session:
         # A few at a time, since a stored DAG can take megabytes.
         for at in range(0, len(ids), _DAGS_PER_LOAD):
-            for row in (
-                session.scalars(_newest(ids[at : at + _DAGS_PER_LOAD], SerializedDagModel)).unique().all()
-            ):
+            for row in newest_stored(session, ids[at : at + _DAGS_PER_LOAD]):
                 try:
                     found[row.dag_id] = _loaded(row, session)
                 except Exception as error:
@@ -221,8 +228,9 @@ def load_dag(dag_id: str) -> StoredDag | None:
 
 
 def load_dag_in(session: Any, dag_id: str) -> StoredDag | None:
-    stored = SerializedDagModel.get(dag_id, session=session)
-    return None if stored is None or stored.dag_id != dag_id else _loaded(stored, session)
+    return next(
+        (_loaded(one, session) for one in newest_stored(session, [dag_id]) if one.dag_id == dag_id), None
+    )
 
 
 def _loaded(stored: Any, session: Any) -> StoredDag | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -72,30 +73,38 @@ def alerting(session: Any) -> list[str]:
     return list(session.scalars(query.where(dags.c.alerts)))
 
 
-def enter(session: Any, dag_id: str, at: Instant) -> None:
+def enter(session: Any, dag_id: str, at: Instant, **more: Any) -> None:
     """Does nothing if the DAG has its row."""
-    values = {"dag_id": dag_id, "first_seen_at": at, "stored_at": at, "wake_at": EARLIEST, "blocked": False}
+    values = {"dag_id": dag_id, "first_seen_at": at, "stored_at": at, "wake_at": EARLIEST, **more}
     if dialect := {"postgresql": postgresql, "sqlite": sqlite}.get(session.get_bind().dialect.name):
-        session.execute(dialect.insert(dags).values(values).on_conflict_do_nothing())
+        session.execute(dialect.insert(dags).on_conflict_do_nothing(), values)
     else:
-        session.execute(dags.insert().values(values).prefix_with("IGNORE"))
+        session.execute(dags.insert().prefix_with("IGNORE"), values)
 
 
 def note_parse(
     session: Any, dag_id: str, read_at: Mapping[str, Instant], dag_hash: str, now: Instant
 ) -> None:
     """It goes by the hash, so that it makes up for an earlier parse that found the row locked."""
-    c = dags.c
+    text, latest = json.encode(read_at).decode(), max(read_at.values(), default=EARLIEST)
+    values = {"dag": dag_id, "hash": dag_hash, "text": text, "latest": latest, "now": now}
+    if not session.execute(_noting_a_parse(), values).rowcount:
+        enter(session, dag_id, now, read_at=text, dag_hash=dag_hash)
+
+
+@cache
+def _noting_a_parse() -> Any:
+    c, dag_hash = dags.c, sa.bindparam("hash", type_=sa.String)
     is_new = c.dag_hash.is_distinct_from(dag_hash)
-    expired = c.fresh_until < max(read_at.values(), default=EARLIEST)
+    expired = c.fresh_until < sa.bindparam("latest")
     # MySQL assigns from left to right.
     values = [
         (c.wake_at, sa.case((is_new | expired, EARLIEST), else_=c.wake_at)),
-        (c.stored_at, sa.case((is_new, now), else_=c.stored_at)),
-        (c.read_at, json.encode(read_at).decode()),
+        (c.stored_at, sa.case((is_new, sa.bindparam("now", type_=sa.BigInteger)), else_=c.stored_at)),
+        (c.read_at, sa.bindparam("text")),
         (c.dag_hash, dag_hash),
     ]
-    session.execute(dags.update().where(c.dag_id == dag_id).ordered_values(*values))
+    return dags.update().where(c.dag_id == sa.bindparam("dag")).ordered_values(*values)
 
 
 def is_entered(fetch: Fetch, dag_id: str) -> bool:
@@ -115,6 +124,7 @@ def entries(fetch: Fetch = metadata.fetch) -> dict[str, Entry]:
         c.wake_at,
         c.blocked,
         c.rules,
+        c.fresh_until,
         metadata.ACTIVE,
         metadata.BUNDLE,
         c.wanted_first,

@@ -168,7 +168,9 @@ class _Edit:
         """Where it is not known which have changed."""
         graces = [part.grace for part in self.after.parts if isinstance(part.rule, ListedRule)]
         if graces:
-            first = self.at - max(max(graces) + LOOK_BACK, look_back(self.after))
+            # It may have been stored long before anyone could take it in.
+            first = min(self.at, self.progress.decided_until)
+            first -= max(max(graces) + LOOK_BACK, look_back(self.after))
             if self.stored.bounds.catchup:
                 first = min(first, self.progress.last_run_due or self.stored.bounds.earliest or first)
             self._check_events(first)

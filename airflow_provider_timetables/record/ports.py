@@ -48,6 +48,8 @@ class Entry(NamedTuple):
     blocked: bool
     rules: str | None
     """Changes with everything about the schedule but its events."""
+    fresh_until: Instant | None
+    """None while the record has no rows besides those of the stored copy."""
     active: bool
     bundle: str | None
     wanted: Span | None

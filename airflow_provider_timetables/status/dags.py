@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -50,6 +52,9 @@ def bare_name(table: RunTable) -> str:
     return table.name.rpartition(".")[2].strip('"`').lower()
 
 
+MANY_NEW_DAGS, MANY_NEW_DAGS_SECONDS = 50, 5
+
+
 class LoadedDags:
     """Shared between threads, so it is only ever copied whole or changed one entry at a time."""
 
@@ -58,9 +63,16 @@ class LoadedDags:
         """Every DAG that was ever loaded. One that loses its file stays, so that its rows can say so."""
         self.rules: Mapping[str, str | None] = {}
         """For each DAG, a digest that changes with its calendars and blackouts."""
+        self._added_at: deque[float] = deque(maxlen=MANY_NEW_DAGS)
+
+    def is_filling_up(self) -> bool:
+        added = self._added_at.copy()
+        return len(added) == MANY_NEW_DAGS and time.monotonic() - added[0] < MANY_NEW_DAGS_SECONDS
 
     def add(self, dag_id: str, stored: StoredDag | None, *, is_own: bool = True) -> None:
         """None stands for a DAG with another kind of timetable."""
+        if dag_id not in self.dags:
+            self._added_at.append(time.monotonic())
         self.dags[dag_id] = _table_dag(stored, is_own)
 
     def add_unless_known(self, dag_id: str, stored: StoredDag | None) -> None:

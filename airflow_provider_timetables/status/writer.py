@@ -67,7 +67,8 @@ class StatusWriter:
 
     def run_forever(self) -> None:
         while True:
-            time.sleep(self.run_once())
+            # While DAGs arrive in their hundreds, parsing and scheduling them needs the host's time first.
+            time.sleep(1 if self._loaded.is_filling_up() else self.run_once())
 
     def run_once(self) -> float:
         """One round, whatever goes wrong in it. Gives the seconds to wait before the next."""

@@ -37,6 +37,7 @@ class WatchedDag:
         self.stored, self.entry, self._clock = stored, entry, clock
         self.is_outdated = False
         """Whether Airflow has a newer copy, of which no parse has told."""
+        self._has_restrictions = bool(stored.snapshot.restrictions())
         self._refusals = 0
         self._asked: dict[str, Instant] = {}
         self._has_older_rows = False
@@ -103,12 +104,21 @@ class WatchedDag:
         before, self._asked = self._asked, {}
         for key, _, result in answers:
             self._asked[key] = min(result.asked_at, self._asked.get(key, result.asked_at))
+        if self.entry.fresh_until is None and self._is_as_stored():
+            self._published, self._has_older_rows = (self._news, self.entry.tracked_at), False
+            self._in_force = self.stored.snapshot
         if self._published != (self._news, self.entry.tracked_at) or (
             self._has_older_rows and before != self._asked
         ):
             return True
         self._settle()
         return False
+
+    def _is_as_stored(self) -> bool:
+        """Then there is nothing to hand over, which spares thousands of new DAGs a transaction each."""
+        # Holidays and blackouts that were removed still bear on which events are asked for.
+        has_no_past = self.entry.tracked_at is None or not self._has_restrictions
+        return has_no_past and all(rows is None for rows in self._news.values())
 
     @property
     def is_in_line(self) -> bool:
@@ -154,7 +164,8 @@ class WatchedDag:
             if record.changed:
                 # The scheduler takes the earliest first, so an edit that many DAGs share holds up no due run.
                 entry = entry._replace(wake_at=EARLIEST if self.has_new_events else min(entry.wake_at, now))
-                dag.save(**record.to_save(now), wake_at=entry.wake_at)
+                dag.save(**(columns := record.to_save(now)), wake_at=entry.wake_at)
+                entry = entry._replace(fresh_until=columns["fresh_until"])
         self.entry, self._refusals = entry._replace(tracked_at=record.tracked_at), 0
         self._published, self._has_older_rows = (self._news, record.tracked_at), has_older_rows
         self._in_force = record.tracking.in_force(self.stored.snapshot, now)

@@ -79,7 +79,17 @@ class MemoryStore:
         if (row := self._db.row) is None:
             return {}
         wanted = None if row.wanted_first is None else Span(row.wanted_first, row.wanted_last)
-        entry = Entry(row.stored_at, row.tracked_at, row.wake_at, row.blocked, row.rules, True, None, wanted)
+        entry = Entry(
+            row.stored_at,
+            row.tracked_at,
+            row.wake_at,
+            row.blocked,
+            row.rules,
+            row.fresh_until,
+            True,
+            None,
+            wanted,
+        )
         return {self._db.dag_id: entry}
 
     def waking(self, now: int) -> list[Waking]:
