@@ -144,8 +144,8 @@ class Scheduling:
             (one, turn.stored) for one in due if (turn := self._turns.get(one.dag_id)) and _is_watched(turn)
         ]
         names = {one.dag_id: rows_name(stored, one.tracked_at) for one, stored in watched}
-        found = self._store.confirmed(names) if names else {}
-        self._readings.update({one.dag_id: (one.tracked_at, found[one.dag_id]) for one, _ in watched})
+        now, found = self._clock.now(), self._store.confirmed(names) if names else {}
+        self._readings.update({one.dag_id: (one.tracked_at, found[one.dag_id]) for one, _ in watched}, now)
 
     def _take_turn(self, dag_id: str) -> bool:
         """Whether the DAG may take another in this loop."""

@@ -14,24 +14,28 @@ START_WAIT = MINUTE
 """How long a scheduler waits for a first reading after it has been down."""
 DOWN_AFTER = 30 * SECOND
 """A scheduler that has not looped for so long counts as down, and so does a watcher that has not read."""
+# A DAG whose every turn is as slow as a frozen process must still get its runs.
+MOST_STALLS = 3
 
 
 class _Wait(NamedTuple):
     since: Instant
     unhindered_since: Instant | None
     """Since when the DAG has been seen unlocked, so that a watcher could hand its rows over."""
+    stalls: int = 0
 
 
 class Readings:
     def __init__(self, now: Instant, *, expects_a_watcher: bool) -> None:
         self.awake_since, self._expects_a_watcher = now, expects_a_watcher
         self._confirmed: Mapping[str, tuple[Instant | None, Confirmation]] = {}
+        self._updated_at = now
         self._waits: dict[str, _Wait] = {}
 
-    def update(self, confirmed: Mapping[str, tuple[Instant | None, Confirmation]]) -> None:
+    def update(self, confirmed: Mapping[str, tuple[Instant | None, Confirmation]], now: Instant) -> None:
         """For the due DAGs that have watched tables, each with the `tracked_at` that it is about."""
         self._waits = {dag_id: wait for dag_id, wait in self._waits.items() if dag_id in confirmed}
-        self._confirmed = confirmed
+        self._confirmed, self._updated_at = confirmed, now
 
     def is_waiting(self, dag_id: str) -> bool:
         return dag_id in self._waits
@@ -49,10 +53,14 @@ class Readings:
         self, dag_id: str, tracked_at: Instant | None, handed_over: Instant, now: Instant
     ) -> int | None:
         """Asked under the DAG's lock. None if it must go on waiting."""
-        since, unhindered = self._waits.get(dag_id) or (now, None)
+        since, unhindered, stalls = self._waits.get(dag_id) or (now, None, 0)
+        if now - self._updated_at > REACTION and stalls < MOST_STALLS:
+            # This process has stood still, perhaps with the lock, so what it knows of the watcher is old.
+            self._waits[dag_id] = _Wait(since, None, stalls + 1)
+            return None
         about, (heard_at, read_at) = self._confirmed.get(dag_id, (None, Confirmation(now, EARLIEST)))
         read_at = max(handed_over, read_at if about == tracked_at else EARLIEST)
-        self._waits[dag_id] = _Wait(since, unhindered := unhindered or now)
+        self._waits[dag_id] = _Wait(since, unhindered := unhindered or now, stalls)
         if self._must_wait(Confirmation(heard_at, read_at), unhindered, now):
             return None
         # The rest was no wait for the watcher, but time spent down or locked out.
@@ -61,7 +69,7 @@ class Readings:
     def note_lock(self, dag_id: str) -> None:
         """The watcher could not get at the DAG either, so the wait for it begins again."""
         if wait := self._waits.get(dag_id):
-            self._waits[dag_id] = _Wait(wait.since, None)
+            self._waits[dag_id] = wait._replace(unhindered_since=None)
 
     def note_turn(self, dag_id: str) -> None:
         self._waits.pop(dag_id, None)

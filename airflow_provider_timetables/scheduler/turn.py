@@ -74,6 +74,8 @@ class DagTurn:
                 record = self.record(dag, self._clock.now())
                 snapshot, now = self.in_force(record), self._clock.now()
                 if (delay := waited(record, now)) is None:
+                    if record.changed:
+                        dag.save(**record.to_save(now))
                     return "unconfirmed"
                 decision = self._decide(dag, record, snapshot, now, delay, has_time)
                 # Once is enough, or a DAG that is always so slow would never run.

@@ -64,7 +64,8 @@ class _Oracle:
         runs = defaultdict(set)
         for one in self.ran:
             runs[one.is_event, one.conf, one.written].add(one.run_id)
-            for key in self.keys(one) if len({key[0] for key in self.keys(one)}) == 1 else ():
+            is_known = len({key[0] for key in self.keys(one)}) == 1 and not self._is_new_to_all(one)
+            for key in self.keys(one) if is_known else ():
                 runs[key] |= set() if key[0] in self.unclear else {one.run_id}
         yield from ((key, ids) for key, ids in runs.items() if len(ids) > 1)
 
@@ -146,6 +147,8 @@ class _Oracle:
             first = max(found.due, known)
             ends = [run.ends_at for run in self.log.runs if first < run.ends_at < one.decided_at]
             for at in (first, *ends) if one.state == "run" and not self.dag.catchup else ():
+                if any(version.is_reload and abs(version.at - at) < HOLD for version in self.versions):
+                    continue
                 until = at + REACTION + (HOLD + REACTION) * self._has_removals()
                 busy = sum(run.created_at <= until and run.ends_at > at for run in self.log.runs)
                 if (
@@ -407,6 +410,12 @@ class _Oracle:
             for one, other in combinations(version.rows.rules, 2):
                 found |= {one.uid, other.uid} if one[2:] == other[2:] else set()
         return found
+
+    def _is_new_to_all(self, outcome: Member) -> bool:
+        """An event whose conf was edited after its run, and which a reload then gave another id."""
+        found = [one for key in self.keys(outcome) for one in self._all({key}) if one.is_event]
+        changes = [(old.conf != new.conf, old.id != new.id) for old, new in pairwise(found)]
+        return any(one[0] and later[1] for one, later in combinations(changes, 2))
 
     def _is_unclear(self, asked: list[Occurrence]) -> bool:
         return any(one.is_replaced and one.uid in self.unclear for one in asked)
