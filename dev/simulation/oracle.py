@@ -63,7 +63,9 @@ class _Oracle:
         """No occurrence runs twice."""
         runs = defaultdict(set)
         for one in self.ran:
-            runs[one.is_event, one.conf, one.written].add(one.run_id)
+            # A row may move one of two rules that share a run.
+            is_moved = not one.is_event and any(found.is_replaced for found in self._all(self.keys(one)))
+            runs[one.is_event, one.conf, one.written, is_moved and one.at].add(one.run_id)
             is_known = len({key[0] for key in self.keys(one)}) == 1 and not self._is_new_to_all(one)
             for key in self.keys(one) if is_known else ():
                 runs[key] |= set() if key[0] in self.unclear else {one.run_id}
@@ -144,7 +146,8 @@ class _Oracle:
     def check_prompt(self) -> Iterator:
         """A due run starts within seconds of a free slot."""
         for found, known, one in self.steady:
-            first = max(found.due, known)
+            # An event that is back-dated by over a day comes with a parse.
+            first = max(found.due, known + 2 * MINUTE * (found.due < known - DAY))
             ends = [run.ends_at for run in self.log.runs if first < run.ends_at < one.decided_at]
             for at in (first, *ends) if one.state == "run" and not self.dag.catchup else ():
                 if any(version.is_reload and abs(version.at - at) < HOLD for version in self.versions):
@@ -341,6 +344,7 @@ class _Oracle:
             if (
                 one.is_event
                 and one.uid in self.unclear
+                and len({other.conf for other in self._all({key})}) > 1
                 and any(o.written == one.written for o in self.log.outcomes)
             ):
                 return True

@@ -76,6 +76,7 @@ class _Drawing:
         down = [("stop", "scheduler 0", 3 * pace), ("stop", "scheduler 1", 3 * pace)]
         daily = "add_rule", pick(CONFS), *self._times(), None, None, pick([None, *ZONES]), "skip", 0
         soon = [("add_event", "a", 11, False), ("add_event", "b", 11, True)]
+        later = [(*step[:2], 40, step[3]) for step in soon]
         mishap = pick(["freeze", "crash"]), "scheduler 0", self.random.randrange(30), 2
         return pick(
             [
@@ -99,7 +100,14 @@ class _Drawing:
                 ],
                 [*soon, ("wait", 10), mishap, ("wait", 2), ("delete_event", some), ("wait", 20)],
                 [*soon, ("wait", 3), ("lock_dag", 20), ("delete_event", some), ("wait", 30)],
-                [*soon, ("wait", 12), ("reload", some, 0), ("wait", 30), ("edit_event", some, "c")],
+                [
+                    *later,
+                    ("reload", 0, 0),
+                    ("wait", 41),
+                    ("reload", some, 0),
+                    ("wait", 30),
+                    ("edit_event", some, "c"),
+                ],
                 [
                     ("wait_for_run", 30),
                     ("retime_rule", some, 600),

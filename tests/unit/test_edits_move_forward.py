@@ -5,6 +5,7 @@ import json
 import pytest
 
 from airflow_provider_timetables import (
+    Blackout,
     BusinessCalendar,
     CronTimetable,
     EventsFromTableTimetable,
@@ -163,3 +164,12 @@ def test_an_edit_has_no_other_rule_looked_at(demo, monkeypatch):
     demo.run_until("2027-03-01 00:02:20")
     assert looked_at
     assert min(looked_at) > demo.airflow.clock.now()
+
+
+def test_an_edit_into_a_blackout_gives_a_shifted_rule_no_past(demo):
+    demo.add("rules", cron="0 9 * * *", shift=1)
+    demo.add("blackouts", starts_at="2027-03-01 00:30", ends_at="2027-03-01 03:00")
+    demo.deploy(rules(blackouts=Blackout.from_table("schedules"))).run_until("2027-03-01 00:10")
+    demo.execute("UPDATE timetable_rules SET cron = '0 2 * * *'")
+    assert demo.run_until("2027-03-01 12:00") == []
+    assert demo.airflow.logged("timetables.missed") == []

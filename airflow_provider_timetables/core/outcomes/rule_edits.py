@@ -203,4 +203,5 @@ def _same_occurrence(after: Schedule, rule: RuleVersion, owed: Owed) -> Iterator
     """A daily rule's run stays that day's run, wherever in the day the edit has put it."""
     for series in after.series_of(rule.conf) if rule.row_id else ():
         nearby = series.written_between(owed.written - ROW_REACH, owed.written + ROW_REACH)
-        yield from (one.at for one in islice(nearby, 64) if one.key == owed.key)
+        same = (one.placement.due for one in islice(nearby, 64) if one.key == owed.key)
+        yield from filter(None, same)
