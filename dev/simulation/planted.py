@@ -133,6 +133,7 @@ FAULTS = (
         "core.outcomes.history:History._has_anothers_key",
         "return any(",
         "return False and any(",
+        seed=1207,
     ),
 )
 

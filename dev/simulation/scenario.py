@@ -106,7 +106,7 @@ class _Drawing:
                     ("wait", 41),
                     ("reload", some, 0),
                     ("wait", 30),
-                    ("edit_event", some, "c"),
+                    ("edit_event", some, "c") if some % 3 == 0 else ("wait", 1),
                 ],
                 [
                     ("wait_for_run", 30),
