@@ -21,7 +21,7 @@ from ..core.outcomes.edits import LOOSEN_AFTER, Edits, Move
 from ..core.outcomes.record import MOST_REOPENED, Progress, Record
 from ..core.outcomes.rule_edits import RuleEdit
 from ..core.planning.schedule import Schedule
-from ..core.rules.conf import NO_CONF, series_key
+from ..core.rules.conf import NO_CONF, RowDetail, series_key
 from ..core.rules.cron_rows import RuleRows
 from ..core.rules.daily import TimeRows
 from ..core.rules.listed import EventRows, ListedRule
@@ -187,6 +187,7 @@ class _Edit:
                 self._check_events(span.start)
             was = old.near(part.zone, part.at).rows
             for moment, rows in new.near(part.zone, part.at).rows.items():
+                self._note_renumbered_events(moment, was.get(moment, []), rows)
                 for key in {series_key(row.conf) for row in rows if row not in was.get(moment, ())}:
                     # It may be rolled or deferred otherwise among the events of its own series.
                     earliest = min(moment, part.place_by_days(moment) - DAY) if part.displaces else moment
@@ -195,6 +196,25 @@ class _Edit:
             self._check_events(min(found.values()))
         else:
             self._reopen(found)
+
+    def _note_renumbered_events(self, moment: Instant, old: list[RowDetail], new: list[RowDetail]) -> None:
+        """Equal values come before an equal id, which alone would pass for an edit of the conf."""
+        if len(old) < 2 or old == new:
+            return
+        by_id, confs = {row.id: row.conf for row in old}, {row.conf for row in old}
+        kept = {(row.id, row.conf) for row in old} & {(row.id, row.conf) for row in new}
+        confs -= {conf for _, conf in kept}
+        first = min(self.at, self.progress.first_open) - LOOK_BACK_FOR_CALENDARS
+        found = {
+            key: [at for at in times if at > first] for key, times in self.edits.renumbered_events.items()
+        }
+        for row in new:
+            if row.conf in confs and by_id.get(row.id, row.conf) != row.conf:
+                key = series_key(row.conf)
+                found[key] = sorted({moment, *found.get(key, ())})
+        self.edits = replace(
+            self.edits, renumbered_events={key: times for key, times in found.items() if times}
+        )
 
     def _pending(self) -> Instant | None:
         """When the first occurrence without an outcome was due. The scheduler may not have seen all rows."""

@@ -39,6 +39,8 @@ def make_up(stored: StoredDag, run: NewRun, person: str) -> str | None:
         if past.logical_dates(run.logical_date, run.logical_date):
             return None
         missed = [one.key for one in known if one.state == "missed"]
+        # Another rule of the same time and conf keeps its own miss.
+        missed = list(own.intersection(missed)) or missed
         created = create(session, stored, run)
         outcomes.save(session, stored.dag_id, created, now(), replacing=missed)
         run_id = created[0].run_id

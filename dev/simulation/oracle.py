@@ -63,9 +63,9 @@ class _Oracle:
         """No occurrence runs twice."""
         runs = defaultdict(set)
         for one in self.ran:
-            # A row may move one of two rules that share a run.
-            is_moved = not one.is_event and any(found.is_replaced for found in self._all(self.keys(one)))
-            runs[one.is_event, one.conf, one.written, is_moved and one.at].add(one.run_id)
+            # Two rules of one time and conf may be shifted or moved apart.
+            rules = {found.uid for n in self.numbers for found in self.by_time(n).get(one[1:4], ())}
+            runs[one[1:4], len(rules) > 1 and not one.is_event and one.at].add(one.run_id)
             is_known = len({key[0] for key in self.keys(one)}) == 1 and not self._is_new_to_all(one)
             for key in self.keys(one) if is_known else ():
                 runs[key] |= set() if key[0] in self.unclear else {one.run_id}

@@ -173,3 +173,17 @@ def test_an_edit_into_a_blackout_gives_a_shifted_rule_no_past(demo):
     demo.execute("UPDATE timetable_rules SET cron = '0 2 * * *'")
     assert demo.run_until("2027-03-01 12:00") == []
     assert demo.airflow.logged("timetables.missed") == []
+
+
+def test_rules_of_one_time_and_conf_that_are_shifted_apart_both_run(demo):
+    for shift in (0, -1):
+        demo.add("rules", cron="0 9 3 * *", shift=shift, conf=A)
+    assert demo.deploy(rules()).run_until("2027-03-04") == ["03-02 09:00 a", "03-03 09:00 a"]
+
+
+def test_skipping_one_of_two_such_rules_leaves_the_other_its_wait_for_a_slot(demo):
+    reload(demo.deploy(rules() | events()), ("0 8 * * *", B), ("0 9 * * *", A), ("0 9 * * *", A))
+    demo.add("events", replaces="2027-03-01 09:00", rule_id=2)
+    demo.airflow.change("demo", max_active_runs=1)
+    demo.run_until("2027-03-01 09:30", ending=None)
+    assert demo.run_until("2027-03-01 10:00") == ["03-01 08:00 b", "03-01 09:30 a"]

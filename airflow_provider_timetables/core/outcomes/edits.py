@@ -67,6 +67,8 @@ class Edits(Frozen):
     first_ids: dict[str, dict[str, str]] = field(default_factory=dict)
     """See `FirstIds`."""
     gone: tuple[GoneRule, ...] = ()
+    renumbered_events: dict[str, list[Instant]] = field(default_factory=dict)
+    """By series key: the times at which a reload gave its event the id of another series' event."""
     named: dict[str, list[str]] = field(default_factory=dict)
     rule_ids: dict[str, str] = field(default_factory=dict)
     """See `Named` for these two."""

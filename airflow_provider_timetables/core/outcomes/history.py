@@ -12,7 +12,7 @@ from ..planning.occurrences import Occurrence
 from ..planning.part import Part
 from ..planning.replacements import PERIOD_REACH, ROW_REACH, SKIPPED_BY, Replacing
 from ..planning.schedule import Bounds, Schedule
-from ..rules.conf import NO_CONF, UNKNOWN_CONF, params_problem
+from ..rules.conf import NO_CONF, UNKNOWN_CONF, params_problem, series_key
 from ..time.english import local_time
 from ..time.instants import DAY, EARLIEST, HOUR, LATEST, Instant
 from ..time.moments import BACKWARD
@@ -74,6 +74,7 @@ class History:
     def outcome_of(self, occurrence: Occurrence) -> Outcome | None:
         """Whether the occurrence has had its outcome, and which. Nothing else decides that."""
         found = [outcome for key in keys_of(occurrence) if (outcome := self._outcomes.get(key))]
+        found = [outcome for outcome in found if not self._is_another_rules(occurrence, outcome)]
         if not found and occurrence.conf == UNKNOWN_CONF and occurrence.at != self.progress.next_at:
             # Rows that are far from the present have only their moments to go by. That will not do for the
             # moment that the scheduler is at, where some rows may have had their runs and others not.
@@ -358,11 +359,24 @@ class History:
         self.runs.load([one for one in batch if not self.outcome_of(one)])
         return batch
 
+    def _is_another_rules(self, occurrence: Occurrence, outcome: Outcome) -> bool:
+        """Two rules of one time and conf may be shifted, skipped or moved apart."""
+        if not occurrence.version or outcome.key in (occurrence.key, occurrence.alias):
+            return False
+        scope, written = occurrence.series.scope, occurrence.written
+        peers = (one for one in self.schedule.series_of(occurrence.conf) if one.scope == scope)
+        names = (
+            one.key(own.name) for one in peers if written in one.written for own in one.identify(written)
+        )
+        return outcome.key in names
+
     def _has_anothers_key(self, event: Occurrence) -> bool:
-        """After a reload, an event may have the id of another for the same time that is still there."""
+        """After a reload, an event may have the id under which another of the same time has its outcome."""
         outcome = self._outcomes.get(event.key)
         if event.version or not event.alias or not outcome or outcome.alias in (None, event.alias):
             return False
+        if event.written in self.edits.renumbered_events.get(series_key(event.conf), ()):
+            return True
         conf = self.schedule.by_series_key.get(outcome.series)
         others = self.schedule.series_of(conf) if conf is not None and conf != event.conf else ()
         return any(one.scope == event.series.scope and event.written in one.written for one in others)
