@@ -264,7 +264,7 @@ class History:
             status = Status(run.state, occurrence.placement.reason, run.due, run.run_id)
             # It counts for every conf of its moment, so it is recorded only once they are known.
             return Finding(
-                occurrence, status, None, "hold" if occurrence.conf == UNKNOWN_CONF else "record", run
+                occurrence, status, None, "none" if occurrence.conf == UNKNOWN_CONF else "record", run
             )
         if found := self.runs.in_the_way(occurrence):
             status = Status("covered", found[1], occurrence.at, found[0].run_id)
