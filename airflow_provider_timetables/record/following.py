@@ -16,6 +16,7 @@ from ..core.outcomes.calendar_edits import (
     moved_into_the_past,
     with_restrictions,
     with_written_since,
+    without_pending,
 )
 from ..core.outcomes.edits import LOOSEN_AFTER, Edits, Move
 from ..core.outcomes.record import MOST_REOPENED, Progress, Record
@@ -84,7 +85,7 @@ class _Edit:
         self, tracking: Tracking, progress: Progress, stored: StoredDag, after: Snapshot, at: Instant
     ) -> None:
         self.tracking, self.stored, self.after, self.at = tracking, stored, after, at
-        self.edits: Edits = tracking.edits
+        self.edits: Edits = without_pending(tracking.edits, progress)
         self.progress = progress
         written, rows = [after.parts, after.interval, stored.bounds], after.rows.items()
         self.code = digest([*written, {key: _deployed(one) for key, one in rows}])

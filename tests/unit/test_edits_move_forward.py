@@ -136,6 +136,19 @@ def test_a_holiday_that_is_deleted_while_the_scheduler_is_down_revives_nothing(d
     assert demo.states("2027-03-01", "2027-03-01 10:00")[0][0] == "excluded"
 
 
+@pytest.mark.parametrize(("added", "started"), [("09:00:10", "09:00:15"), ("09:01", "09:01")])
+def test_a_holiday_deleted_during_an_outage_spares_an_event_that_is_added_later(demo, added, started):
+    demo.add("holidays", day="2027-03-01")
+    demo.add("events", run_at="2027-03-01 08:55", conf=A)
+    demo.deploy(EventsFromTableTimetable("schedules", calendar=closures())).run_until("2027-03-01 08:00")
+    demo.airflow.clock.move_to("2027-03-01 09:00")
+    demo.execute("DELETE FROM timetable_holidays")
+    demo.run_until(f"2027-03-01 {added}")
+    demo.add("events", run_at="2027-03-01 08:57", conf=B)
+    assert demo.run_until("2027-03-01 10:00") == [f"03-01 {started} b"]
+    assert [state for state, _ in demo.states("2027-03-01", "2027-03-02")] == ["excluded", "success"]
+
+
 def test_a_move_outlasts_a_holiday_that_rolls_its_old_time_before_the_start_date(demo):
     timetable = CronTimetable("0 9 * * *", calendar=closures(), roll="preceding") | events()
     demo.deploy(timetable, start="2027-03-01").add(

@@ -53,6 +53,15 @@ def with_restrictions(
     return replace(edits, restrictions=new, removals=tuple([*kept, *removals][-MOST_REMOVALS:]))
 
 
+def without_pending(edits: Edits, progress: Progress) -> Edits:
+    """Once all that a removal left pending has its outcome, any other past event has been added since."""
+    removals = tuple(
+        replace(one, pending=one.at) if (one.pending or EARLIEST) < one.at <= progress.first_open else one
+        for one in edits.removals
+    )
+    return replace(edits, removals=removals)
+
+
 def moved_into_the_past(before: Schedule, after: Schedule, at: Instant, reach: int) -> dict[str, Instant]:
     """By series key, from when. The two differ only in their holidays, which move runs by `reach` days."""
     found: dict[str, Instant] = {}
