@@ -159,12 +159,13 @@ def has_a_file() -> Any:
 
 
 def is_halted() -> Any:
-    halts = DagModel.has_import_errors, DagModel.is_paused, getattr(DagModel, "is_draining", sa.false())
-    return sa.or_(sa.not_(ACTIVE), *halts)
+    """A drain does not count: runs wait it out, and grow late only in the pause that follows."""
+    return sa.or_(sa.not_(ACTIVE), DagModel.has_import_errors, DagModel.is_paused)
 
 
 def may_run() -> Any:
-    return sa.not_(is_halted()) & (active_runs(DagModel.dag_id).scalar_subquery() < DagModel.max_active_runs)
+    has_room = active_runs(DagModel.dag_id).scalar_subquery() < DagModel.max_active_runs
+    return sa.not_(is_halted() | getattr(DagModel, "is_draining", sa.false())) & has_room
 
 
 def stored_hashes(dag_ids: Collection[str], read: Fetch | None = None) -> dict[str, str]:

@@ -104,9 +104,9 @@ def halt_of(state: DagState) -> str | None:
     """Why Airflow creates no runs for a DAG, if so."""
     if not state.active:
         return GONE if state.gone else BROKEN
-    if state.draining:
-        return DRAINING
-    return PAUSED if state.paused else None if state.takes_runs else NO_SCHEDULED_RUNS
+    if state.paused:
+        return PAUSED
+    return DRAINING if state.draining else None if state.takes_runs else NO_SCHEDULED_RUNS
 
 
 def first_seen(stored: StoredDag, now: Instant) -> Instant:

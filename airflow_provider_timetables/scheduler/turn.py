@@ -15,7 +15,7 @@ from ..core.outcomes.history import History
 from ..core.outcomes.lateness import with_halt
 from ..core.outcomes.problems import missed_problem
 from ..core.outcomes.queue import SeriesQueue
-from ..core.outcomes.reasons import GONE, NO_CONF_YET, NO_SCHEDULED_RUNS
+from ..core.outcomes.reasons import DRAINING, GONE, NO_CONF_YET, NO_SCHEDULED_RUNS
 from ..core.outcomes.record import Outcome
 from ..core.planning.schedule import Run
 from ..core.rules.cron_rows import RuleRows
@@ -155,7 +155,7 @@ class DagTurn:
             wake_at=decision.wake_at,
             # The query for due DAGs does not see that a DAG is closed to scheduled runs.
             blocked=decision.blocked and (state.takes_runs or state.draining),
-            halted=halted not in (None, NO_SCHEDULED_RUNS),
+            halted=halted not in (None, NO_SCHEDULED_RUNS, DRAINING),
             wanted_first=first,
             wanted_last=last,
         )
