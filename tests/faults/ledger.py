@@ -107,11 +107,26 @@ class Ledger:
         # A run that waits for an earlier holiday's removal to count can meet this one.
         return not self._calm_between(due + HELD, restriction.since, SETTLED)
 
+    def _may_replace(self, edition):
+        """A new rule is the same rule as one of equal conf that has just gone, whatever their ids."""
+        last = {one.row: one for one in self.editions if one.dag_id == edition.dag_id}
+        first = next(one.since for one in self.editions if one.row == edition.row)
+        return [
+            one
+            for one in last.values()
+            if one.until and one.row != edition.row and one.conf == edition.conf
+            if not self._calm_between(one.until, first, HELD + IN_TIME)
+            and not self._calm_between(first, one.until, IN_TIME)
+        ]
+
     def _is_owed(self, edition):
         if edition.until:
             return False
         if kind_of(edition.dag_id) in RECURRING:
-            return self._seen(edition.since, edition.moment)
+            # If the rule that it replaces has run, it has had the day's run.
+            return self._seen(edition.since, edition.moment) and all(
+                self._seen(old.until, old.moment) for old in self._may_replace(edition)
+            )
         return kind_of(edition.dag_id) in DISPLACING or not any(
             self._may_exclude(one, edition) for one in self._around(edition.dag_id, edition.moment)
         )
@@ -138,6 +153,8 @@ class Ledger:
             kind_of(run.dag_id) in RECURRING
             and edition.is_first
             and edition.moment < edition.since - LONG_PAST
+            # If the rule that it replaces has not run, it owes the day's run.
+            and all(self._calm_between(old.moment, old.until, SETTLED) for old in self._may_replace(edition))
         ):
             return True
         return self._counts(edition.until, run.created) or any(

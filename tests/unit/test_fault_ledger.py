@@ -81,6 +81,30 @@ def test_holidays_and_blackouts(kind, restriction, runs, expected):
     assert findings(kind, [ROW], runs, [restriction]) == expected
 
 
+@pytest.mark.parametrize(
+    ("deleted", "inserted", "moment", "conf", "dates", "expected"),
+    [
+        (50, 60, -600, {}, [-600], []),
+        (50, 75, -600, {}, [-600], ["forbidden"]),
+        (50, 60, -600, FIRST, [-600], ["forbidden"]),
+        (130, 140, -600, {}, [100, -600], ["forbidden"]),
+        (130, 140, 200, {}, [100], []),
+        (130, 155, 200, {}, [100], ["lost"]),
+        (50, 60, 200, {}, [], ["lost"]),
+    ],
+)
+def test_a_rule_takes_the_place_of_one_that_has_just_gone(deleted, inserted, moment, conf, dates, expected):
+    ledger = Ledger()
+    ledger.record(2, "times_0", at(100), {}, at(0))
+    ledger.record(2, "times_0", None, None, at(deleted))
+    ledger.record(1, "times_0", at(moment), conf, at(inserted))
+    runs = [
+        Run("times_0", at(date), at(101), {}) if date == 100 else Run("times_0", at(date), at(inserted), conf)
+        for date in dates
+    ]
+    assert [name for name, found in ledger.judge(runs).items() if found] == expected
+
+
 def test_an_outage_excuses_a_withdrawn_run_and_a_restart_does_not():
     edits = [ROW, (90, None, None)]
     assert findings("events", edits, [RUN], outages=[(85, 99)]) == []
