@@ -133,7 +133,7 @@ FAULTS = (
         "core.outcomes.history:History._has_anothers_key",
         "return any(",
         "return False and any(",
-        seed=1207,
+        seed=1935,
     ),
 )
 
