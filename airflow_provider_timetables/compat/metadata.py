@@ -173,6 +173,10 @@ def stored_hashes(dag_ids: Collection[str], read: Fetch | None = None) -> dict[s
     return dict((read or fetch)(_newest(only_hashes=True).params(dag_ids=list(dag_ids))))
 
 
+def stored_hash(session: Any, dag_id: str) -> str | None:
+    return stored_hashes([dag_id], fetch_in(session)).get(dag_id)
+
+
 def newest_stored(session: Any, dag_ids: Collection[str]) -> list[Any]:
     """Their rows of `serialized_dag`."""
     return session.scalars(_newest(only_hashes=False).params(dag_ids=list(dag_ids))).unique().all()

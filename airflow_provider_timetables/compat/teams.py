@@ -32,15 +32,7 @@ def team_of(dag_id: str | None) -> str | None:
 
 def owner_of(dag_id: str) -> str | None:
     """Unlike `team_of`, it raises where the metadata database does not answer."""
-    if not enabled():
-        return None
-    from airflow.models.dag import DagModel
-    from sqlalchemy import select
-
-    from .metadata import fetch
-
-    bundles = fetch(select(DagModel.bundle_name).where(DagModel.dag_id == dag_id))
-    return by_bundle().get(bundles[0][0]) if bundles else None
+    return by_bundle().get(_stored_bundle(dag_id)) if enabled() else None
 
 
 def is_known(dag_id: str | None) -> bool:
@@ -93,14 +85,20 @@ def _is_answered() -> bool:
 def _bundle_of(dag_id: str | None) -> str | None:
     if not enabled() or is_supervised() or is_metadata_blocked():
         return None
+    from sqlalchemy.exc import SQLAlchemyError
+
+    try:
+        return _stored_bundle(dag_id)
+    except SQLAlchemyError:
+        # Users' own tests need no metadata database.
+        return None
+
+
+def _stored_bundle(dag_id: str | None) -> str | None:
     from airflow.models.dag import DagModel
-    from sqlalchemy import exc, select
+    from sqlalchemy import select
 
     from .metadata import fetch
 
-    try:
-        rows = fetch(select(DagModel.bundle_name).where(DagModel.dag_id == dag_id))
-    except exc.SQLAlchemyError:
-        # Users' own tests need no metadata database.
-        return None
+    rows = fetch(select(DagModel.bundle_name).where(DagModel.dag_id == dag_id))
     return rows[0][0] if rows else None

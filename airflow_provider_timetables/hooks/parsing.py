@@ -51,7 +51,7 @@ def write_dag(original: Callable[..., Any], *args: Any, **kwargs: Any) -> bool:
             _unless_locked(session, lambda: dags.leave(session, dag.dag_id))
         return written
     clock = now()
-    if _stored_hash(session, dag.dag_id):
+    if metadata.stored_hash(session, dag.dag_id):
         _unless_locked(session, lambda: adopt(session, dag.dag_id, clock))
     call.arguments["min_update_interval"] = None
 
@@ -64,13 +64,9 @@ def write_dag(original: Callable[..., Any], *args: Any, **kwargs: Any) -> bool:
     # Without a cache, each parse asks the source itself.
     read_at = {key: clock if date is None else Instant(round(date * SECOND)) for key, date in dates.items()}
     session.flush()
-    if dag_hash := _stored_hash(session, dag.dag_id):
+    if dag_hash := metadata.stored_hash(session, dag.dag_id):
         _unless_locked(session, lambda: dags.note_parse(session, dag.dag_id, read_at, dag_hash, clock))
     return stored
-
-
-def _stored_hash(session: Any, dag_id: str) -> str | None:
-    return metadata.stored_hashes([dag_id], metadata.fetch_in(session)).get(dag_id)
 
 
 def _unless_locked(session: Any, write: Callable[[], None]) -> None:

@@ -19,10 +19,9 @@ from . import outcomes, tables
 MADE_UP_EVENT = "timetable_start_missed"
 
 
-def create(session: Any, stored: StoredDag, run: NewRun, job_id: int | None = None) -> list[Outcome]:
-    """Gives the outcomes, which must be saved in the same transaction."""
-    run_id = new_runs.create_run(session, stored, run, conf_of(run), run.note, job_id)
-    return outcomes_of(run, run_id)
+def create(session: Any, stored: StoredDag, run: NewRun, job_id: int | None = None) -> str:
+    """Gives the run's id. Its outcomes must be saved in the same transaction."""
+    return new_runs.create_run(session, stored, run, conf_of(run), run.note, job_id)
 
 
 def make_up(stored: StoredDag, run: NewRun, person: str) -> str | None:
@@ -41,9 +40,8 @@ def make_up(stored: StoredDag, run: NewRun, person: str) -> str | None:
         missed = [one.key for one in known if one.state == "missed"]
         # Another rule of the same time and conf keeps its own miss.
         missed = list(own.intersection(missed)) or missed
-        created = create(session, stored, run)
-        outcomes.save(session, stored.dag_id, created, now(), replacing=missed)
-        run_id = created[0].run_id
+        run_id = create(session, stored, run)
+        outcomes.save(session, stored.dag_id, outcomes_of(run, run_id), now(), replacing=missed)
         about = json.dumps({"edit": f"Start the missed run of {to_datetime(run.due).isoformat()}"})
         session.add(Log(MADE_UP_EVENT, owner=person, dag_id=stored.dag_id, run_id=run_id, extra=about))
     return run_id

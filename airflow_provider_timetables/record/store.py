@@ -60,7 +60,7 @@ class SqlStore:
 
     def leave(self, dag_id: str, dag_hash: str) -> None:
         with self._transaction() as session:
-            if metadata.stored_hashes([dag_id], metadata.fetch_in(session)).get(dag_id) == dag_hash:
+            if metadata.stored_hash(session, dag_id) == dag_hash:
                 dags.leave(session, dag_id)
 
     @contextmanager
@@ -121,7 +121,7 @@ class _Locked:
         return dags.tracking(self._session, self._dag_id)
 
     def stored_hash(self) -> str | None:
-        return metadata.stored_hashes([self._dag_id], self._fetch).get(self._dag_id)
+        return metadata.stored_hash(self._session, self._dag_id)
 
     def state(self, dag_id: str | None = None) -> DagState | None:
         return next(iter(metadata.dag_states([dag_id or self._dag_id], self._fetch).values()), None)
@@ -133,7 +133,7 @@ class _Locked:
         return AssetGate(self._session, stored.dag) if is_gated(stored.dag) else None
 
     def create_run(self, stored: StoredDag, run: NewRun) -> str:
-        return new_runs.create_run(self._session, stored, run, runs.conf_of(run), run.note, self._job_id)
+        return runs.create(self._session, stored, run, self._job_id)
 
     def save_outcomes(self, decided: Sequence[Outcome], now: Instant) -> None:
         outcomes.save(self._session, self._dag_id, decided, now)

@@ -18,9 +18,9 @@ from . import STAND_DOWN
 log = logging.getLogger(__name__)
 
 PROCESS_NAME = "airflow-timetables-watcher"
-# A watcher that fails by itself would probably fail again, and each start costs seconds of CPU.
 # It asks on the thread that stores everyone's DAGs.
 LOCK_SECONDS = 0.1
+# A watcher that fails by itself would probably fail again, and each start costs seconds of CPU.
 PAUSE_AFTER_FAILURE_SECONDS = 30
 
 # The working directory must not shadow modules.
