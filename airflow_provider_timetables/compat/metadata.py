@@ -98,14 +98,6 @@ def change(statement: Any) -> bool:
         return session.execute(statement.execution_options(synchronize_session=False)).rowcount > 0
 
 
-def answers() -> bool:
-    """Tells an outage from the failure of one statement. Drivers raise the same errors for both."""
-    try:
-        return bool(fetch(sa.select(sa.literal(1))))
-    except sa.exc.SQLAlchemyError:
-        return False
-
-
 def _instant(value: datetime | None) -> Instant | None:
     return None if value is None else from_datetime(value)
 
