@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from ..core.calendars.days import DayFields, Days, pack_days
-from ..core.calendars.doubts import Doubt
+from ..core.calendars.stages import Doubt
 from ..core.calendars.windows import ALWAYS, BlackoutRows, pack_windows
 from ..core.time.english import counted
 from ..core.time.instants import DAY, FIRST_DAY, LAST_DAY, Day, Span, from_date, wall_on

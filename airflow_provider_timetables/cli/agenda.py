@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from ..clock import now
 from ..compat.dags import default_zone
 from ..core.time.english import listing, local_time
 from ..core.time.instants import MINUTE, Span
 from ..core.time.zones import get_zone, zone_name
 from ..errors import InvalidValue
 from ..reports.agenda import agendas, time_in
-from ..timetables.boundary import now
 from .reporting import Columns, entry_row, for_reading, needs_metadata, parse_when
 from .terminal import Terminal, UsageError
 

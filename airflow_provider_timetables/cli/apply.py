@@ -9,8 +9,9 @@ from contextlib import contextmanager
 
 from ..core.time.english import counted
 from ..core.time.zones import get_zone, zone_name
-from ..editing import named_rows, schedule_files, storage
+from ..editing import named_rows, storage
 from ..editing.editable import BlackoutsTable, EditableTable, EventsTable, HolidaysTable, TimesTable
+from ..editing.files import schedule_files
 from ..editing.named_rows import Apply, NameRows, Owners, Tables, Writes
 from ..editing.pipeline import commit, preview
 from ..editing.rules import RulesOfAnyDag

@@ -6,12 +6,12 @@ from argparse import Namespace
 
 import sqlalchemy as sa
 
+from ..clock import now
 from ..compat import metadata
 from ..compat.dags import default_zone
 from ..core.time.english import counted
 from ..record import cleaning, schema
 from ..reports.dag import DagReport
-from ..timetables.boundary import now
 from .reporting import needs_metadata, parse_when
 from .terminal import Terminal
 

@@ -20,12 +20,12 @@ from ..core.time.zones import get_zone, zone_name
 from ..editing import table_edits
 from ..editing.editable import EditableTable, EventsTable, HolidaysTable, TableRow
 from ..editing.export import Batch
-from ..editing.files import read_file
-from ..editing.options import FileOptions
+from ..editing.files.any_format import read_file
+from ..editing.files.options import FileOptions
+from ..editing.files.spreadsheet import as_csv
 from ..editing.pipeline import commit, preview
 from ..editing.planning import conf_of
 from ..editing.rules import OPTIONS, RulesTable
-from ..editing.spreadsheet import as_csv
 from ..editing.storage import RowWrite
 from ..errors import TimetablesError
 from ..sources.sql.client import writing

@@ -8,7 +8,7 @@ from contextlib import closing
 from itertools import chain, repeat
 
 from ..editing.export import Batch, export_rows
-from ..editing.spreadsheet import as_csv
+from ..editing.files.spreadsheet import as_csv
 from .apply import export_named_rows
 from .editing import chosen_table, rare_garbage_collection
 from .terminal import Terminal, UsageError, escaped

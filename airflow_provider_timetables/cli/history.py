@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timezone, tzinfo
 
+from ..clock import now
 from ..core.rules.conf import conf_of_run, key_value
 from ..core.time.english import counted, listing, local_time
 from ..core.time.stamps import parse_stamp
@@ -20,7 +21,6 @@ from ..reports.rules import rule_rows
 from ..sources.sql import schema
 from ..sources.sql.client import writing
 from ..sources.sql.history import RowEdit, is_kept, read_edits
-from ..timetables.boundary import now
 from .reporting import needs_metadata, parse_when
 from .terminal import Terminal, UsageError, local_and_utc
 

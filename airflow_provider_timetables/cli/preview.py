@@ -18,6 +18,7 @@ from typing import cast
 from rich.table import Table
 from rich.text import Text
 
+from ..clock import now
 from ..compat.dags import bounds_of, inner_timetable, load_file
 from ..compat.metadata import StoredDag
 from ..compat.protocols import SerializedDag
@@ -34,7 +35,6 @@ from ..reports.dag import DagReport
 from ..reports.entries import blackouts, days_off
 from ..reports.row_statuses import replacing_rows
 from ..timetables.base import BaseTimetable
-from ..timetables.boundary import now
 from .reporting import (
     about_rows,
     broken_rules,

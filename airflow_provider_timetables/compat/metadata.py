@@ -26,6 +26,7 @@ from .protocols import SerializedDag
 from .sessions import Fetch as Fetch
 from .sessions import autocommit, fetch, fetch_in
 from .sessions import transaction as transaction
+from .times import maybe_instant, to_bounds
 
 LOGICAL_DATE = DagRun.logical_date if AIRFLOW >= (3, 0) else DagRun.execution_date
 ACTIVE = sa.not_(DagModel.is_stale) if AIRFLOW >= (3, 0) else DagModel.is_active
@@ -67,10 +68,6 @@ class DagState(NamedTuple):
 def change(statement: Insert | Update | Delete) -> bool:
     with autocommit() as session:
         return session.connection().execute(statement).rowcount > 0
-
-
-def _instant(value: datetime | None) -> Instant | None:
-    return None if value is None else from_datetime(value)
 
 
 def one_of(column: ColumnElement[str], dag_ids: Collection[str]) -> ColumnElement[bool]:
@@ -223,15 +220,13 @@ def _loaded(stored: SerializedDagModel, session: Session) -> StoredDag | None:
         return None
     stored.load_op_links = False
     return as_stored(stored.dag, session)._replace(
-        dag_hash=stored.dag_hash, stored_at=_instant(stored.last_updated)
+        dag_hash=stored.dag_hash, stored_at=maybe_instant(stored.last_updated)
     )
 
 
 def as_stored(dag: SerializedDag, session: Session) -> StoredDag:
     team = DagModel.get_team_name(dag.dag_id, session=session) if teams.enabled() else None
-    earliest, latest, catchup = dag._time_restriction
-    bounds = Bounds(_instant(earliest), _instant(latest), catchup)
-    return StoredDag(dag.dag_id, "", dag, inner_timetable(dag), bounds, team)
+    return StoredDag(dag.dag_id, "", dag, inner_timetable(dag), to_bounds(dag._time_restriction), team)
 
 
 def end_watcher_jobs() -> None:
@@ -245,7 +240,7 @@ def origin() -> str:
     with autocommit() as session:
         # The first template is written when the database is created, and `db clean` leaves it alone.
         created = session.scalar(sa.select(LogTemplate.created_at).order_by(LogTemplate.id).limit(1))
-        return f"{session.get_bind().engine.url.database} {_instant(created)}"
+        return f"{session.get_bind().engine.url.database} {maybe_instant(created)}"
 
 
 def touched_runs(dag_ids: Collection[str], since: Instant) -> set[tuple[str, Instant, Instant, str]]:

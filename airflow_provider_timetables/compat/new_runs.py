@@ -24,7 +24,7 @@ from ..core.planning.schedule import Run
 from ..core.time.instants import to_datetime
 from . import AIRFLOW
 from .metadata import StoredDag
-from .timestamps import storable
+from .times import storable, to_data_interval, to_pendulum
 
 _KEY_CHARACTERS = 100
 _DAGS = DagModel.__table__
@@ -40,9 +40,8 @@ def create_run(
     job_id: int | None,
 ) -> str:
     """Queues the run and gives its id. Without `job_id`, a command asked for it."""
-    start, end = (pendulum.instance(to_datetime(at)) for at in run.span)
-    date = pendulum.instance(to_datetime(run.logical_date))
-    kind = {"run_type": types.DagRunType.SCHEDULED, "data_interval": DataInterval(start, end)}
+    interval, date = to_data_interval(run.span), to_pendulum(run.logical_date)
+    kind = {"run_type": types.DagRunType.SCHEDULED, "data_interval": interval}
     dates: dict[str, object] = {
         "execution_date": date,
         "external_trigger": False,
@@ -52,12 +51,12 @@ def create_run(
         name = stored.dag.timetable.generate_run_id(logical_date=date, **kind)
         dates["run_id"] = _with_key(name, run)
     else:
-        due = pendulum.instance(to_datetime(run.due))
+        due = to_pendulum(run.due)
         by = types.DagRunTriggeredByType.CLI if job_id is None else types.DagRunTriggeredByType.TIMETABLE
         dates = {"logical_date": date, "run_after": due, "triggered_by": by}
         # Runs that share a due time need ids of their own, and a clash would end the transaction.
         nudge = max(run.logical_date - run.span.start, 0)
-        named_for = max(due, end).add(microseconds=nudge) if AIRFLOW >= (3, 2) else date
+        named_for = max(due, interval.end).add(microseconds=nudge) if AIRFLOW >= (3, 2) else date
         names = (
             _with_key(
                 stored.dag.timetable.generate_run_id(run_after=named_for.add(microseconds=step), **kind), run

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from airflow import settings
+from sqlalchemy.exc import StatementError
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.expression import Executable
 
@@ -41,3 +42,13 @@ def fetch_in(session: Session) -> Fetch:
 def fetch(statement: Executable, values: Mapping[str, object] | None = None) -> list[Any]:
     with autocommit() as session:
         return fetch_in(session)(statement, values)
+
+
+@contextmanager
+def without_values() -> Iterator[None]:
+    """Keeps confs and labels out of a failed statement's error, which Airflow logs and shows."""
+    try:
+        yield
+    except StatementError as error:
+        error.hide_parameters = True
+        raise

@@ -7,7 +7,6 @@ from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 
-import pendulum
 import sqlalchemy as sa
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
@@ -21,6 +20,7 @@ from ..core.time.instants import EARLIEST, Instant, Span, from_datetime, from_ti
 from . import AIRFLOW
 from .metadata import as_stored, each_stored, one_of
 from .sessions import autocommit, fetch
+from .times import to_pendulum
 
 # Airflow 2 has no `run_after`, and starts a scheduled run at the end of its interval.
 _DUE = DagRun.run_after if AIRFLOW >= (3, 0) else DagRun.data_interval_end
@@ -48,7 +48,7 @@ class StockDag(NamedTuple):
 
     def runs_from(self, earliest: Instant) -> Iterator[StockRun]:
         ends = max(earliest, self.bounds.earliest or EARLIEST), self.bounds.latest
-        first, last = (None if at is None else pendulum.instance(to_datetime(at)) for at in ends)
+        first, last = (None if at is None else to_pendulum(at) for at in ends)
         restriction, interval = TimeRestriction(first, last, catchup=True), None
         while info := self.timetable.next_dagrun_info(
             last_automated_data_interval=interval, restriction=restriction
@@ -65,9 +65,7 @@ class StockDag(NamedTuple):
             step = from_timedelta(delta)
             earliest += max(first - next_run.due, 0) // step * step
         elif delta is None and first > next_run.due:
-            interval = self.timetable.infer_manual_data_interval(
-                run_after=pendulum.instance(to_datetime(first))
-            )
+            interval = self.timetable.infer_manual_data_interval(run_after=to_pendulum(first))
             earliest = max(earliest, min(from_datetime(interval.start), first))
         return (one for one in self.runs_from(earliest) if one.run_after >= max(first, next_run.due))
 

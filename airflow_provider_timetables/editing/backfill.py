@@ -16,9 +16,8 @@ from ..core.time.zones import day_span, local_day
 from ..errors import InvalidValue, TimetablesError
 from ..record import backfill
 from ..reports.dag import DagReport
-from .dag_edits import require_answers
+from .dag_edits import OpenReport, ReportEdit, require_answers
 from .pipeline import Plan
-from .report_edits import OpenReport, ReportEdit
 
 MOST_RUNS = 20_000
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ..core.outcomes.keys import run_key
 from ..core.outcomes.timeline import Timeline, Verdict
+from ..core.planning.narrowed import OneSeries
 from ..core.planning.occurrences import Occurrence
-from ..core.planning.one_series import OneSeries
 from ..core.planning.schedule import Schedule
 from ..core.rules.conf import Conf, RowDetail, key_value, series_of_value
 from ..core.rules.cron_rows import RuleRows

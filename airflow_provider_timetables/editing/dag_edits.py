@@ -29,7 +29,7 @@ from ..timetables.rule_table import RuleTable
 from . import storage
 from .editable import EditableTable, EventsTable, TableRow
 from .inputs import Value
-from .pipeline import ChangedMeanwhile, Edit, Plan
+from .pipeline import ChangedMeanwhile, Edit, Effect, Plan
 from .storage import RowTexts, RowWrite
 
 Kind = TypeVar("Kind", bound=TableSource)
@@ -222,3 +222,20 @@ def _own_source(dag: DagReport, kind: type[Kind], table: str) -> Kind | None:
 
 def _likely_conn_id(dag: DagReport) -> str:
     return next((one.conn_id for one in dag.table_sources.values()), "schedules")
+
+
+class OpenReport(NamedTuple):
+    dag: DagReport
+    writer: str | None
+
+
+@dataclass(frozen=True)
+class ReportEdit(Edit[OpenReport, Effect]):
+    """One that writes to the record, and to none of users' tables."""
+
+    dag: DagReport
+
+    @contextmanager
+    def open(self, writer: str | None) -> Iterator[OpenReport]:
+        # Rows and runs may have changed while the question was open.
+        yield OpenReport(self.dag if writer is None else self.dag.reloaded(), writer)

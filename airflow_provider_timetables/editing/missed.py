@@ -11,10 +11,9 @@ from ..core.outcomes.runs import NewRun
 from ..core.time.instants import Span
 from ..errors import TimetablesError
 from ..record.runs import make_up
-from .dag_edits import require_answers
+from .dag_edits import OpenReport, ReportEdit, require_answers
 from .inputs import SILENT, Feedback
 from .pipeline import ChangedMeanwhile, Plan
-from .report_edits import OpenReport, ReportEdit
 
 _GONE = "That run has been started, or is no longer in the schedule. Look at it again."
 

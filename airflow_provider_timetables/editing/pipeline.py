@@ -121,7 +121,7 @@ def _add_to_audit_log(entry: AuditEntry, person: str) -> bool:
     from airflow.models.log import Log
 
     from ..compat import metadata
-    from ..compat.statements import without_values
+    from ..compat.sessions import without_values
 
     details = {name: value for name, value in entry.details.items() if value}
     extra = json.dumps({"edit": entry.summary, **details}, ensure_ascii=False)

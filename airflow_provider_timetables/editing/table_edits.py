@@ -10,10 +10,10 @@ from unicodedata import normalize
 
 from sqlalchemy.engine import Connection
 
+from ..clock import now
 from ..core.time.instants import DAY, EARLIEST, LATEST
 from ..core.time.stamps import as_text
 from ..errors import InvalidValue
-from ..timetables.boundary import now
 from . import storage
 from .editable import REPLACING, EditableTable, EventsTable, HolidaysTable, TableRow
 from .inputs import READERS, Feedback, Problems

@@ -14,10 +14,12 @@ from airflow.timetables.base import DagRunInfo
 from airflow.utils.types import DagRunType
 from sqlalchemy.orm import Session
 
+from ..clock import now
 from ..compat import callers, metadata
 from ..compat.dags import inner_timetable
 from ..compat.protocols import Dag, SerializedDag
-from ..compat.statements import without_values
+from ..compat.sessions import without_values
+from ..compat.times import to_data_interval, to_pendulum
 from ..core.outcomes.runs import NewRun
 from ..core.planning.schedule import Bounds
 from ..core.rules.conf import UNKNOWN_CONF, series_key
@@ -28,7 +30,6 @@ from ..record.dags import read_record
 from ..sources.client import TableClient
 from ..sources.events import EventTable
 from ..timetables.base import BaseTimetable
-from ..timetables.boundary import now, to_data_interval, to_pendulum
 from . import internals
 
 Conf = dict[str, object]

@@ -13,17 +13,17 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from .. import settings
+from ..clock import now
 from ..compat import dag_versions, locks, metadata
 from ..compat.dags import cache_scope, inner_timetable, our_payload
 from ..compat.protocols import Dag
-from ..compat.statements import without_values
+from ..compat.sessions import without_values
 from ..core.time.instants import SECOND, Instant
 from ..record import dags, schema
 from ..record.adoption import adopt
 from ..sources.cache import RESTORED, Cache
 from ..sources.reader import Reader
 from ..timetables.base import BaseTimetable
-from ..timetables.boundary import now
 from ..timetables.snapshots import codec
 from ..timetables.snapshots.snapshot import Snapshot
 

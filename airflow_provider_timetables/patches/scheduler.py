@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 from airflow.configuration import conf
 from sqlalchemy.orm import Session
 
+from ..clock import Clock
 from ..compat import metadata
 from ..compat.asset_queue import hiding_events
-from ..compat.statements import without_values
+from ..compat.sessions import without_values
 from ..record.store import SqlStore
 from ..scheduler.asset_holds import AssetHolds
 from ..scheduler.loop import LOCK_SECONDS, Scheduling
-from ..timetables.boundary import Clock
 
 if TYPE_CHECKING:
     from airflow.jobs.scheduler_job_runner import SchedulerJobRunner

@@ -17,7 +17,7 @@ from ..core.reasons import BROKEN, DRAINING, GONE, NO_SCHEDULED_RUNS, PAUSED, Re
 from ..core.time.instants import DAY, Instant
 from ..timetables.snapshots.snapshot import Snapshot
 from .following import follow
-from .ports import DagRow, Outcomes
+from .ports import DagRow, DagView, Outcomes
 from .tracking import PARSE_TIME, Fresh, Tracking
 
 # Runs from before there was a record are entered in it for so long back, as an edit could still move them.
@@ -128,6 +128,15 @@ def halt_of(state: DagState) -> Reason | None:
     return DRAINING if state.draining else None if state.takes_runs else NO_SCHEDULED_RUNS
 
 
+def hindrance(alert_dag: DagState | None) -> str | None:
+    """Why an `on_missed` DAG cannot run, if so."""
+    if alert_dag is None:
+        return "is not a DAG that Airflow has"
+    if not alert_dag.active:
+        return "has lost its file or has an import error"
+    return "is paused" if alert_dag.paused else None
+
+
 def first_seen(stored: StoredDag, now: Instant) -> Instant:
     """For a DAG that was deployed before there was a record. What was due inside grace is still owed."""
     return now if stored.stored_at is None else min(stored.stored_at, now - stored.snapshot.schedule.grace)
@@ -140,3 +149,32 @@ def _first_progress(stored: StoredDag, past: Outcomes, at: Instant) -> Progress:
     due = schedule.intervals.due_of(last)
     moves = schedule.displaces or any(part.workdays for part in schedule.parts)
     return Progress(at, min(at - 1, max(at - ADOPTED, due - DAY) if moves else at), last_run_due=due)
+
+
+class KeptRecord:
+    """What the scheduler keeps across turns and stored copies, since decoding it can take long."""
+
+    def __init__(self) -> None:
+        self._tracking: tuple[Instant | None, Tracking] | None = None
+        self._waits: tuple[Instant | None, Waits] | None = None
+        self._in_force: tuple[object, Snapshot] | None = None
+
+    def read(self, stored: StoredDag, dag: DagView, now: Instant) -> DagRecord:
+        tracked_at, waits_at = (dag.row.tracked_at, dag.row.waits_at) if dag.row else (None, None)
+        if self._tracking is None or self._tracking[0] != tracked_at:
+            self._tracking = tracked_at, decode_tracking(dag.tracking())
+        # Changes that are still marked were never committed.
+        if self._waits is None or self._waits[0] != waits_at or self._waits[1].changed:
+            self._waits = waits_at, Waits(dag.outcomes.waits() if waits_at else ())
+        return DagRecord.of(stored, dag.row, self._tracking[1], dag.outcomes, now, self._waits[1])
+
+    def committed(self, record: DagRecord) -> None:
+        record.waits.changed.clear()
+        self._tracking, self._waits = (record.tracked_at, record.tracking), (record.waits_at, record.waits)
+
+    def in_force(self, record: DagRecord) -> Snapshot:
+        tracking = record.tracking
+        basis = tracking.dag_hash, tracking.fresh, tracking.edits.first_ids, tracking.for_all_series
+        if self._in_force is None or self._in_force[0] != basis:
+            self._in_force = basis, tracking.in_force(record.stored.snapshot, tracking.followed_at)
+        return self._in_force[1]

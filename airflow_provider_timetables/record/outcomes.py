@@ -16,6 +16,7 @@ from sqlalchemy.orm import Session
 from sqlalchemy.sql.expression import ColumnElement, CompoundSelect, Select
 
 from ..compat.metadata import AUTOMATED, LOGICAL_DATE, Fetch
+from ..compat.times import maybe_instant
 from ..compat.xcoms import value_in_run
 from ..core import reasons
 from ..core.outcomes.outcome import RAN, ActiveRun, Outcome, PastRun, State, past_run
@@ -247,7 +248,7 @@ def outcome_in(row: Row) -> Outcome:
         row.run_id,
         span,
         span is not None and row.run_state is None,
-        row.logical_date and from_datetime(row.logical_date),
+        maybe_instant(row.logical_date),
         row.series_end,
         None if row.key_value is None else row.series,
         row.key_value,

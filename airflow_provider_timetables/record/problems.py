@@ -13,10 +13,11 @@ from sqlalchemy.sql.expression import ColumnElement
 
 from ..compat import new_runs
 from ..compat.sessions import Fetch, fetch_in
+from ..compat.times import maybe_instant
 from ..core.outcomes.outcome import State
 from ..core.outcomes.overdue import RunTimes
 from ..core.outcomes.problems import REPORTED_FOR, Problem
-from ..core.time.instants import HOUR, Instant, Span, from_datetime, to_datetime
+from ..core.time.instants import HOUR, Instant, Span, to_datetime
 from .outcomes import ITS_RUN, WITH_RUN, outcome_in, run_state
 from .schema import in_batches, outcomes, problems
 
@@ -95,7 +96,7 @@ def run_times(fetch: Fetch, dag_id: str, *conditions: ColumnElement[bool]) -> It
     query = WITH_RUN.add_columns(DagRun.start_date, DagRun.end_date, is_first)
     query = query.select_from(outcomes.outerjoin(DagRun.__table__, ITS_RUN))
     for row in fetch(query.where(outcomes.c.dag_id == dag_id, *conditions)):
-        started, ended = (at and from_datetime(at) for at in (row.start_date, row.end_date))
+        started, ended = map(maybe_instant, (row.start_date, row.end_date))
         yield RunTimes(
             outcome_in(row), row.run_state and run_state(row.run_state), started, ended, bool(row.is_first)
         )

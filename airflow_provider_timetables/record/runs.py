@@ -7,13 +7,13 @@ import json
 from airflow.models.log import Log
 from sqlalchemy.orm import Session
 
+from ..clock import now
 from ..compat import metadata, new_runs
 from ..compat.metadata import StoredDag
 from ..core.outcomes.keys import keys_of, outcome_for
 from ..core.outcomes.outcome import Outcome, Status
 from ..core.outcomes.runs import NewRun
 from ..core.time.instants import to_datetime
-from ..timetables.boundary import now
 from . import outcomes, schema
 
 MADE_UP_EVENT = "timetable_start_missed"

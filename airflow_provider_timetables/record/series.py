@@ -9,6 +9,7 @@ from airflow.models.dagrun import DagRun
 from sqlalchemy.engine import Row
 from sqlalchemy.sql.expression import Select
 
+from ..clock import now
 from ..compat import metadata
 from ..compat.metadata import AUTOMATED, LOGICAL_DATE, Fetch
 from ..core.outcomes.outcome import conf_series
@@ -16,7 +17,6 @@ from ..core.planning.schedule import Schedule
 from ..core.planning.series_options import NO_OPTIONS, SeriesOptions
 from ..core.rules.conf import Conf, conf_of_run, key_value, series_key
 from ..core.time.instants import Instant, Span, from_datetime, to_datetime
-from ..timetables.boundary import now
 from . import schema
 from .dags import read_record
 from .outcomes import HAS_A_RUN, ITS_RUN, StoredOutcomes

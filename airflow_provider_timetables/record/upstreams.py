@@ -12,8 +12,7 @@ from ..core.outcomes.conditions import FindUpstream
 from ..core.outcomes.upstreams import OwnUpstream, StockUpstream, Upstream
 from ..core.reasons import Reason
 from ..core.time.instants import Instant
-from .dag_record import halt_of
-from .kept_record import KeptRecord
+from .dag_record import KeptRecord, halt_of
 from .ports import DagView
 
 ViewOf = Callable[[str], DagView]

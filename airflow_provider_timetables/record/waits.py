@@ -14,9 +14,10 @@ from sqlalchemy.orm import Session
 from sqlalchemy.sql.expression import Select
 
 from ..compat.metadata import LOGICAL_DATE, Fetch, has_a_file
+from ..compat.times import maybe_instant
 from ..core.outcomes.waits import Awaited, Wait, Waits
 from ..core.reasons import Reason
-from ..core.time.instants import SECOND, Instant, from_datetime, to_datetime
+from ..core.time.instants import SECOND, Instant, to_datetime
 from .schema import dags, in_batches, outcomes, waits
 
 # An upstream that is edited all the time has its waits judged again no more often than this.
@@ -35,7 +36,7 @@ def _awaited(row: Row) -> Awaited | None:
         return None
     other = None if row.awaited_dag_id == row.dag_id else row.awaited_dag_id
     names = row.awaited_run_id, row.awaited_key, row.awaited_state
-    date = row.awaited_date and from_datetime(row.awaited_date)
+    date = maybe_instant(row.awaited_date)
     return Awaited(
         Reason.stored(row.reason_code, row.reason), row.until, other, *names, date, row.awaited_version
     )

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from itertools import islice
-from typing import NamedTuple
+from itertools import islice, takewhile
+from typing import NamedTuple, cast
 
 from ..compat import metadata, stock_dags
+from ..compat.metadata import DagState
+from ..compat.stock_dags import NextRun
+from ..core import reasons
 from ..core.outcomes.keys import keys_of
+from ..core.outcomes.outcome import State, Status
 from ..core.time.english import counted
 from ..core.time.instants import Instant, Span
+from ..record.dag_record import halt_of
 from .batch import Batch, of_a_period
 from .dag import DagReport, UnknownKey
 from .entries import ReportLine
 from .live_rows import Admits
-from .stock_agenda import stock_plan, stock_runs
 
 _LOOKED_UP = 50
 
@@ -76,11 +80,11 @@ def _of_ours(dag: DagReport, span: Span, most: int, with_beyond: bool) -> DagAge
 
 
 def _of_stock_dags(dag_ids: Collection[str], batch: Batch, span: Span, most: int) -> Iterator[DagAgenda]:
-    states, runs = metadata.dag_states(dag_ids), stock_runs(dag_ids, span, most + 1)
+    states, runs = metadata.dag_states(dag_ids), _stock_runs(dag_ids, span, most + 1)
     coming = {dag_id: one for dag_id, one in stock_dags.next_runs(dag_ids).items() if one.due <= span.end}
     for dag_id, load in stock_dags.loaders(coming):
         try:
-            plan = list(stock_plan(load(), coming[dag_id], states[dag_id], span, batch.now, most + 1))
+            plan = list(_stock_plan(load(), coming[dag_id], states[dag_id], span, batch.now, most + 1))
         except Exception as error:
             yield _left_out(dag_id, metadata.load_failure(error))
             runs.pop(dag_id, None)
@@ -93,3 +97,24 @@ def _of_stock_dags(dag_ids: Collection[str], batch: Batch, span: Span, most: int
 
 def _left_out(dag_id: str, why: str) -> DagAgenda:
     return DagAgenda(dag_id, notes=[f"{dag_id} is left out, because it cannot be loaded: {why}"])
+
+
+def _stock_runs(dag_ids: Collection[str], span: Span, most: int) -> dict[str, list[ReportLine]]:
+    """Up to `most` for each DAG, failed ones first."""
+    found: dict[str, list[ReportLine]] = {}
+    for dag_id, at, run_id, state in stock_dags.scheduled_runs(dag_ids, span, most):
+        status = Status(cast(State, state), reasons.NONE, at, run_id)
+        found.setdefault(dag_id, []).append(ReportLine(at, status, in_airflow=True))
+    return found
+
+
+def _stock_plan(
+    dag: stock_dags.StockDag, next_run: NextRun, state: DagState, span: Span, now: Instant, most: int
+) -> Iterator[ReportLine]:
+    """What Airflow has not made a run for yet. Without catchup, it will pass over what is overdue."""
+    halted = halt_of(state)
+    first = span.start if dag.bounds.catchup else max(span.start, now if halted else min(now, next_run.due))
+    times = (one.run_after for one in dag.runs_after(next_run, first))
+    for at in islice(takewhile(lambda at: at <= span.end, times), most):
+        reason = halted or (reasons.WAITING if at <= now else reasons.NONE)
+        yield ReportLine(at, Status("paused" if halted else "planned", reason, at))

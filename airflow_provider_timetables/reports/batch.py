@@ -7,13 +7,13 @@ from contextlib import closing, contextmanager
 from difflib import get_close_matches
 from itertools import islice
 
+from ..clock import now
 from ..compat import metadata
 from ..compat.metadata import DagState, StoredDag
 from ..core.cached import cached_property
 from ..core.time.instants import DAY, Span
 from ..errors import TimetablesError
 from ..record.many import Records
-from ..timetables.boundary import now
 from .live_rows import Admits, Connections, LiveRows, SharedReads
 
 # Rolls and deferrals seldom reach further, so most DAGs can share one reading of their events.

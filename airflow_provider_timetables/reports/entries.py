@@ -10,9 +10,8 @@ from ..core.outcomes.keys import conf_key
 from ..core.outcomes.of_rows import rule_scopes, source_of
 from ..core.outcomes.outcome import RAN, Outcome, Status
 from ..core.outcomes.timeline import Timeline
+from ..core.planning.narrowed import OneRule, OneSeries
 from ..core.planning.occurrences import Occurrence
-from ..core.planning.one_rule import OneRule
-from ..core.planning.one_series import OneSeries
 from ..core.planning.part import BlackoutPeriod, Part
 from ..core.planning.schedule import Schedule
 from ..core.reasons import Reason

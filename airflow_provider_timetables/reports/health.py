@@ -11,6 +11,7 @@ from typing import NamedTuple, cast
 from ..compat import metadata
 from ..compat.dags import chained_tasks
 from ..core.outcomes.keys import conf_key
+from ..core.outcomes.of_rows import invalid_among
 from ..core.outcomes.overdue import unfinished
 from ..core.outcomes.problems import REPORTED_FOR
 from ..core.planning.part import Part
@@ -23,7 +24,7 @@ from ..core.time.moments import BACKWARD, merge
 from ..errors import InvalidValue
 from ..record import problems as stored_problems
 from ..record import schema
-from ..record.alerting import hindrance, invalid_among
+from ..record.dag_record import hindrance
 from ..sources.client import Table, TableClient
 from ..sources.events import replacement_of, row_status
 from ..sources.source import Source

@@ -16,7 +16,7 @@ from ..core.frozen import Rows
 from ..core.outcomes.edits import LOOSEN_AFTER
 from ..core.outcomes.of_rows import runs_of_rows
 from ..core.outcomes.timeline import Timeline
-from ..core.planning.one_series import OneSeries
+from ..core.planning.narrowed import OneSeries
 from ..core.planning.schedule import Schedule
 from ..core.reasons import Reason
 from ..core.rules.conf import Conf, key_value, series_of_value

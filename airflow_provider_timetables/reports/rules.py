@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from ..core import reasons
 from ..core.frozen import Rows, rows_of
 from ..core.outcomes.outcome import Status
+from ..core.planning.narrowed import OneRule
 from ..core.planning.occurrences import Occurrence
-from ..core.planning.one_rule import OneRule
 from ..core.planning.replacements import NAMED, Named
 from ..core.rules.conf import RowDetail, params_problem
 from ..core.rules.cron_rows import RuleRows

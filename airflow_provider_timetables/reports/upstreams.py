@@ -13,7 +13,7 @@ from ..core.outcomes.conditions import FindUpstream
 from ..core.outcomes.runs import NewRun
 from ..core.outcomes.timeline import Timeline, Verdict
 from ..core.outcomes.upstreams import Need, Needed, OwnUpstream, StockUpstream, need_of
-from ..core.planning.one_series import OneSeries
+from ..core.planning.narrowed import OneSeries
 from ..core.planning.series_options import UpstreamSpec
 from ..core.reasons import Reason
 from ..core.rules.conf import SeriesId, series_of_value

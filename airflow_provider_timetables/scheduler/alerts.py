@@ -5,17 +5,17 @@ from __future__ import annotations
 import logging
 from collections.abc import Collection, Iterator
 
+from ..clock import Clock
 from ..core import reasons
+from ..core.outcomes.of_rows import invalid_among
 from ..core.outcomes.overdue import late, unfinished
 from ..core.outcomes.problems import REPORTED_FOR, Alerting, Problem, ProblemKind, Subject, invalid
 from ..core.outcomes.timeline import Timeline
 from ..core.reasons import Reason
 from ..core.rules.conf import key_value
 from ..core.time.instants import DAY, MINUTE, Instant, Span, to_datetime
-from ..record.alerting import hindrance, invalid_among
-from ..record.dag_record import halt_of
+from ..record.dag_record import halt_of, hindrance
 from ..record.ports import LockedDag, Store
-from ..timetables.boundary import Clock
 from ..timetables.snapshots.snapshot import Snapshot
 from .turn import DagTurn
 

@@ -10,13 +10,12 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 
 from .. import settings
+from ..clock import Clock
 from ..compat.metadata import StoredDag
 from ..core.planning.spec import BlackoutSpec
 from ..core.time.instants import EARLIEST, MINUTE, Instant
-from ..record.dag_record import DagRecord
-from ..record.kept_record import KeptRecord
+from ..record.dag_record import DagRecord, KeptRecord
 from ..record.ports import Store, StoreUnavailable, rows_name
-from ..timetables.boundary import Clock
 from ..timetables.snapshots.snapshot import Snapshot
 from .loop import PAUSE
 from .readings import DOWN_AFTER, Readings

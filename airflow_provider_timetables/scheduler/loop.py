@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from msgspec import json
 
 from .. import settings
+from ..clock import Clock
 from ..compat.asset_gate import is_gated
 from ..compat.metadata import StoredDag
 from ..core.planning.schedule import Run
@@ -20,7 +21,6 @@ from ..record.dag_record import DagRecord
 from ..record.ports import Store, StoreUnavailable, Waking, rows_name
 from ..record.upstreams import Upstreams
 from ..record.uptime import OUTAGE_AFTER
-from ..timetables.boundary import Clock
 from .alerts import DagAlerts
 from .readings import DOWN_AFTER, Readings
 from .turn import DagTurn

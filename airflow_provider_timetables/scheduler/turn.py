@@ -10,6 +10,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from .. import metrics
+from ..clock import Clock
 from ..compat.metadata import StoredDag
 from ..core.outcomes.decision import LOOK_AHEAD, MOST_RUNS, Decision, Limits, decide
 from ..core.outcomes.lateness import with_halt
@@ -22,12 +23,10 @@ from ..core.reasons import DRAINING, GONE, NO_CONF_YET, NO_SCHEDULED_RUNS
 from ..core.rules.cron_rows import RuleRows
 from ..core.time.english import counted
 from ..core.time.instants import EARLIEST, SECOND, Instant, to_datetime
-from ..record.dag_record import DagRecord, halt_of
-from ..record.kept_record import KeptRecord
+from ..record.dag_record import DagRecord, KeptRecord, halt_of
 from ..record.ports import LockedDag, Store
 from ..record.runs import outcomes_of
 from ..record.upstreams import Upstreams
-from ..timetables.boundary import Clock
 from ..timetables.snapshots.snapshot import Snapshot
 
 log = logging.getLogger(__name__)

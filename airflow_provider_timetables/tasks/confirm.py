@@ -5,6 +5,7 @@ from datetime import timedelta
 from itertools import islice
 from typing import Any, NamedTuple
 
+from ..clock import now
 from ..compat.sdk import AirflowFailException, AirflowSkipException, BaseOperator
 from ..core.calendars.stages import Placement
 from ..core.outcomes.outcome import Outcome
@@ -15,7 +16,6 @@ from ..core.time.instants import DAY, Instant, Span, to_datetime
 from ..core.time.zones import local_day
 from ..errors import SourceError
 from ..record import SKIPPED_XCOM
-from ..timetables.boundary import now
 from . import current
 from .current import EventRow
 

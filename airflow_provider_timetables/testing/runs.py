@@ -7,6 +7,7 @@ from datetime import date, datetime, tzinfo
 from itertools import islice
 from typing import Any, NamedTuple
 
+from ..clock import now
 from ..compat.dags import bounds_of, inner_timetable
 from ..core.outcomes.edits import Edits
 from ..core.outcomes.outcome import Progress
@@ -20,7 +21,6 @@ from ..sources.table import TableSource
 from ..sources.variables import VariableSwitch
 from ..timetables.base import BaseTimetable
 from ..timetables.binding import Owner, offline_snapshot
-from ..timetables.boundary import now
 from ..timetables.snapshots.snapshot import Snapshot
 from .fakes import active, own_cache
 

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, TypeVar
 import pendulum
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
+from ..clock import now
 from ..compat.dags import OUR_PACKAGE, dags_using, in_task
 from ..compat.protocols import Dag
-from ..compat.timestamps import storable
+from ..compat.times import storable, to_bounds, to_data_interval, to_run_info, to_span
 from ..core.cached import cached_property
 from ..core.planning.schedule import Schedule
 from ..core.time.instants import Instant, Span, from_datetime
 from ..errors import InvalidValue, TimetablesError
 from .binding import Owner, take_snapshot
-from .boundary import now, to_bounds, to_data_interval, to_run_info, to_span
 from .definition import Definition
 from .description import describe, summarize
 from .snapshots import codec

@@ -12,8 +12,7 @@ from msgspec.structs import asdict, replace
 
 from .. import settings
 from ..core.frozen import Frozen
-from ..core.outcomes.deadlines import Deadline
-from ..core.outcomes.problems import Alerting
+from ..core.outcomes.problems import Alerting, Deadline
 from ..core.planning.series_options import NO_OPTIONS, Overlap, SeriesOptions, Spread, UpstreamSpec
 from ..core.time.instants import DAY, SECOND
 from ..core.time.stamps import parse_local_time

@@ -15,13 +15,13 @@ from typing import NoReturn
 from sqlalchemy.exc import SQLAlchemyError
 
 from .. import metrics
+from ..clock import Clock
 from ..compat import metadata, teams
 from ..core.time.instants import SECOND
 from ..record import watchers
 from ..record.ports import DagSummary, Store, StoreUnavailable, rows_name
 from ..record.store import SqlStore
 from ..sources.table import TableSource
-from ..timetables.boundary import Clock
 from .poller import NewPoller, Poller, PollQuery, PollResult, Subscription, Tables
 from .status.writer import StatusWriters
 from .watched import WatchedDag

@@ -11,13 +11,13 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from .. import metrics
+from ..clock import now
 from ..core.time.instants import MINUTE, Instant, Span
 from ..errors import SourceError
 from ..sources.client import Table, TableClient
 from ..sources.source import Fetched, Source
 from ..sources.table import TableSource
 from ..sources.totals import checksums
-from ..timetables.boundary import now
 
 log = logging.getLogger(__name__)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from ..clock import Clock
 from ..compat.metadata import StoredDag
 from ..core.frozen import Rows
 from ..core.planning.part import Part
@@ -17,7 +18,6 @@ from ..record.ports import DagSummary, Store
 from ..record.tracking import Fresh
 from ..sources.events import EventTable
 from ..sources.table import TableSource
-from ..timetables.boundary import Clock
 from ..timetables.snapshots.snapshot import Snapshot
 from .poller import PollQuery, PollResult
 

@@ -11,6 +11,7 @@ from itertools import pairwise
 from time import monotonic
 from typing import Literal, NamedTuple, TypedDict
 
+from ..clock import now
 from ..compat import metadata
 from ..core import reasons
 from ..core.time.instants import HOUR, Day, Instant, Span, to_date, wall_on, weekday
@@ -18,7 +19,6 @@ from ..core.time.zones import local_day, to_instant
 from ..record.recorded_runs import troubled_dags
 from ..reports.agenda import DagAgenda, agendas, time_in
 from ..reports.entries import ReportLine
-from ..timetables.boundary import now
 from .day_counts import BY_URGENCY, EARLIER, ON_HOLD, shown_state
 from .table_reads import admits
 from .wording import clock, short_date

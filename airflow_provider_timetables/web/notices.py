@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
-from ..core.calendars.doubts import RestrictionRows
+from ..core.calendars.stages import RestrictionRows
 from ..core.reasons import Reason
 from ..core.rules.conf import row_title
 from ..core.time.english import counted

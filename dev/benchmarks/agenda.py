@@ -32,7 +32,7 @@ from airflow_provider_timetables.core import reasons
 from airflow_provider_timetables.core.outcomes.outcome import Outcome
 from airflow_provider_timetables.core.time.instants import DAY
 from airflow_provider_timetables.record import outcomes, schema
-from airflow_provider_timetables.timetables.boundary import now
+from airflow_provider_timetables.clock import now
 
 schema.create()
 noon = datetime.now(timezone.utc).replace(hour=12, minute=0, second=0, microsecond=0)

@@ -27,7 +27,7 @@ for dag_id, schedule in {schedules}:
 _ENTER = """
 from airflow_provider_timetables.compat import metadata
 from airflow_provider_timetables.record import dags, schema
-from airflow_provider_timetables.timetables.boundary import now
+from airflow_provider_timetables.clock import now
 
 schema.create()
 with metadata.transaction() as session:

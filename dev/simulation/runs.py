@@ -7,7 +7,7 @@ from math import inf
 from airflow_provider_timetables.core.outcomes.backfill import add_waits, without_a_run
 from airflow_provider_timetables.core.outcomes.runs import NewRun
 from airflow_provider_timetables.core.time.instants import EARLIEST, SECOND, Span
-from airflow_provider_timetables.record.kept_record import KeptRecord
+from airflow_provider_timetables.record.dag_record import KeptRecord
 
 from .metadata import Metadata, View
 from .rows import Run

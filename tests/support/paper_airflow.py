@@ -23,6 +23,7 @@ from airflow.models.errors import ParseImportError
 from airflow.models.log import Log
 from airflow.timetables.base import TimeRestriction
 
+from airflow_provider_timetables.clock import now
 from airflow_provider_timetables.compat import AIRFLOW, dag_versions, metadata, new_runs, stock_dags
 from airflow_provider_timetables.compat.metadata import StoredDag
 from airflow_provider_timetables.compat.stock_dags import StockDag
@@ -35,7 +36,6 @@ from airflow_provider_timetables.record.store import SqlStore
 from airflow_provider_timetables.record.upstreams import Upstreams
 from airflow_provider_timetables.scheduler.loop import Scheduling
 from airflow_provider_timetables.scheduler.turn import DagTurn
-from airflow_provider_timetables.timetables.boundary import now
 from tests.support.planning import decode_timetable, encode_timetable, instant, make_dag, short, utc
 
 _XCOMS = ("xcom",) if AIRFLOW < (3, 4) else ("xcom_v1", "xcom_v2", "task_instance", "legacy_task_data_owner")

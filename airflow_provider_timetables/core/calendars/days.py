@@ -11,7 +11,7 @@ from ..time.instants import FIRST_DAY, LAST_DAY, LATEST, Day, Wall, wall_on
 from ..time.moments import BACKWARD
 from ..time.packed import Blocks, Packed, pack
 from ..time.values import Weekdays
-from .doubts import RestrictionRows
+from .stages import RestrictionRows
 
 
 class Days(RestrictionRows, kw_only=True, tag="days"):

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from .. import reasons
-from ..frozen import Plain
+from ..frozen import Frozen, Plain, Rows
 from ..reasons import Reason
 from ..time.instants import DAY, Instant, Point, Span
 from ..time.moments import FORWARD, Moments
+from ..time.stamps import Stamp
 
 Exit = Callable[[Instant, int], Instant | None]
 """Gives an open instant back. From a closed one it leads out of that stretch, or to None if it has no end."""
@@ -75,3 +76,15 @@ class Filtered(Moments[Point], Plain):
                 return None
             moment = self.inner.seek(beyond, direction)
         return moment
+
+
+class Doubt(Frozen, order=True):
+    """A holiday or a blackout that cannot be read. It stops the runs that it could forbid."""
+
+    start: Stamp
+    end: Stamp
+    cause: str
+
+
+class RestrictionRows(Rows, kw_only=True):
+    doubts: tuple[Doubt, ...] = ()

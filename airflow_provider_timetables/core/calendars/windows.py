@@ -15,7 +15,7 @@ from ..time.packed import Blocks, Packed, pack
 from ..time.stamps import Stamp
 from ..time.values import Weekdays
 from ..time.zones import offset_at, to_instant
-from .doubts import RestrictionRows
+from .stages import RestrictionRows
 
 ALWAYS = Span(EARLIEST - 1, LATEST + 1)
 

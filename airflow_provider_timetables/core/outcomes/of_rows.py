@@ -1,13 +1,16 @@
-"""Which row a recorded outcome belongs to."""
+"""Which row a recorded outcome belongs to, and which rows have a conf that keeps them from one."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
+from .. import reasons
+from ..planning.narrowed import OneRule
 from ..planning.occurrences import key_in
-from ..planning.one_rule import OneRule
 from ..planning.schedule import Schedule
-from ..rules.conf import RowDetail
+from ..reasons import Reason
+from ..rules.conf import RowDetail, params_problem
 from ..rules.rule import row_name
 from ..time.instants import DAY, Day, Instant
 from .keys import conf_key
@@ -51,3 +54,22 @@ def runs_of_rows(timeline: Timeline, rows: Sequence[tuple[Instant, RowDetail]]) 
         if one.state in RAN and one.from_row and not source_of(one, scopes)
     }
     return [ran.get((at, row.id, None)) or ran.get((at, None, conf_key(row.conf))) for at, row in rows]
+
+
+class InvalidConf(NamedTuple):
+    at: Instant | None
+    """None for a row of times or rules."""
+    row: RowDetail
+    reason: Reason
+
+
+def invalid_among(rows: Iterable[tuple[Instant | None, RowDetail]], timeline: Timeline) -> list[InvalidConf]:
+    """An event that has had its run stays valid, whatever has become of its conf or of the DAG's params."""
+    found = [
+        InvalidConf(at, row, reasons.INVALID_CONF.of(problem=problem))
+        for at, row in rows
+        if (problem := row.problem or params_problem(row.conf, timeline.params))
+    ]
+    past = [(at, row) for at, row, _ in found if at is not None and at <= timeline.now]
+    ran = {event for event, run in zip(past, runs_of_rows(timeline, past), strict=True) if run}
+    return [one for one in found if (one.at, one.row) not in ran]

@@ -14,10 +14,9 @@ from ..reasons import Reason
 from ..rules.conf import UNUSABLE_CONF
 from ..time.english import short_duration, zoned_time
 from ..time.instants import Instant, Span
-from .deadlines import Deadline
 from .keys import run_key
 from .outcome import Outcome, State
-from .problems import Subject
+from .problems import Deadline, Subject
 from .timeline import Timeline
 
 MOST_AT_ONCE = 1000

@@ -12,12 +12,11 @@ from msgspec.structs import replace
 from .. import reasons
 from ..calendars.blackouts import BlackoutTimes, OutsideBlackouts
 from ..calendars.counted_days import COUNTED_DAYS, CountedDays
-from ..calendars.doubts import Doubt, RestrictionRows
 from ..calendars.removed_days import REMOVED, StillExcluded, gone_by, with_ended_holidays
 from ..calendars.rolls import LocalDays, OnWorkdays, Rolled
 from ..calendars.shifts import BusinessShift, days_affected, offset_stages
 from ..calendars.specs import CalendarSpec, JointSpec, WeekSpec
-from ..calendars.stages import Stage
+from ..calendars.stages import Doubt, RestrictionRows, Stage
 from ..calendars.windows import EVERY_INSTANT, BlackoutRows, Listed, Recurring, Weekly, Windows
 from ..calendars.workdays import Workdays
 from ..frozen import Frozen, Rows, SourceRows, digest, rows_of

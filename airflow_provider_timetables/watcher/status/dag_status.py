@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ...clock import now
 from ...core.outcomes.edits import LOOSEN_AFTER
 from ...core.outcomes.waits import Wait
 from ...core.time.instants import DAY, EARLIEST, HOUR, LATEST, Instant, Span
 from ...record.dags import read_record
-from ...timetables.boundary import now
 from .backlog import Backlog, Step
 from .buckets import ALL_TIMES, Buckets
 from .dags import RecordedDag, RunTable, StatusInputs

@@ -13,8 +13,8 @@ from ...core.outcomes.of_rows import rule_scopes, source_of
 from ...core.outcomes.outcome import Outcome, Status, conf_series
 from ...core.outcomes.timeline import Timeline, Verdict
 from ...core.outcomes.waits import Wait
+from ...core.planning.narrowed import OneRule
 from ...core.planning.occurrences import Occurrence
-from ...core.planning.one_rule import OneRule
 from ...core.planning.replacements import NAMED
 from ...core.planning.schedule import Schedule
 from ...core.planning.series_options import NO_OPTIONS

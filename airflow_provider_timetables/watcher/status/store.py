@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Engine
 from sqlalchemy.sql.expression import Executable, TableClause
 
+from ...clock import now
 from ...core.time.instants import DAY, Span
 from ...errors import SourceError, SourceUnavailable
 from ...reports.status_table import (
@@ -30,7 +31,6 @@ from ...sources.sql.dialects.base import Dialect, Parameters
 from ...sources.sql.relation import Checksums, Relation
 from ...sources.table import RawRow, TableSource
 from ...sources.totals import compared_columns
-from ...timetables.boundary import now
 from .backlog import ALL_ROWS, Step
 from .buckets import Buckets, Changes, literal, time_of
 

@@ -11,6 +11,7 @@ from heapq import heapify, heappop, heappush
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from ...clock import now
 from ...compat import metadata
 from ...compat.metadata import DagState, StoredDag
 from ...core.time.instants import EARLIEST, MINUTE, Instant
@@ -19,7 +20,6 @@ from ...record.dag_record import halt_of
 from ...record.many import waits_versions
 from ...reports.status_table import NAME, source_key
 from ...sources.sql.relation import Checksums
-from ...timetables.boundary import now
 from .dag_status import DagStatus
 from .dags import LoadedDags, RunTable, StatusInputs, TableDag, status_inputs
 from .rows import RUN_OVERLAP

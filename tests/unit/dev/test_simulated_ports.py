@@ -9,6 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from airflow_provider_timetables import CronTimetable, EventsFromTableTimetable
+from airflow_provider_timetables.clock import now
 from airflow_provider_timetables.core import reasons
 from airflow_provider_timetables.core.outcomes.outcome import Outcome
 from airflow_provider_timetables.core.outcomes.problems import Problem
@@ -17,7 +18,6 @@ from airflow_provider_timetables.core.outcomes.waits import Awaited, Wait, Waits
 from airflow_provider_timetables.core.time.instants import EARLIEST, HOUR, MINUTE, SECOND, Span
 from airflow_provider_timetables.record.ports import StoreUnavailable
 from airflow_provider_timetables.record.store import SqlStore
-from airflow_provider_timetables.timetables.boundary import now
 from airflow_provider_timetables.watcher import poller
 from dev.simulation import tables as simulated_tables
 from dev.simulation.metadata import DuplicateKey, MemoryStore, Metadata

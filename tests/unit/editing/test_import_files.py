@@ -6,7 +6,8 @@ import pytest
 
 from airflow_provider_timetables.cli import terminal
 from airflow_provider_timetables.core.time.stamps import parse_stamp
-from airflow_provider_timetables.editing import files, inputs
+from airflow_provider_timetables.editing import inputs
+from airflow_provider_timetables.editing.files import any_format as files
 from airflow_provider_timetables.errors import InvalidValue
 from tests.support.commands import command
 

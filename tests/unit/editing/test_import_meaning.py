@@ -8,7 +8,7 @@ from datetime import date, datetime, time, timedelta
 import pytest
 from openpyxl import Workbook
 
-from airflow_provider_timetables.editing import spreadsheet
+from airflow_provider_timetables.editing.files import spreadsheet
 from tests.support.commands import command
 from tests.support.paths import DATA
 

@@ -16,13 +16,13 @@ from airflow_provider_timetables import (
     FiscalTimetable,
     MultiTimeTimetable,
 )
+from airflow_provider_timetables.clock import now
 from airflow_provider_timetables.compat import AIRFLOW
 from airflow_provider_timetables.compat.internals import READ
 from airflow_provider_timetables.core.rules.listed import EventRows
 from airflow_provider_timetables.core.time.instants import Span
 from airflow_provider_timetables.record import schema as record
 from airflow_provider_timetables.record.tracking import Fresh
-from airflow_provider_timetables.timetables.boundary import now
 from airflow_provider_timetables.watcher.status import scans, writer
 from tests.support.commands import command
 from tests.support.paper_airflow import clock_at

@@ -4,10 +4,10 @@ import pytest
 import sqlalchemy as sa
 
 from airflow_provider_timetables import CronTimetable, EventsFromTableTimetable
+from airflow_provider_timetables.clock import now
 from airflow_provider_timetables.compat import metadata
 from airflow_provider_timetables.core.time.instants import DAY
 from airflow_provider_timetables.record import dags, schema
-from airflow_provider_timetables.timetables.boundary import now
 
 MISSED = "timetables.missed"
 

@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 
 from airflow_provider_timetables import CronTimetable, EventsFromTableTimetable
+from airflow_provider_timetables.clock import now
 from airflow_provider_timetables.core.planning.schedule import Bounds
 from airflow_provider_timetables.record.dags import read_record
-from airflow_provider_timetables.timetables.boundary import now
 from tests.support.planning import instant
 
 

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_provider_timetables import Blackout, BusinessCalendar, CronTimetable, MultiTimeTimetable
+from airflow_provider_timetables.clock import now
 from airflow_provider_timetables.core.time.instants import MINUTE, to_datetime
 from airflow_provider_timetables.errors import InvalidValue
-from airflow_provider_timetables.timetables.boundary import now
 from airflow_provider_timetables.timetables.rule_table import RuleTable
 from tests.support.planning import parsed, run_times, stored
 

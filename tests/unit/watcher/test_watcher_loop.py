@@ -16,6 +16,7 @@ from airflow_provider_timetables import (
     MultiTimeTimetable,
 )
 from airflow_provider_timetables.calendars import from_table as calendar_tables
+from airflow_provider_timetables.clock import now
 from airflow_provider_timetables.compat import AIRFLOW, metadata
 from airflow_provider_timetables.core.calendars.windows import BlackoutRows
 from airflow_provider_timetables.core.outcomes.timeline import Timeline
@@ -25,7 +26,6 @@ from airflow_provider_timetables.record.store import SqlStore
 from airflow_provider_timetables.scheduler.turn import DagTurn
 from airflow_provider_timetables.sources.sql.client import writing
 from airflow_provider_timetables.timetables import binding
-from airflow_provider_timetables.timetables.boundary import now
 from airflow_provider_timetables.watcher import loop, poller
 from airflow_provider_timetables.watcher.watched import WatchedDag
 from tests.support.paper_airflow import PaperAirflow, clock_at

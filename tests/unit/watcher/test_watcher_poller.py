@@ -7,9 +7,9 @@ import time
 import pytest
 
 from airflow_provider_timetables import Blackout, CronTimetable, EventsFromTableTimetable
+from airflow_provider_timetables.clock import now
 from airflow_provider_timetables.core.time.instants import HOUR, MINUTE, to_naive
 from airflow_provider_timetables.core.time.zones import get_zone
-from airflow_provider_timetables.timetables.boundary import now
 from airflow_provider_timetables.watcher import STAND_DOWN, poller
 from tests.support.planning import parsed
 from tests.support.waiting import wait_until

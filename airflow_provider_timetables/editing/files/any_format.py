@@ -5,16 +5,16 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable
 
-from ..core.time.instants import to_date
-from ..errors import InvalidValue
+from ...core.time.instants import to_date
+from ...errors import InvalidValue
+from ..editable import EditableTable, TableRow
+from ..inputs import Feedback, InputRow, Problems, check_size, read_day
+from ..rules import RulesTable
 from .crontab import is_crontab, read_crontab
-from .editable import EditableTable, TableRow
 from .grids import read_grid
 from .ical import is_icalendar, read_icalendar
-from .inputs import Feedback, InputRow, Problems, check_size, read_day
 from .json_files import is_json, read_json
 from .options import FileOptions
-from .rules import RulesTable
 from .spreadsheet import read_csv, read_xlsx
 
 MOST_BYTES = 100_000_000

@@ -1,29 +1,18 @@
-"""Airflow's values to the core's, and back."""
+"""Airflow's times and intervals to the core's, and back."""
 
 from __future__ import annotations
 
-import time
 from datetime import datetime
 
 import pendulum
+from airflow import settings
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction
 
-from ..core.planning.schedule import Bounds
-from ..core.time.instants import Instant, Span, from_datetime, to_datetime
+from ..core.planning.schedule import Bounds, Run
+from ..core.time.instants import SECOND, Instant, Span, from_datetime, to_datetime
 
-
-def now() -> Instant:
-    return Instant(time.time_ns() // 1000)
-
-
-class Clock:
-    """The scheduler and the watcher ask no other, so that a simulation can give them its own."""
-
-    def now(self) -> Instant:
-        return now()
-
-    def monotonic(self) -> float:
-        return time.monotonic()
+# MySQL's TIMESTAMP ends in 2038. A later plan would fail the commit of a parse or of the scheduler.
+_LAST_ON_MYSQL = (2**31 - 1) * SECOND
 
 
 def to_pendulum(instant: Instant) -> pendulum.DateTime:
@@ -55,3 +44,11 @@ def to_data_interval(span: Span) -> DataInterval:
 def to_run_info(due: Instant, span: Span) -> DagRunInfo:
     info = DagRunInfo.interval(*to_data_interval(span))
     return info if due == span.end else info._replace(run_after=to_pendulum(due))
+
+
+def storable(run: Run | None) -> Run | None:
+    """None for a run whose dates Airflow's metadata database cannot hold."""
+    if run is None or max(run.due, run.span.end) <= _LAST_ON_MYSQL:
+        return run
+    engine = getattr(settings, "engine", None)
+    return None if engine and engine.dialect.name == "mysql" else run

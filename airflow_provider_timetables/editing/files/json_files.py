@@ -6,10 +6,10 @@ import json
 import re
 from collections.abc import Iterator
 
-from ..errors import InvalidValue
-from .editable import EditableTable
+from ...errors import InvalidValue
+from ..editable import EditableTable
+from ..inputs import check_count
 from .grids import Grid, Header, find_header
-from .inputs import check_count
 from .options import FileOptions
 
 _START = re.compile(r'\s*(?:\[\s*[\[\]{"]|\{\s*["}])')

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from ..core.rules.conf import MOST_CONF_BYTES
-from ..errors import InvalidValue
+from ...core.rules.conf import MOST_CONF_BYTES
+from ...errors import InvalidValue
 
 _UNQUOTED, _OTHER = "unquoted", "other"
 _TAGS = frozenset({_UNQUOTED, _OTHER, "tag:yaml.org,2002:str"})

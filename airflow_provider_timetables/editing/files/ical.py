@@ -13,11 +13,11 @@ from itertools import pairwise
 from icalendar import Calendar
 from icalendar.cal import Component
 
-from ..core.time.english import counted, listing
-from ..errors import InvalidValue
-from ..sources.columns import plain
-from .editable import EditableTable, HolidaysTable
-from .inputs import Feedback, InputRow, Problems, check_count
+from ...core.time.english import counted, listing
+from ...errors import InvalidValue
+from ...sources.columns import plain
+from ..editable import EditableTable, HolidaysTable
+from ..inputs import Feedback, InputRow, Problems, check_count
 from .options import FileOptions, undecided
 from .recurrence import FileEvent, as_datetime, first_start, lines_of, occurrences, values_of
 from .unread import check_words

@@ -10,13 +10,13 @@ from datetime import date
 from functools import partial
 from itertools import chain
 
-from ..core.time.instants import DAY, from_date
-from ..core.time.stamps import MONTH_NAMES
-from ..core.time.values import WEEKDAY_NAMES
-from ..errors import InvalidValue
-from ..sources.columns import words_of
+from ...core.time.instants import DAY, from_date
+from ...core.time.stamps import MONTH_NAMES
+from ...core.time.values import WEEKDAY_NAMES
+from ...errors import InvalidValue
+from ...sources.columns import words_of
+from ..inputs import read_stamp
 from . import vocabulary
-from .inputs import read_stamp
 
 
 def _written(*forms: str) -> list[Callable[[date], int]]:

@@ -9,17 +9,17 @@ from contextlib import suppress
 from datetime import date
 from functools import cache, partial
 
-from ..core.time.english import listing
-from ..core.time.instants import DAY, Day, to_date
-from ..core.time.stamps import parse_time
-from ..core.time.values import parse_flag
-from ..core.time.zones import zone_name
-from ..errors import InvalidValue
-from ..sources.columns import effect, plain, words_of
+from ...core.time.english import listing
+from ...core.time.instants import DAY, Day, to_date
+from ...core.time.stamps import parse_time
+from ...core.time.values import parse_flag
+from ...core.time.zones import zone_name
+from ...errors import InvalidValue
+from ...sources.columns import effect, plain, words_of
+from ..editable import EditableTable, HolidaysTable
+from ..inputs import Feedback, Problems, read_stamp
 from . import vocabulary
 from .date_columns import follows_from
-from .editable import EditableTable, HolidaysTable
-from .inputs import Feedback, Problems, read_stamp
 from .options import FileOptions, undecided
 
 _LINK_OR_UUID = re.compile(r"https?://\S+|[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}", re.I)

@@ -13,13 +13,13 @@ from operator import itemgetter
 from typing import Any
 from zipfile import ZipFile
 
-from ..core.time.english import listing
-from ..errors import InvalidValue, TimetablesError
-from ..sources.columns import plain
-from .editable import EditableTable
-from .export import Batch, for_each
+from ...core.time.english import listing
+from ...errors import InvalidValue, TimetablesError
+from ...sources.columns import plain
+from ..editable import EditableTable
+from ..export import Batch, for_each
+from ..inputs import Feedback, Problems, Value, check_count, check_size
 from .grids import LINES_BEFORE_HEADER, Grid, Header, find_header
-from .inputs import Feedback, Problems, Value, check_count, check_size
 from .options import FileOptions
 
 # The last one is in no file, and so leaves a line such as "April 5, 2027" whole.

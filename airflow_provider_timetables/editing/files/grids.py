@@ -9,13 +9,13 @@ from contextlib import suppress
 from itertools import repeat, takewhile
 from typing import NamedTuple
 
-from ..core.time.english import counted, listing
-from ..core.time.instants import DAY, Day, to_date
-from ..errors import InvalidValue
-from ..sources.columns import find, plain
-from ..sources.meaning import flag, is_enabled, is_in_force, is_worked
-from .editable import EditableTable, HolidaysTable
-from .inputs import Feedback, InputRow, Problems, read_stamp
+from ...core.time.english import counted, listing
+from ...core.time.instants import DAY, Day, to_date
+from ...errors import InvalidValue
+from ...sources.columns import find, plain
+from ...sources.meaning import flag, is_enabled, is_in_force, is_worked
+from ..editable import EditableTable, HolidaysTable
+from ..inputs import Feedback, InputRow, Problems, read_stamp
 from .options import FileOptions
 from .unread import are_flags, check_columns
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from ..core.time.english import listing
-from ..sources.columns import plain
+from ...core.time.english import listing
+from ...sources.columns import plain
 
 _AS = {
     "calendar": "to give each value its own calendar",

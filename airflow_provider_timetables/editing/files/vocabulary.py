@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..sources.columns import words_of
+from ...sources.columns import words_of
 
 
 def _words(text: str) -> frozenset[str]:

@@ -10,10 +10,10 @@ from dateutil.rrule import rrulestr
 from icalendar import Calendar, Event, vRecur
 from icalendar.cal import Component
 
-from ..core.time.instants import EARLIEST, Wall, to_naive
-from ..core.time.values import one_or_many
-from ..errors import InvalidValue, TimetablesError
-from .inputs import check_count
+from ...core.time.instants import EARLIEST, Wall, to_naive
+from ...core.time.values import one_or_many
+from ...errors import InvalidValue, TimetablesError
+from ..inputs import check_count
 
 _CYCLE_YEARS = 400
 _HORIZON_YEARS = 100

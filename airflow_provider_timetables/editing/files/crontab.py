@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..core.rules.cron_syntax import is_cron
+from ...core.rules.cron_syntax import is_cron
+from ..inputs import Problems
 from .grids import Grid
-from .inputs import Problems
 
 _SETTING = re.compile(r"(\w+)\s*=\s*(.*)")
 _FIELD = (

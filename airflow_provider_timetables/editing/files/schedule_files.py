@@ -13,12 +13,12 @@ from typing import NamedTuple
 import yaml
 from yaml import Node, SequenceNode
 
-from ..errors import InvalidValue
+from ...errors import InvalidValue
+from ..editable import EditableTable, TableRow
+from ..inputs import READERS, Problems, Value
+from ..named_rows import Tables
 from . import yaml_nodes as nodes
-from .editable import EditableTable, TableRow
-from .files import read_bytes
-from .inputs import READERS, Problems, Value
-from .named_rows import Tables
+from .any_format import read_bytes
 from .yaml_nodes import AtLine
 
 OF_A_DAG = ("rules", "times", "events", "blackouts")
