@@ -12,12 +12,12 @@ from ..core.time.zones import get_zone, zone_name
 from ..editing import named_rows, storage
 from ..editing.editable import BlackoutsTable, EditableTable, EventsTable, HolidaysTable, TimesTable
 from ..editing.files import schedule_files
-from ..editing.named_rows import Apply, NameRows, Owners, Tables, Writes
+from ..editing.named_rows import Apply, NameRows, Owners, TablesByKind, WritesByKind
 from ..editing.pipeline import commit, preview
 from ..editing.rules import RulesOfAnyDag
 from ..editing.storage import RowWrite
 from ..sources.sql.client import writing
-from .command import Exit
+from .command import ExitCode
 from .editing import DONE, ROWS_SHOWN, old_values, rare_garbage_collection
 from .terminal import Terminal, UsageError, escaped, person_of
 
@@ -30,10 +30,10 @@ _KINDS: dict[str, type[EditableTable]] = {
 }
 
 
-def apply(args: Namespace, terminal: Terminal) -> Exit:
+def apply(args: Namespace, terminal: Terminal) -> ExitCode:
     if args.json_schema:
         terminal.stream.write(schedule_files.json_schema())
-        return Exit.OK
+        return ExitCode.OK
     if not (args.files and args.conn_id):
         raise UsageError("Give the files and the database, as in `apply schedules.yaml --conn-id schedules`.")
     with rare_garbage_collection(), _tables(args, "apply the files") as tables:
@@ -51,7 +51,7 @@ def apply(args: Namespace, terminal: Terminal) -> Exit:
         for action, count in sorted(counts.items())
     ]
     terminal.say(f"{', '.join(done)}." if done else "The tables match the files.")
-    return Exit.PROBLEM if args.check and counts else Exit.OK
+    return ExitCode.PROBLEM if args.check and counts else ExitCode.OK
 
 
 def export_named_rows(args: Namespace, terminal: Terminal) -> None:
@@ -84,13 +84,13 @@ def export_named_rows(args: Namespace, terminal: Terminal) -> None:
 
 
 @contextmanager
-def _tables(args: Namespace, purpose: str) -> Iterator[Tables]:
+def _tables(args: Namespace, purpose: str) -> Iterator[TablesByKind]:
     zone = get_zone(zone_name(args.timezone)) if args.timezone else None
     with writing(args.conn_id, purpose) as (engine, dialect):
         yield {kind: table(args.conn_id, engine, dialect, zone=zone) for kind, table in _KINDS.items()}
 
 
-def _show(writes: Writes, tables: Tables, terminal: Terminal) -> None:
+def _show(writes: WritesByKind, tables: TablesByKind, terminal: Terminal) -> None:
     # What is deleted must not be among the rows that a long list leaves out.
     changes = [(tables[kind], one) for kind in writes for one in writes[kind]]
     changes.sort(key=lambda pair: ("remove", "update", "add").index(pair[1].action))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ..core.outcomes.keys import run_key
 from ..core.time.english import counted, local_time
 from ..core.time.instants import EARLIEST, HOUR, Day, to_date
-from ..editing.backfill import Backfill, CancelBackfill, Days
+from ..editing.backfill import Backfill, CancelBackfill, DayRange
 from ..editing.pipeline import commit, preview
 from ..reports.dag import DagReport
 from .reporting import Columns, for_reading, load_report, needs_metadata, parse_when
@@ -22,7 +22,7 @@ def backfill(args: Namespace, terminal: Terminal) -> None:
     if (args.first is None) != (args.last is None) or not (args.first or args.cancel):
         raise UsageError("Give both --from and --to, as in --from 2027-01-01 --to 2027-03-31.")
     dag = load_report(args)
-    days = Days(_day(args.first, dag), _day(args.last, dag)) if args.first else None
+    days = DayRange(_day(args.first, dag), _day(args.last, dag)) if args.first else None
     if days and days.first > days.last:
         first, last = map(to_date, days)
         raise UsageError(f"--from ({first}) is later than --to ({last}). Give an earlier --from.")
@@ -41,7 +41,7 @@ def _day(text: str, dag: DagReport) -> Day:
     return dag.day_of(first)
 
 
-def _ask(dag: DagReport, days: Days, args: Namespace, terminal: Terminal) -> None:
+def _ask(dag: DagReport, days: DayRange, args: Namespace, terminal: Terminal) -> None:
     edit = Backfill(dag, days)
     shown = preview(edit)
     wanted = shown.effect.occurrences
@@ -66,7 +66,7 @@ def _ask(dag: DagReport, days: Days, args: Namespace, terminal: Terminal) -> Non
     )
 
 
-def _left_out(dag: DagReport, days: Days) -> Iterator[str]:
+def _left_out(dag: DagReport, days: DayRange) -> Iterator[str]:
     (earliest, latest, _), cleaned = dag.stored.bounds, dag.record.progress.cleaned_until
     if earliest is not None and days.first < dag.day_of(earliest):
         yield (
@@ -86,7 +86,7 @@ def _left_out(dag: DagReport, days: Days) -> Iterator[str]:
         yield f"An earlier backfill still waits with {counted(len(waiting), 'occurrence')} of those days."
 
 
-def _cancel(dag: DagReport, days: Days | None, args: Namespace, terminal: Terminal) -> None:
+def _cancel(dag: DagReport, days: DayRange | None, args: Namespace, terminal: Terminal) -> None:
     edit = CancelBackfill(dag, days)
     shown = preview(edit)
     rows = [

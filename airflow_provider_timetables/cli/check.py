@@ -21,7 +21,7 @@ from ..reports.overview import all_dags
 from ..reports.status_table import NAME, is_readable
 from ..reports.unread_tables import unread_tables
 from ..watcher.status.store import StatusStore
-from .command import Exit
+from .command import ExitCode
 from .reporting import needs_metadata
 from .terminal import Terminal
 
@@ -47,12 +47,12 @@ class CheckResult(NamedTuple):
 
 
 @needs_metadata()
-def check(args: Namespace, terminal: Terminal) -> Exit:
+def check(args: Namespace, terminal: Terminal) -> ExitCode:
     results = list(dict.fromkeys(_results(args.dag_id, args.days)))
     terminal.rows([one.row(terminal.for_people) for one in results])
     levels = Counter(one.level for one in results)
     terminal.say(f"{counted(levels['problem'], 'problem')}, {counted(levels['warning'], 'warning')}.")
-    return Exit.PROBLEM if levels["problem"] or (args.strict and levels["warning"]) else Exit.OK
+    return ExitCode.PROBLEM if levels["problem"] or (args.strict and levels["warning"]) else ExitCode.OK
 
 
 def _results(dag_id: str | None, days: int) -> Iterator[CheckResult]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 _HELP_WIDTH = 78
 
 
-class Exit(IntEnum):
+class ExitCode(IntEnum):
     OK = 0
     PROBLEM = 1
     """The command could not do its work, or it found a problem."""
@@ -35,7 +35,7 @@ class Command(NamedTuple):
     name: str
     help: str
     handler: str
-    """A "module:function" of `cli`. It takes the arguments and a `Terminal`, and may give an `Exit`."""
+    """A "module:function" of `cli`. It takes the arguments and a `Terminal`, and may give an `ExitCode`."""
     options: Sequence[Option] = ()
     example: str | None = None
     """Arguments to show at the end of its help."""

@@ -19,12 +19,12 @@ from ..core.time.stamps import parse_local_time
 from ..core.time.zones import get_zone, zone_name
 from ..editing import table_edits
 from ..editing.editable import EditableTable, EventsTable, HolidaysTable, TableRow
-from ..editing.export import Batch
+from ..editing.export import ColumnBatch
 from ..editing.files.any_format import read_file
 from ..editing.files.options import FileOptions
 from ..editing.files.spreadsheet import as_csv
 from ..editing.pipeline import commit, preview
-from ..editing.planning import conf_of
+from ..editing.planning import conf_text
 from ..editing.rules import OPTIONS, RulesTable
 from ..editing.storage import RowWrite
 from ..errors import TimetablesError
@@ -175,7 +175,7 @@ def _merge(
 
 def _save_old_rows(table: EditableTable, terminal: Terminal, rows: Sequence[TableRow]) -> None:
     """In a file that only this user can read, since a conf may hold a secret and output ends up in logs."""
-    saved: Batch = {
+    saved: ColumnBatch = {
         **({"id": [row.id for row in rows]} if table.has_ids else {}),
         table.owner_column: [row.owner for row in rows],
         table.when_column: [table.exported(table.written(row.when)) for row in rows],
@@ -242,7 +242,7 @@ def old_values(change: RowWrite) -> dict[str, object] | None:
         was["conf"] = "hidden"
         # What the table held may be no JSON object.
         with suppress(ValueError, TypeError, AttributeError):
-            old, new = (json.loads(conf_of(values)) for values in (change.was, change.row.details))
+            old, new = (json.loads(conf_text(values)) for values in (change.was, change.row.details))
             keys = sorted(key for key in old.keys() | new.keys() if old.get(key, ...) != new.get(key, ...))
             was["conf"] = f"hidden; differs in {listing(keys)}" if keys else "hidden"
     return was or None

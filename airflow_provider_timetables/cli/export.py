@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from itertools import chain, repeat
 
-from ..editing.export import Batch, export_rows
+from ..editing.export import ColumnBatch, export_rows
 from ..editing.files.spreadsheet import as_csv
 from .apply import export_named_rows
 from .editing import chosen_table, rare_garbage_collection
@@ -41,7 +41,7 @@ def _export_table(args: Namespace, terminal: Terminal) -> None:
         terminal.note(f"There are no {table.noun}s{f' for {table.owner!r}' if table.owner else ''}.")
 
 
-def _write_csv(batches: Iterable[Batch], terminal: Terminal, is_shown: bool) -> None:
+def _write_csv(batches: Iterable[ColumnBatch], terminal: Terminal, is_shown: bool) -> None:
     for number, batch in enumerate(batches):
         text = as_csv(batch, with_header=not number)
         terminal.stream.write("\n".join(map(escaped, text.split("\r\n"))) if is_shown else text)

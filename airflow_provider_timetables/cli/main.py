@@ -15,7 +15,7 @@ from typing import TextIO
 from ..compat.task_access import command_environment, is_metadata_blocked
 from ..errors import TimetablesError
 from ..provider_info import __version__
-from .command import Command, Exit
+from .command import Command, ExitCode
 from .declarations import COMMANDS
 from .terminal import Declined, Terminal, UsageError, printable
 
@@ -40,15 +40,15 @@ def run(command: Command, args: Namespace) -> int:
         with _results_only() as stream, _quiet(not command.logs), command_environment(), _in_task(command):
             terminal = Terminal(stream, getattr(args, "output", "table"), getattr(args, "yes", False))
             handler = getattr(import_module(f"{__package__}.{module}"), function)
-            return int(handler(args, terminal) or Exit.OK)
+            return int(handler(args, terminal) or ExitCode.OK)
     except TimetablesError as error:
         print(*map(printable, str(error).split("\n")), sep="\n", file=sys.stderr)
-        return {UsageError: Exit.USAGE, Declined: Exit.DECLINED}.get(type(error), Exit.PROBLEM)
+        return {UsageError: ExitCode.USAGE, Declined: ExitCode.DECLINED}.get(type(error), ExitCode.PROBLEM)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
-        return Exit.INTERRUPTED
+        return ExitCode.INTERRUPTED
     except BrokenPipeError:
-        return Exit.PIPE_CLOSED
+        return ExitCode.PIPE_CLOSED
 
 
 @contextmanager

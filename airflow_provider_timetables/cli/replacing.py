@@ -17,7 +17,7 @@ from ..core.time.zones import get_zone, local_day, to_instant, to_wall
 from ..editing.choosing import Choice, zone_of
 from ..editing.dag_edits import DagEdit, events_source
 from ..editing.pipeline import commit, preview
-from ..editing.replacing import Move, Restore, Skip
+from ..editing.replacing import MoveRun, RestoreRun, SkipRun
 from ..errors import InvalidValue
 from ..reports.dag import DagReport
 from .reporting import local, needs_metadata, parse_when
@@ -30,7 +30,9 @@ _AMOUNT = r"(\d{1,5}) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ay
 @needs_metadata()
 def skip(args: Namespace, terminal: Terminal) -> None:
     dag, zone, choice = _choice(args)
-    edit = Restore(dag.dag_id, zone, choice) if args.undo else Skip(dag.dag_id, zone, choice, args.reason)
+    edit = (
+        RestoreRun(dag.dag_id, zone, choice) if args.undo else SkipRun(dag.dag_id, zone, choice, args.reason)
+    )
     _carry_out(edit, dag, args, terminal)
 
 
@@ -40,10 +42,10 @@ def move(args: Namespace, terminal: Terminal) -> None:
         raise UsageError("Give one of --to, --by and --undo, as in --to '2027-04-05 15:00' or --by 2h.")
     dag, zone, choice = _choice(args)
     if args.undo:
-        _carry_out(Restore(dag.dag_id, zone, choice), dag, args, terminal)
+        _carry_out(RestoreRun(dag.dag_id, zone, choice), dag, args, terminal)
     else:
         to = _by(args.by, zone) if args.to is None else _to(args.to, zone, dag.now)
-        _carry_out(Move(dag.dag_id, zone, choice, to, args.reason), dag, args, terminal)
+        _carry_out(MoveRun(dag.dag_id, zone, choice, to, args.reason), dag, args, terminal)
 
 
 def _choice(args: Namespace) -> tuple[DagReport, tzinfo, Choice]:

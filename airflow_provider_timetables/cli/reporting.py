@@ -19,7 +19,7 @@ from ..core.time.stamps import parse_stamp
 from ..core.time.zones import day_span, local_day, to_local
 from ..errors import InvalidValue, TimetablesError
 from ..reports.dag import DagReport
-from ..reports.entries import ReportLine
+from ..reports.entries import ReportEntry
 from ..reports.row_statuses import idle_rules
 from ..reports.rules import RowStatus, rule_id_of
 from ..reports.shortening import short_label, short_reason
@@ -100,7 +100,7 @@ def new_run_row(run: NewRun, zone: tzinfo) -> Columns:
     return run_row(run.dates, zone) | names
 
 
-def entry_row(entry: ReportLine, zone: tzinfo) -> Columns:
+def entry_row(entry: ReportEntry, zone: tzinfo) -> Columns:
     return (
         status_row(entry.status, zone)
         | local_and_utc(entry.at, zone)

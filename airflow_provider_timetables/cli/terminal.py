@@ -29,7 +29,7 @@ from ..errors import TimetablesError
 from ..reports.shortening import shortened
 
 Item = TypeVar("Item")
-Rows = Sequence[Mapping[str, object]]
+OutputRows = Sequence[Mapping[str, object]]
 
 # Control characters, and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -97,7 +97,7 @@ class Terminal:
         self.stream.flush()
         print(printable(text), file=sys.stderr, flush=True)
 
-    def rows(self, rows: Rows, *, empty: str | None = None) -> None:
+    def rows(self, rows: OutputRows, *, empty: str | None = None) -> None:
         """Rows with the same keys, in the chosen format. `empty` is said in place of no rows."""
         if self.for_people:
             self._table(rows, printable)
@@ -108,7 +108,7 @@ class Terminal:
         if empty and not rows:
             self.say(empty)
 
-    def batches(self, batches: Iterable[Rows]) -> None:
+    def batches(self, batches: Iterable[OutputRows]) -> None:
         """One list of plain values that comes in parts. Nothing is shortened, and a table starts anew."""
         is_first = True
         for rows in filter(None, batches):
@@ -178,7 +178,7 @@ class Terminal:
                 yield from islice(rest, tenth)
             yield from rest
 
-    def _table(self, rows: Rows, show: Callable[[str], str]) -> None:
+    def _table(self, rows: OutputRows, show: Callable[[str], str]) -> None:
         if not rows:
             return
         lines = [[show(_cell(value)) for value in row.values()] for row in rows]
@@ -216,7 +216,7 @@ def _undone_on_failure(stream: TextIO) -> Iterator[None]:
         raise
 
 
-def _as_json(rows: Rows) -> str:
+def _as_json(rows: OutputRows) -> str:
     """In ASCII. The standard library is far slower, and is left with half Unicode characters."""
     try:
         text = msgspec.json.format(msgspec.json.encode(rows), indent=2).decode()
@@ -225,7 +225,7 @@ def _as_json(rows: Rows) -> str:
     return text if text.isascii() else re.sub("[^\0-\x7f]+", lambda match: json.dumps(match[0])[1:-1], text)
 
 
-def _as_yaml(rows: Rows) -> str:
+def _as_yaml(rows: OutputRows) -> str:
     import yaml
 
     try:

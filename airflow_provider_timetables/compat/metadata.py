@@ -77,7 +77,7 @@ def one_of(column: ColumnElement[str], dag_ids: Collection[str]) -> ColumnElemen
     return column.in_(list(dag_ids))
 
 
-def parse_times() -> dict[str, datetime | None]:
+def last_parsed() -> dict[str, datetime | None]:
     """When each DAG that still has a file was last parsed."""
     return dict(fetch(sa.select(DagModel.dag_id, DagModel.last_parsed_time).where(ACTIVE)))
 

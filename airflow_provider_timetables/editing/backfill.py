@@ -22,7 +22,7 @@ from .pipeline import Plan
 MOST_RUNS = 20_000
 
 
-class Days(NamedTuple):
+class DayRange(NamedTuple):
     """Both are included. A day is that of each run's own zone."""
 
     first: Day
@@ -34,7 +34,7 @@ class Days(NamedTuple):
         return Span(max(first - 2 * DAY, EARLIEST), min(last + 2 * DAY, LATEST))
 
 
-class Wanted(NamedTuple):
+class BackfillRuns(NamedTuple):
     timeline: Timeline
     occurrences: list[Occurrence]
     asked: int = 0
@@ -42,12 +42,12 @@ class Wanted(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Backfill(ReportEdit[Wanted]):
+class Backfill(ReportEdit[BackfillRuns]):
     """Of the report's series, if it has one. The waits are written together with the audit entry."""
 
-    days: Days
+    days: DayRange
 
-    def plan(self, opened: OpenReport) -> Plan[Wanted]:
+    def plan(self, opened: OpenReport) -> Plan[BackfillRuns]:
         dag, days = opened.dag, self.days
         if not dag.state.active:
             raise TimetablesError(f"Cannot backfill {dag.dag_id}: {dag.halted}. Repair the file first.")
@@ -67,24 +67,26 @@ class Backfill(ReportEdit[Wanted]):
                 f"Those days lack more than {MOST_RUNS:,} runs, which is the most for one backfill. "
                 "Ask for fewer days" + (", or give --key." if dag.key and not dag.series else ".")
             )
-        return Plan(Wanted(timeline, wanted))
+        return Plan(BackfillRuns(timeline, wanted))
 
-    def replan(self, opened: OpenReport, shown: Plan[Wanted]) -> Plan[Wanted]:
+    def replan(self, opened: OpenReport, shown: Plan[BackfillRuns]) -> Plan[BackfillRuns]:
         plan, confirmed = self.plan(opened), {(one.at, one.conf) for one in shown.effect.occurrences}
         kept = [one for one in plan.effect.occurrences if (one.at, one.conf) in confirmed]
         return replace(plan, effect=plan.effect._replace(occurrences=kept))
 
-    def write(self, opened: OpenReport, plan: Plan[Wanted]) -> Wanted:
+    def write(self, opened: OpenReport, plan: Plan[BackfillRuns]) -> BackfillRuns:
         assert opened.writer is not None
         timeline, wanted, _ = plan.effect
-        return Wanted(timeline, wanted, backfill.ask(opened.dag.dag_id, timeline, wanted, opened.writer))
+        return BackfillRuns(
+            timeline, wanted, backfill.ask(opened.dag.dag_id, timeline, wanted, opened.writer)
+        )
 
 
 @dataclass(frozen=True)
 class CancelBackfill(ReportEdit[list[Wait]]):
     """Runs that have been created stay."""
 
-    days: Days | None
+    days: DayRange | None
 
     def plan(self, opened: OpenReport) -> Plan[list[Wait]]:
         dag, days = opened.dag, self.days

@@ -39,7 +39,7 @@ _MOST_SEARCHED = 20_000
 
 
 @dataclass(frozen=True)
-class _RuleEdit(DagEdit):
+class _RuleRowEdit(DagEdit):
     table_type = RulesTable
 
     rule_id: int | None
@@ -57,7 +57,7 @@ class _RuleEdit(DagEdit):
 
 
 @dataclass(frozen=True)
-class SaveRule(_RuleEdit):
+class SaveRule(_RuleRowEdit):
     purpose = "save a rule"
 
     columns: Mapping[str, str]
@@ -85,7 +85,7 @@ class SaveRule(_RuleEdit):
 
 
 @dataclass(frozen=True)
-class SwitchRule(_RuleEdit):
+class SwitchRule(_RuleRowEdit):
     purpose = "switch a rule"
 
     enabled: bool
@@ -99,7 +99,7 @@ class SwitchRule(_RuleEdit):
 
 
 @dataclass(frozen=True)
-class RemoveRule(_RuleEdit):
+class RemoveRule(_RuleRowEdit):
     purpose = "delete a rule"
 
     def plan(self, own: OwnTable) -> Plan[RunEffect]:

@@ -14,11 +14,13 @@ from .inputs import Feedback, Item, Value
 
 Result = TypeVar("Result")
 
-Batch = dict[str, Sequence[Value]]
+ColumnBatch = dict[str, Sequence[Value]]
 """Some rows, as the values of each column."""
 
 
-def export_rows(table: EditableTable, feedback: Feedback, row_id: int | None = None) -> Generator[Batch]:
+def export_rows(
+    table: EditableTable, feedback: Feedback, row_id: int | None = None
+) -> Generator[ColumnBatch]:
     """Rows that cannot be read are given too, as they are. A table without rows gives one empty batch."""
     with storage.transaction(table) as connection:
         owners = [table.owner] if table.owner else None

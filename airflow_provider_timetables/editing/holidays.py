@@ -145,7 +145,7 @@ def title_of(record: RawRow, worked: bool) -> str:
     return row_title("working day" if worked else "holiday", record["id"], label_of(record))
 
 
-class Reader(NamedTuple):
+class ReadingDag(NamedTuple):
     """A DAG that the change may bear on."""
 
     dag: DagReport
@@ -153,7 +153,7 @@ class Reader(NamedTuple):
 
 
 @contextmanager
-def readers_of(change: HolidayChange, source: HolidayTable, team: str | None) -> Iterator[list[Reader]]:
+def readers_of(change: HolidayChange, source: HolidayTable, team: str | None) -> Iterator[list[ReadingDag]]:
     """Also those that reach the table through another Connection or through a query."""
 
     @cache
@@ -174,11 +174,11 @@ def readers_of(change: HolidayChange, source: HolidayTable, team: str | None) ->
         for dag in DagReport.each_in(batch):
             sources = dag.stored.snapshot.sources_of(HolidayTable).values()
             if own := [one for one in sources if may_read(one, dag.stored.team)]:
-                found.append(Reader(dag, own))
+                found.append(ReadingDag(dag, own))
         yield found
 
 
-def effects_on(readers: Sequence[Reader], change: HolidayChange) -> Iterator[RunEffect | None]:
+def effects_on(readers: Sequence[ReadingDag], change: HolidayChange) -> Iterator[RunEffect | None]:
     """None where a query or a filter hides it."""
     read: dict[tuple[str, str | None], list[RawRow]] = {}
     for dag, sources in readers:

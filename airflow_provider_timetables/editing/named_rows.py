@@ -17,26 +17,26 @@ from .pipeline import Edit, Plan
 from .second_rules import note_second_rules
 from .storage import RowWrite
 
-Tables = Mapping[str, EditableTable]
+TablesByKind = Mapping[str, EditableTable]
 """By what a file calls their rows: "rules", "times", "events", "blackouts" and "holidays"."""
 Owners = Mapping[str, Collection[str | None] | None]
 """Likewise, the DAGs or calendars whose rows are meant. None is everyone."""
-Writes = dict[str, list[RowWrite]]
+WritesByKind = dict[str, list[RowWrite]]
 
 _MOMENTS = ("ends_at", "replaces")
 _LONGEST_MADE_NAME = 50
 
 
 @dataclass(frozen=True)
-class _EditOfAll(Edit[Connection, Writes]):
-    tables: Tables
+class _EditOfAll(Edit[Connection, WritesByKind]):
+    tables: TablesByKind
     owners: Owners
     feedback: Feedback
 
     def open(self, writer: str | None) -> AbstractContextManager[Connection]:
         return storage.transaction(self.tables["rules"], writer)
 
-    def write(self, connection: Connection, plan: Plan[Writes]) -> Writes:
+    def write(self, connection: Connection, plan: Plan[WritesByKind]) -> WritesByKind:
         for kind, writes in plan.effect.items():
             storage.write(connection, self.tables[kind], writes, self.feedback)
         return plan.effect
@@ -48,7 +48,7 @@ class Apply(_EditOfAll):
 
     rows: Mapping[str, Sequence[TableRow]]
 
-    def plan(self, connection: Connection) -> Plan[Writes]:
+    def plan(self, connection: Connection) -> Plan[WritesByKind]:
         writes = {
             kind: _writes(table, self.rows[kind], list(stored(connection, table, self.owners[kind])))
             for kind, table in self.tables.items()
@@ -65,7 +65,7 @@ class Apply(_EditOfAll):
 class NameRows(_EditOfAll):
     """Rows that skip or move a run stay the operators' own."""
 
-    def plan(self, connection: Connection) -> Plan[Writes]:
+    def plan(self, connection: Connection) -> Plan[WritesByKind]:
         return Plan({kind: list(self._named(connection, kind)) for kind in self.owners})
 
     def _named(self, connection: Connection, kind: str) -> Iterator[RowWrite]:

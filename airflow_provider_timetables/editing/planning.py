@@ -51,7 +51,7 @@ def writes_for(
             continue
         confs = _by_conf(others)
         beside_others += sum(
-            action == "add" and conf_of(row.details) not in confs and not row.is_replacing
+            action == "add" and conf_text(row.details) not in confs and not row.is_replacing
             for action, row, _ in found
         )
         changes += found
@@ -73,7 +73,7 @@ def writes_for(
     return changes
 
 
-def conf_of(details: Mapping[str, Value]) -> str:
+def conf_text(details: Mapping[str, Value]) -> str:
     return str(details.get("conf") or "{}")
 
 
@@ -122,12 +122,12 @@ def _by_id(
     free = {(one.owner, one.id): one for one in present}
     alike = defaultdict(list)
     for one in present:
-        alike[one.owner, one.when, conf_of(one.details)].append(one.id)
+        alike[one.owner, one.when, conf_text(one.details)].append(one.id)
     settled: dict[int, RowWrite] = {}
     numbered = [(at, row) for at, row in enumerate(wanted) if row.id is not None]
     for by_id in (True, False):
         for at, row in numbered:
-            for row_id in [row.id] if by_id else alike[row.owner, row.when, conf_of(row.details)]:
+            for row_id in [row.id] if by_id else alike[row.owner, row.when, conf_text(row.details)]:
                 old = free.get((row.owner, row_id))
                 if at not in settled and old and old.when == row.when and _holds(old, row):
                     settled[at] = RowWrite("unchanged", free.pop((row.owner, row_id)))
@@ -184,7 +184,7 @@ def _same(column: str, one: Value, other: Value) -> bool:
 def _by_conf(rows: Iterable[TableRow]) -> dict[str, list[TableRow]]:
     grouped = defaultdict(list)
     for row in rows:
-        grouped[conf_of(row.details)].append(row)
+        grouped[conf_text(row.details)].append(row)
     return grouped
 
 
@@ -196,7 +196,7 @@ def _by_time(table: EditableTable, rows: Iterable[TableRow]) -> dict[_Key, list[
         if row.is_replacing:
             # It is known by what it names, which its conf narrows.
             grouped[
-                identity(owner), True, 0, details["replaces"], details["rule_id"], conf_of(details)
+                identity(owner), True, 0, details["replaces"], details["rule_id"], conf_text(details)
             ].append(row)
         else:
             grouped[identity(owner), False, when].append(row)

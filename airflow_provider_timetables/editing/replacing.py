@@ -34,7 +34,7 @@ class _Change(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Skip(DagEdit):
+class SkipRun(DagEdit):
     purpose = "skip a run"
 
     choice: Choice
@@ -46,7 +46,7 @@ class Skip(DagEdit):
 
 
 @dataclass(frozen=True)
-class Move(DagEdit):
+class MoveRun(DagEdit):
     purpose = "move a run"
 
     choice: Choice
@@ -73,7 +73,7 @@ class Move(DagEdit):
 
 
 @dataclass(frozen=True)
-class Restore(DagEdit):
+class RestoreRun(DagEdit):
     """Deletes the rows that skip or move a run."""
 
     purpose = "undo a skip or a move"

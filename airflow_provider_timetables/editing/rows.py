@@ -152,7 +152,7 @@ class RemoveBlackout(_BlackoutEdit):
         ids = [self.row_id]
         records = own_records(own, locked=ids)
         [blackout] = own_with_ids(own, records, ids)
-        span = span_of(blackout, own.dag.zone)
+        span = blackout_span(blackout, own.dag.zone)
         # What it has forbidden until now stays so.
         lifted = own.dag.now + LOOSEN_AFTER
         past = [blackout | {"ends_at": to_datetime(min(lifted, span.end))}] if span.start < lifted else []
@@ -167,7 +167,7 @@ class RemoveBlackout(_BlackoutEdit):
         return Plan(effect, writes_to(own, ids, {}), rests_on=blackout)
 
 
-def span_of(blackout: RawRow, zone: tzinfo) -> Span:
+def blackout_span(blackout: RawRow, zone: tzinfo) -> Span:
     return Span(*(parse_stamp(blackout[name]).instant(zone) for name in ("starts_at", "ends_at")))
 
 
@@ -175,7 +175,7 @@ def _in_force(own: OwnTable, blackouts: Iterable[RawRow]) -> Iterator[tuple[RawR
     for one in blackouts:
         with suppress(InvalidValue):
             if is_in_force(one):
-                yield one, span_of(one, own.dag.zone)
+                yield one, blackout_span(one, own.dag.zone)
 
 
 def _time_of(own: OwnTable, record: RawRow) -> Instant | None:

@@ -18,7 +18,7 @@ from . import storage
 from .editable import REPLACING, EditableTable, EventsTable, HolidaysTable, TableRow
 from .inputs import READERS, Feedback, Problems
 from .pipeline import ChangedMeanwhile, Edit, Plan
-from .planning import conf_of, writes_for
+from .planning import conf_text, writes_for
 from .storage import RowWrite
 
 Writes = Sequence[RowWrite]
@@ -85,8 +85,8 @@ class Remove(TableEdit):
     def plan(self, connection: Connection) -> Plan[Writes]:
         rows = self.find(connection)
         if self.conf is not None:
-            wanted = conf_of({"conf": READERS["conf"](self.conf)})
-            if not (rows := [row for row in rows if conf_of(row.details) == wanted]):
+            wanted = conf_text({"conf": READERS["conf"](self.conf)})
+            if not (rows := [row for row in rows if conf_text(row.details) == wanted]):
                 raise InvalidValue("None of these rows has that conf. `export` lists the rows.")
         writes = [RowWrite("remove", row) for row in rows]
         return Plan(writes, writes, rests_on=writes)

@@ -32,18 +32,18 @@ from ..sources.events import EventTable
 from ..timetables.base import BaseTimetable
 from . import internals
 
-Conf = dict[str, object]
+RunConf = dict[str, object]
 
 
 class Planned(DagRunInfo):
     """Airflow's own kind takes the start of the interval for the logical date."""
 
     run: NewRun
-    conf: Conf | None
+    conf: RunConf | None
     """What the run has of its own. None leaves its conf to Airflow."""
 
     @classmethod
-    def of(cls, run: NewRun, conf: Conf | None, run_after: Instant | None = None) -> Planned:
+    def of(cls, run: NewRun, conf: RunConf | None, run_after: Instant | None = None) -> Planned:
         info = cls(
             to_pendulum(run_after or _due(run)), to_data_interval(run.span), *[None] * (len(cls._fields) - 2)
         )
@@ -54,7 +54,7 @@ class Planned(DagRunInfo):
     def logical_date(self) -> pendulum.DateTime:
         return to_pendulum(self.run.logical_date)
 
-    def with_added(self, given: Conf | None) -> Conf | None:
+    def with_added(self, given: RunConf | None) -> RunConf | None:
         return given if self.conf is None else {**(given or {}), **self.conf}
 
 
@@ -119,7 +119,7 @@ def _with_their_conf(dag_id: str, planned: list[NewRun]) -> list[Planned]:
     dates = [to_datetime(run.logical_date) for run in planned]
     existing, has_confs = series.made_for(dag_id, min(dates), max(dates)), any(run.conf for run in planned)
 
-    def own_conf(run: NewRun) -> Conf | None:
+    def own_conf(run: NewRun) -> RunConf | None:
         key, present = existing.get(run.logical_date, (None, {}))
         # The row's conf is without what an earlier backfill added. If it was edited since, the run's stays.
         if run.occurrences or key == series_key(run.conf):
@@ -129,7 +129,7 @@ def _with_their_conf(dag_id: str, planned: list[NewRun]) -> list[Planned]:
     return [Planned.of(run, own_conf(run)) for run in planned]
 
 
-def _refuse_contradiction(planned: list[Planned], given: Conf, defaults: Conf) -> None:
+def _refuse_contradiction(planned: list[Planned], given: RunConf, defaults: RunConf) -> None:
     # Airflow 3.1's form sends every param, touched or not.
     chosen = {name: value for name, value in given.items() if (name, value) not in defaults.items()}
     for info in planned:

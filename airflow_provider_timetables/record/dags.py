@@ -148,7 +148,7 @@ def leave(session: Session, dag_id: str) -> None:
         session.execute(waits.delete().where(waits.c.dag_id == dag_id))
 
 
-def entries(fetch: Fetch = metadata.fetch) -> dict[str, DagSummary]:
+def summaries(fetch: Fetch = metadata.fetch) -> dict[str, DagSummary]:
     c = dags.c
     query = sa.select(
         c.dag_id,

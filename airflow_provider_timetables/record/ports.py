@@ -80,7 +80,7 @@ class Assets(Protocol):
     def use_events(self, due_by_run_id: dict[str, Instant]) -> None: ...
 
 
-class Problems(Protocol):
+class ProblemStore(Protocol):
     """Those of one DAG."""
 
     def note(self, found: Iterable[Problem], now: Instant) -> None:
@@ -130,7 +130,7 @@ class LockedDag(DagView, Protocol):
     def row(self) -> DagRow: ...
 
     @property
-    def problems(self) -> Problems: ...
+    def problems(self) -> ProblemStore: ...
 
     def other(self, dag_id: str) -> DagView: ...
 
@@ -162,7 +162,7 @@ class Store(Protocol):
     def is_ready(self) -> bool:
         """Whether the record's tables exist."""
 
-    def entries(self) -> dict[str, DagSummary]:
+    def summaries(self) -> dict[str, DagSummary]:
         """Those of the DAGs that Airflow has."""
 
     def waking(self, now: Instant, also: Collection[str] = ()) -> list[Waking]:

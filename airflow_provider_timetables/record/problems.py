@@ -23,7 +23,7 @@ from .schema import in_batches, outcomes, problems
 
 
 class StoredProblems:
-    """The `Problems` of one DAG. The caller holds its lock."""
+    """The `ProblemStore` of one DAG. The caller holds its lock."""
 
     def __init__(self, session: Session, dag_id: str) -> None:
         self._session, self._dag_id = session, dag_id
@@ -72,10 +72,10 @@ class StoredProblems:
         return run_times(fetch_in(self._session), self._dag_id, outcomes.c.at.between(*due), has_news)
 
     def unfinished(self, due: Span, since: Instant) -> Iterator[RunTimes]:
-        return unfinished_runs(fetch_in(self._session), self._dag_id, due, since)
+        return read_unfinished(fetch_in(self._session), self._dag_id, due, since)
 
 
-def unfinished_runs(fetch: Fetch, dag_id: str, due: Span, since: Instant) -> Iterator[RunTimes]:
+def read_unfinished(fetch: Fetch, dag_id: str, due: Span, since: Instant) -> Iterator[RunTimes]:
     c = outcomes.c
     is_open = (c.state == "missed") | (DagRun.state != "success") | (DagRun.end_date >= to_datetime(since))
     yield from run_times(fetch, dag_id, c.at.between(*due), is_open)

@@ -19,7 +19,7 @@ from .outcomes import HAS_A_RUN, ITS_RUN, WAS_SKIPPED
 from .schema import outcomes
 
 
-def run_state() -> ColumnElement:
+def run_state_in_sql() -> ColumnElement:
     return sa.case(((DagRun.state == "success") & WAS_SKIPPED, "skipped"), else_=DagRun.state)
 
 
@@ -31,7 +31,7 @@ def last_recorded(dag_id: str, now: Instant) -> Instant:
 
 def count_recorded(dag_id: str, due: Span) -> Counter[State]:
     """The runs and the misses by state, with Airflow's runs from before there was a record."""
-    older = sa.select(run_state().label("state")).where(
+    older = sa.select(run_state_in_sql().label("state")).where(
         DagRun.dag_id == dag_id,
         DagRun.run_type.in_(AUTOMATED),
         DagRun.data_interval_end.between(*map(to_datetime, due)),
@@ -39,7 +39,7 @@ def count_recorded(dag_id: str, due: Span) -> Counter[State]:
     queries = [older]
     if schema.exist():
         c = outcomes.c
-        state = sa.case((c.state.in_(RAN) & DagRun.state.is_not(None), run_state()), else_=c.state)
+        state = sa.case((c.state.in_(RAN) & DagRun.state.is_not(None), run_state_in_sql()), else_=c.state)
         recorded = sa.select(state.label("state"), c.at, c.conf_key).distinct()
         recorded = recorded.select_from(outcomes.outerjoin(DagRun.__table__, ITS_RUN))
         queries = [
@@ -81,7 +81,7 @@ def troubled_dags(due: Span, now: Instant) -> set[str]:
 def runs_due(dag_id: str, first: Instant, last: Instant, most: int) -> list[tuple[Instant, str, str, str]]:
     """Time, id, type and state of the first runs of every type that were due in that stretch."""
     at = _run_time()
-    query = sa.select(at, DagRun.run_id, DagRun.run_type, run_state()).where(DagRun.dag_id == dag_id)
+    query = sa.select(at, DagRun.run_id, DagRun.run_type, run_state_in_sql()).where(DagRun.dag_id == dag_id)
     rows = fetch(query.where(at.between(to_datetime(first), to_datetime(last))).order_by(at).limit(most))
     return [
         (from_datetime(due), run_id, getattr(kind, "value", kind), getattr(state, "value", state))
@@ -91,7 +91,9 @@ def runs_due(dag_id: str, first: Instant, last: Instant, most: int) -> list[tupl
 
 def count_runs_between(dag_id: str, edges: list[Instant]) -> list[tuple[int, str, int]]:
     """Index, state and number of the runs that were due from each edge to just before the next."""
-    runs = sa.select(_run_time().label("due"), run_state().label("state")).where(DagRun.dag_id == dag_id)
+    runs = sa.select(_run_time().label("due"), run_state_in_sql().label("state")).where(
+        DagRun.dag_id == dag_id
+    )
     # A limit keeps the planner from working the time out again for each comparison.
     due, state = runs.limit(2**31 - 1).subquery().c
     return [

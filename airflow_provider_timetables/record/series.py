@@ -20,7 +20,7 @@ from ..core.time.instants import Instant, Span, from_datetime, to_datetime
 from . import schema
 from .dags import read_record
 from .outcomes import HAS_A_RUN, ITS_RUN, StoredOutcomes
-from .recorded_runs import run_state
+from .recorded_runs import run_state_in_sql
 
 _RECORDED = schema.outcomes.c
 _MOST_OFF_RECORD = 20_000
@@ -97,7 +97,7 @@ def occurrence_of(
 def _last_success(dag_id: str, series: set[str], before: Instant, options: SeriesOptions) -> Success | None:
     """By the end of its interval. The record still has those that were deleted from Airflow."""
     c = _RECORDED
-    state = sa.case((DagRun.state.is_(None), c.state), else_=run_state())
+    state = sa.case((DagRun.state.is_(None), c.state), else_=run_state_in_sql())
     query = sa.select(c.series_end, c.run_id, c.interval_start)
     query = query.select_from(schema.outcomes.outerjoin(DagRun.__table__, ITS_RUN))
     query = query.where(c.dag_id == dag_id, HAS_A_RUN, c.series_end < before, state == "success")
@@ -108,7 +108,7 @@ def _last_success(dag_id: str, series: set[str], before: Instant, options: Serie
     # Runs of Airflow's backfills, and those from before there was a record.
     end = DagRun.data_interval_end
     others = _runs(dag_id).add_columns(DagRun.run_id, DagRun.data_interval_start.label("start"))
-    others = others.where(c.key.is_(None), DagRun.run_type.in_(AUTOMATED), run_state() == "success")
+    others = others.where(c.key.is_(None), DagRun.run_type.in_(AUTOMATED), run_state_in_sql() == "success")
     others = others.where(end < to_datetime(before), *([end > to_datetime(last[0])] if last else []))
     for run in metadata.fetch(others.order_by(end.desc()).limit(_MOST_OFF_RECORD)):
         if _series_of(run, options) & series:

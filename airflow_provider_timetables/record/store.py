@@ -40,9 +40,9 @@ class SqlStore:
         with _unavailable():
             return schema.exist()
 
-    def entries(self) -> dict[str, DagSummary]:
+    def summaries(self) -> dict[str, DagSummary]:
         with self._transaction() as session:
-            return dags.entries(metadata.fetch_in(session))
+            return dags.summaries(metadata.fetch_in(session))
 
     def waking(self, now: Instant, also: Collection[str] = ()) -> list[Waking]:
         with self._transaction() as session:

@@ -9,7 +9,7 @@ from ..compat.metadata import StoredDag
 from ..compat.stock_dags import StockDag
 from ..core import reasons
 from ..core.outcomes.conditions import FindUpstream
-from ..core.outcomes.upstreams import OwnUpstream, StockUpstream, Upstream
+from ..core.outcomes.upstreams import OwnUpstream, StockUpstream, UpstreamRuns
 from ..core.reasons import Reason
 from ..core.time.instants import Instant
 from .dag_record import KeptRecord, halt_of
@@ -37,7 +37,7 @@ class Upstreams:
             return found if found and found.team in (None, downstream.team) else None
 
         @cache
-        def find(dag_id: str) -> Upstream | Reason:
+        def find(dag_id: str) -> UpstreamRuns | Reason:
             view, loaded = view_of(dag_id), load(dag_id)
             if loaded is None or (state := view.state()) is None or state.gone:
                 return reasons.UNKNOWN_UPSTREAM.of(dag_id=dag_id)

@@ -17,7 +17,7 @@ from ..core.time.instants import Instant, Span
 from ..record.dag_record import halt_of
 from .batch import Batch, of_a_period
 from .dag import DagReport, UnknownKey
-from .entries import ReportLine
+from .entries import ReportEntry
 from .live_rows import Admits
 
 _LOOKED_UP = 50
@@ -26,13 +26,13 @@ _LOOKED_UP = 50
 class DagAgenda(NamedTuple):
     dag_id: str
     description: str = ""
-    entries: Collection[ReportLine] = ()
+    entries: Collection[ReportEntry] = ()
     more: bool = False
     """Whether there are more entries than were asked for."""
     notes: Collection[str] = ()
     report: DagReport | None = None
     """None for a DAG with one of Airflow's own schedules."""
-    beyond: Collection[ReportLine] = ()
+    beyond: Collection[ReportEntry] = ()
     """If asked for: troubles among the entries that were left out, and older runs that still wait."""
 
 
@@ -61,14 +61,14 @@ def agendas(
         yield from _of_stock_dags(others - {one.dag_id for one in batch.copies}, batch, span, most)
 
 
-def time_in(span: Span, entry: ReportLine) -> Instant:
+def time_in(span: Span, entry: ReportEntry) -> Instant:
     """A run that was moved away keeps the place of the time that it left."""
     due = entry.status.due
     return due if due is not None and span.start <= due <= span.end else entry.at
 
 
 def _of_ours(dag: DagReport, span: Span, most: int, with_beyond: bool) -> DagAgenda:
-    found, notes, beyond = dag.explain(*span, most), [], list[ReportLine]()
+    found, notes, beyond = dag.explain(*span, most), [], list[ReportEntry]()
     if with_beyond:
         beyond += dag.troubles_beyond(found) if found.more else ()
         beyond += dag.waiting_before(span.start, most) if span.start <= dag.now <= span.end else ()
@@ -99,22 +99,22 @@ def _left_out(dag_id: str, why: str) -> DagAgenda:
     return DagAgenda(dag_id, notes=[f"{dag_id} is left out, because it cannot be loaded: {why}"])
 
 
-def _stock_runs(dag_ids: Collection[str], span: Span, most: int) -> dict[str, list[ReportLine]]:
+def _stock_runs(dag_ids: Collection[str], span: Span, most: int) -> dict[str, list[ReportEntry]]:
     """Up to `most` for each DAG, failed ones first."""
-    found: dict[str, list[ReportLine]] = {}
+    found: dict[str, list[ReportEntry]] = {}
     for dag_id, at, run_id, state in stock_dags.scheduled_runs(dag_ids, span, most):
         status = Status(cast(State, state), reasons.NONE, at, run_id)
-        found.setdefault(dag_id, []).append(ReportLine(at, status, in_airflow=True))
+        found.setdefault(dag_id, []).append(ReportEntry(at, status, in_airflow=True))
     return found
 
 
 def _stock_plan(
     dag: stock_dags.StockDag, next_run: NextRun, state: DagState, span: Span, now: Instant, most: int
-) -> Iterator[ReportLine]:
+) -> Iterator[ReportEntry]:
     """What Airflow has not made a run for yet. Without catchup, it will pass over what is overdue."""
     halted = halt_of(state)
     first = span.start if dag.bounds.catchup else max(span.start, now if halted else min(now, next_run.due))
     times = (one.run_after for one in dag.runs_after(next_run, first))
     for at in islice(takewhile(lambda at: at <= span.end, times), most):
         reason = halted or (reasons.WAITING if at <= now else reasons.NONE)
-        yield ReportLine(at, Status("paused" if halted else "planned", reason, at))
+        yield ReportEntry(at, Status("paused" if halted else "planned", reason, at))

@@ -67,7 +67,7 @@ def of_one_dag(dag_id: str, admits: Admits | None = None) -> Batch:
     """Raises `UnknownDag` or `OtherTimetable`."""
     states = metadata.dag_states([dag_id])
     if dag_id not in states:
-        close = get_close_matches(dag_id, metadata.parse_times(), n=1)
+        close = get_close_matches(dag_id, metadata.last_parsed(), n=1)
         remedy = f"Did you mean {close[0]!r}?" if close else "`airflow dags list` shows those it has."
         raise UnknownDag(f"Airflow has no DAG {dag_id!r}. {remedy}")
     if (stored := metadata.load_dag(dag_id)) is None:
@@ -80,7 +80,7 @@ def of_one_dag(dag_id: str, admits: Admits | None = None) -> Batch:
 
 def of_the_present() -> Iterator[Batch]:
     """Each DAG that has a file and a timetable of ours, by id, a few at a time."""
-    states = metadata.dag_states(metadata.parse_times())
+    states = metadata.dag_states(metadata.last_parsed())
     copies = filter(None, map(metadata.load_dag, sorted(states)))
     with closing(Connections(keep_open=True)) as connections:
         while some := list(islice(copies, DAGS_PER_BATCH)):

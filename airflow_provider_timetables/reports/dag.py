@@ -21,7 +21,7 @@ from ..sources.table import detail_of
 from .batch import Batch, of_one_dag
 from .entries import (
     Explanation,
-    ReportLine,
+    ReportEntry,
     blackouts,
     days_off,
     entries,
@@ -108,7 +108,7 @@ class DagReport(LiveSchedule):
             remedy = f"Did you mean {close[0]!r}?" if close else f"It has {some or 'none yet'}."
             raise UnknownKey(f"The DAG {self.dag_id!r} has no {self.key} {self.key_value!r}. {remedy}")
 
-    def waiting_before(self, first: Instant, most: int) -> list[ReportLine]:
+    def waiting_before(self, first: Instant, most: int) -> list[ReportEntry]:
         """The runs that were written for an earlier time, and still wait."""
         if not (times := [one.at for one in self.record.waits if one.written < first]):
             return []
@@ -116,7 +116,7 @@ class DagReport(LiveSchedule):
         older = (entry_of(one, status) for one, status, *_ in verdicts if one.written < first)
         return sorted(islice(older, most), key=lambda one: (one.at, one.key or ""))
 
-    def troubles_beyond(self, found: Explanation) -> Iterator[ReportLine]:
+    def troubles_beyond(self, found: Explanation) -> Iterator[ReportEntry]:
         """The misses and failures on record, where a stretch has too many moments to list them all."""
         known = {(entry.at, entry.status) for entry in found.entries}
         recorded = entries(self.timeline(), (), Span(found.first, found.last), _MOST_RECORDED)
@@ -133,7 +133,7 @@ class DagReport(LiveSchedule):
                 f"{' or '.join(source.label for source in self.rule_tables.values())}."
             )
 
-    def _with_real_waits(self, found: list[ReportLine]) -> list[ReportLine]:
+    def _with_real_waits(self, found: list[ReportEntry]) -> list[ReportEntry]:
         """What is due by the tables may not be due by the rows that the scheduler has."""
         dues = [one.status.due or one.at for one in found if one.status.reason.is_a(WAITING)]
         if not dues:
@@ -142,7 +142,7 @@ class DagReport(LiveSchedule):
         known = {(one.written, one.at, conf_key(one.conf)) for one in owed}
         unseen = UNREAD if self.watched and self.has_watcher else UNPARSED
 
-        def corrected(entry: ReportLine) -> ReportLine:
+        def corrected(entry: ReportEntry) -> ReportEntry:
             at, status = entry.at, entry.status
             if not status.reason.is_a(WAITING) or (at, status.due, entry.conf_key) in known:
                 return entry
@@ -151,7 +151,7 @@ class DagReport(LiveSchedule):
 
         return list(map(corrected, found))
 
-    def with_older_runs(self, found: list[ReportLine]) -> list[ReportLine]:
+    def with_older_runs(self, found: list[ReportEntry]) -> list[ReportEntry]:
         """The status table knows the runs from before there was a record that Airflow has cleaned away."""
         older = [
             one.at

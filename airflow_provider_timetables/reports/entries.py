@@ -22,7 +22,7 @@ from .rules import RowStatus, RuleId, rule_id_of
 Item = TypeVar("Item")
 
 
-class ReportLine(NamedTuple):
+class ReportEntry(NamedTuple):
     """An occurrence, or several of one moment that fared alike."""
 
     at: Instant
@@ -45,7 +45,7 @@ class Explanation(NamedTuple):
 
     first: Instant
     last: Instant
-    entries: list[ReportLine]
+    entries: list[ReportEntry]
     more: bool
     """Whether there are more entries than were asked for."""
     days_off: list[Reason]
@@ -65,7 +65,9 @@ def occurrences_in(
     return found[:most], len(found) <= most
 
 
-def entries(timeline: Timeline, occurrences: Iterable[Occurrence], span: Span, most: int) -> list[ReportLine]:
+def entries(
+    timeline: Timeline, occurrences: Iterable[Occurrence], span: Span, most: int
+) -> list[ReportEntry]:
     """For these occurrences, and for up to `most` outcomes of that stretch that the schedule has lost."""
     schedule, scopes = timeline.schedule, rule_scopes(timeline.schedule)
     rule_id = schedule.rule_id if isinstance(schedule, OneRule) else None
@@ -89,33 +91,33 @@ def entries(timeline: Timeline, occurrences: Iterable[Occurrence], span: Span, m
             in_airflow = lost.state in RAN and not lost.cleaned
             rules = listed(lost.row_id if source_of(lost, scopes) else None)
             about = in_airflow, lost.conf_key, rules, lost.key_value, () if rules else listed(lost.row_id)
-            found.append(ReportLine(lost.written, lost.status, listed(lost.label), *about))
+            found.append(ReportEntry(lost.written, lost.status, listed(lost.label), *about))
     return _joined(found)
 
 
-def entry_of(one: Occurrence, status: Status, own: Outcome | None = None) -> ReportLine:
+def entry_of(one: Occurrence, status: Status, own: Outcome | None = None) -> ReportEntry:
     label = one.row.label if one.row else own and own.label
     in_airflow = status.state in RAN and not (own and own.cleaned)
     rules, key = listed(rule_id_of(one)), one.series.key_value or (own.key_value if own else None)
     events = listed(one.row.id if one.row and not rules else None)
-    return ReportLine(one.written, status, listed(label), in_airflow, conf_key(one.conf), rules, key, events)
+    return ReportEntry(one.written, status, listed(label), in_airflow, conf_key(one.conf), rules, key, events)
 
 
-def entry_of_row(one: RowStatus) -> ReportLine:
+def entry_of_row(one: RowStatus) -> ReportEntry:
     """For an event row that skips or moves nothing."""
     assert one.replaces is not None
     status = one.status._replace(reason=one.status.reason.about(one.name))
-    return ReportLine(one.replaces, status, listed(one.row.label), rule_ids=listed(one.rule_id))
+    return ReportEntry(one.replaces, status, listed(one.row.label), rule_ids=listed(one.rule_id))
 
 
 def listed(value: Item | None) -> tuple[Item, ...]:
     return () if value is None or value == "" else (value,)
 
 
-def _joined(found: list[ReportLine]) -> list[ReportLine]:
+def _joined(found: list[ReportEntry]) -> list[ReportEntry]:
     # What one side of `a | b` excludes, the other may still run.
     running = {(entry.at, entry.conf_key) for entry in found if entry.status.due is not None}
-    joined: dict[object, ReportLine] = {}
+    joined: dict[object, ReportEntry] = {}
     for entry in sorted(found, key=lambda one: one.at):
         if entry.status.due is not None or (entry.at, entry.conf_key) not in running:
             same = joined.setdefault((entry.at, entry.status, entry.conf_key), entry)

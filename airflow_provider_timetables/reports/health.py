@@ -133,7 +133,7 @@ def unfinished_runs(dag: DagReport) -> list[Reason]:
     if not (alerting and (deadline := alerting.finish_by) and schema.exist()):
         return []
     due = Span(max(dag.now - REPORTED_FOR + 1, dag.record.progress.deployed_at), dag.now - deadline.shortest)
-    recorded = stored_problems.unfinished_runs(metadata.fetch, dag.dag_id, due, dag.now)
+    recorded = stored_problems.read_unfinished(metadata.fetch, dag.dag_id, due, dag.now)
     runs = (one for one in recorded if one.state != "success" and one.outcome.at >= due.start)
     # With no last look to go by, a run that has been cleared counts too.
     overdue = unfinished(dag.timeline(), deadline, runs, due, EARLIEST)

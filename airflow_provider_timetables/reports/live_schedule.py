@@ -32,7 +32,7 @@ from ..sources.table import TableSource, detail_of
 from ..timetables.snapshots.snapshot import Snapshot
 from .batch import Batch
 from .entries import (
-    ReportLine,
+    ReportEntry,
     listed,
 )
 from .rules import (
@@ -197,7 +197,7 @@ class LiveSchedule:
             return whole
         return dataclasses.replace(whole, schedule=self._narrowed(snapshot) if snapshot else self.schedule)
 
-    def in_full(self, first: Instant, last: Instant) -> tuple[Timeline, list[ReportLine]]:
+    def in_full(self, first: Instant, last: Instant) -> tuple[Timeline, list[ReportEntry]]:
         """With the events that bear on that stretch read in full. Also gives those that ask for no run."""
         if self.rule is not None or not self.event_tables:
             return self.timeline(), []
@@ -220,7 +220,7 @@ class LiveSchedule:
         timeline = self.timeline(snapshot)
         runs = runs_of_rows(timeline, [(at, row) for at, row, _ in idle])
         return timeline, [
-            ReportLine(at, status, listed(row.label), key=self.key_of(row.conf), event_ids=listed(row.id))
+            ReportEntry(at, status, listed(row.label), key=self.key_of(row.conf), event_ids=listed(row.id))
             for (at, row, status), run in zip(idle, runs, strict=True)
             if not run
         ]

@@ -11,7 +11,7 @@ from ..core.time.instants import Instant, Span
 from ..record.recorded_runs import count_recorded, last_recorded
 from .batch import of_the_present
 from .dag import DagReport
-from .entries import ReportLine, occurrences_in
+from .entries import ReportEntry, occurrences_in
 
 # A period with more occurrences is not worked out again as far as the record covers it.
 MOST_EXPLAINED = 50
@@ -26,7 +26,7 @@ def all_dags() -> Iterator[DagReport]:
 class Recent(NamedTuple):
     first: Instant
     """What was due before this is left to the record."""
-    entries: list[ReportLine]
+    entries: list[ReportEntry]
     """Those that were due from then to now."""
     more_missed: bool
     """Whether so many misses are not on record yet that only the first are here."""

@@ -16,7 +16,7 @@ from ..core.reasons import Reason
 from ..core.time.instants import Instant, Span, from_datetime
 from ..sources.source import Source, stored_name
 from ..sources.sql.database import Database
-from ..sources.sql.relation import Conditions, Relation
+from ..sources.sql.relation import Relation, Where
 from ..sources.sql.schema import event_status
 
 NAME = event_status.name
@@ -91,7 +91,7 @@ class StatusTable(Relation):
         dag_id: str | None,
         window: Span | None = None,
         states: Collection[State] = (),
-        only: Conditions = (),
+        only: Where = (),
     ) -> list[StatusRow]:
         """The rows of one DAG, or of all."""
         conditions = self.of_dag(dag_id)

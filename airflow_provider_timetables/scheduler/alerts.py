@@ -58,7 +58,10 @@ class DagAlerts:
             rows = stored.dag_hash, record.tracking.fresh, now // DAY, upstreams
             if rows != self._rows_seen:
                 found += (
-                    bad := [*invalid_rows(snapshot, timeline), *(invalid(None, one) for one in upstreams)]
+                    bad := [
+                        *_problems_of_rows(snapshot, timeline),
+                        *(invalid(None, one) for one in upstreams),
+                    ]
                 )
                 dag.problems.forget([one.key for one in bad], now)
             dag.problems.note((one for one in found if (one.at or now) >= record.progress.deployed_at), now)
@@ -98,7 +101,7 @@ class DagAlerts:
             dag.problems.report(alert_dag, _conf(self._dag_id, found), now)
 
 
-def invalid_rows(snapshot: Snapshot, timeline: Timeline) -> Iterator[Problem]:
+def _problems_of_rows(snapshot: Snapshot, timeline: Timeline) -> Iterator[Problem]:
     for name, source in snapshot.sources.items():
         # Only their number is stored, so each one more is a problem.
         for number in range(min(snapshot.unreadable(name), MOST_LISTED)):

@@ -21,7 +21,7 @@ from .sql.client import Client, Result
 from .sql.database import Database
 from .sql.dialects.base import Column, Converter
 from .sql.drivers import DriverRow
-from .sql.relation import Conditions, Relation
+from .sql.relation import Relation, Where
 
 
 class Readable(Protocol):
@@ -120,7 +120,7 @@ class Table(Relation, Generic[OwnSource]):
         owners: Collection[str] | None,
         window: Span | None = None,
         extra: Sequence[str] = (),
-        only: Conditions = (),
+        only: Where = (),
     ) -> Iterator[RawRow]:
         """The rows as they are, disabled ones too. `extra` names more columns to give where present."""
         source, dialect = self.source, self.dialect
@@ -224,7 +224,7 @@ class Table(Relation, Generic[OwnSource]):
         return mark if name is None else mark.concat(name)
 
     def numbers_by(
-        self, name: ColumnElement, number: ColumnElement, conditions: Conditions
+        self, name: ColumnElement, number: ColumnElement, conditions: Where
     ) -> dict[str | None, list[int]]:
         """Each row's number, under its name. One text for each name is far quicker to fetch than rows."""
         grouped: dict[str | None, list[int]] = defaultdict(list)
@@ -239,9 +239,7 @@ class Table(Relation, Generic[OwnSource]):
         self.source.check_size(sum(map(len, grouped.values())))
         return grouped
 
-    def _limited(
-        self, values: Sequence[ColumnElement], conditions: Conditions
-    ) -> Iterator[Sequence[DriverRow]]:
+    def _limited(self, values: Sequence[ColumnElement], conditions: Where) -> Iterator[Sequence[DriverRow]]:
         seen = 0
         for batch in self.batches(values, conditions):
             seen += len(batch)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from sqlalchemy.sql.expression import ColumnElement
 
     from .client import Table
-    from .sql.relation import Conditions
+    from .sql.relation import Where
 
 
 NOT_ENABLED = Status("disabled", reasons.NOT_ENABLED)
@@ -146,7 +146,7 @@ class EventTable(TableSource, tag="events"):
 
     @staticmethod
     def _read_times(
-        table: Table, instant: ColumnElement, conditions: Conditions, by_owner: dict[str | None, _Events]
+        table: Table, instant: ColumnElement, conditions: Where, by_owner: dict[str | None, _Events]
     ) -> None:
         dialect, owner, conf = table.dialect, table.owner_column, table.find("conf")
         exact = table.column("run_at").kind == "exact"

@@ -99,13 +99,13 @@ class Watcher:
 
     def _round(self) -> bool:
         """False if there are DAGs left to load, or with rows left to hand over."""
-        entries = self._store.entries()
-        changed, finished = self._load(entries)
-        self._status.note_rules({dag_id: entry.rules for dag_id, entry in entries.items()})
+        summaries = self._store.summaries()
+        changed, finished = self._load(summaries)
+        self._status.note_rules({dag_id: summary.rules for dag_id, summary in summaries.items()})
         with_news = []
         for dag_id, dag in self.dags.items():
-            changed |= dag.entry.active != entries[dag_id].active
-            dag.entry = entries[dag_id]
+            changed |= dag.summary.active != summaries[dag_id].active
+            dag.summary = summaries[dag_id]
             if self._isolated(dag_id, partial(dag.take_in, partial(self._result, dag.stored.team))):
                 with_news.append(dag)
         finished &= self._publish(with_news)
@@ -115,9 +115,9 @@ class Watcher:
             self._subscribe()
         clock = self._clock.now()
         due = {
-            rows_name(dag.stored, dag.entry.tracked_at): dag.asked_at
+            rows_name(dag.stored, dag.summary.tracked_at): dag.asked_at
             for dag in self.dags.values()
-            if dag.asked_at and (dag.entry.blocked or dag.entry.wake_at <= clock + SOON)
+            if dag.asked_at and (dag.summary.blocked or dag.summary.wake_at <= clock + SOON)
         }
         beats = self._clock.monotonic() >= self._beat_at
         if due or beats:
@@ -130,7 +130,7 @@ class Watcher:
     def _publish(self, with_news: list[WatchedDag]) -> bool:
         """The most pressing first. False if some are left for the next round."""
         with_news.sort(
-            key=lambda dag: (dag.stored.dag_id in self._failing, not dag.has_new_events, dag.entry.wake_at)
+            key=lambda dag: (dag.stored.dag_id in self._failing, not dag.has_new_events, dag.summary.wake_at)
         )
         deadline = self._clock.monotonic() + WRITING_SECONDS
         for dag in with_news:
@@ -143,53 +143,55 @@ class Watcher:
         poller = self._pollers.get((source.conn_id, team))
         return poller.results.get(query) if poller else None
 
-    def _load(self, entries: Mapping[str, DagSummary]) -> tuple[bool, bool]:
+    def _load(self, summaries: Mapping[str, DagSummary]) -> tuple[bool, bool]:
         """Takes in the stored copies that have changed. Gives whether any has, and whether that was all."""
         self._teams = teams.by_bundle()
-        gone = (self._loaded.keys() | self._unloaded.keys()) - entries.keys()
+        gone = (self._loaded.keys() | self._unloaded.keys()) - summaries.keys()
         for dag_id in gone:
             self._loaded.pop(dag_id, None)
             self._adopt(dag_id, None)
-        stale = [dag_id for dag_id, entry in entries.items() if self._loaded.get(dag_id) != self._copy(entry)]
+        stale = [
+            dag_id for dag_id, summary in summaries.items() if self._loaded.get(dag_id) != self._copy(summary)
+        ]
         self._failing.difference_update(gone, stale)
         stale += [dag_id for dag_id, dag in self.dags.items() if dag.is_outdated]
         stale += [dag_id for dag_id, at in self._unloaded.items() if at <= self._clock.monotonic()]
         deadline = self._clock.monotonic() + LOADING_SECONDS
         for dag_id in sorted(
-            set(stale), key=lambda one: (not self._is_own(entries[one]), entries[one].wake_at)
+            set(stale), key=lambda one: (not self._is_own(summaries[one]), summaries[one].wake_at)
         ):
             if self._clock.monotonic() > deadline:
                 return True, False
-            self._isolated(dag_id, partial(self._adopt, dag_id, entries[dag_id]))
-            self._loaded[dag_id] = self._copy(entries[dag_id])
+            self._isolated(dag_id, partial(self._adopt, dag_id, summaries[dag_id]))
+            self._loaded[dag_id] = self._copy(summaries[dag_id])
         return bool(gone or stale), True
 
-    def _adopt(self, dag_id: str, entry: DagSummary | None) -> None:
+    def _adopt(self, dag_id: str, summary: DagSummary | None) -> None:
         # It is out of the list until it has loaded: a copy that cannot be read must not leave the old one.
         earlier = self.dags.pop(dag_id, None)
         self._unloaded[dag_id] = self._clock.monotonic() + RETRY_SECONDS
-        stored = entry and self._store.load(dag_id)
+        stored = summary and self._store.load(dag_id)
         del self._unloaded[dag_id]
         # Airflow remembers a DAG's team for a while after its bundle has passed to another.
-        stored = entry and stored and stored._replace(team=self._teams.get(entry.bundle))
-        is_own = entry is not None and self._is_own(entry)
+        stored = summary and stored and stored._replace(team=self._teams.get(summary.bundle))
+        is_own = summary is not None and self._is_own(summary)
         # The status of a row depends on whether any DAG reads it, in whichever bundle.
         self._status.adopt(dag_id, stored, is_own=is_own)
-        if entry and is_own and stored and stored.snapshot.sources_of(TableSource):
-            self.dags[dag_id] = dag = WatchedDag(stored, entry, self._clock, earlier)
+        if summary and is_own and stored and stored.snapshot.sources_of(TableSource):
+            self.dags[dag_id] = dag = WatchedDag(stored, summary, self._clock, earlier)
             dag.plan_queries()
 
-    def _copy(self, entry: DagSummary) -> object:
-        return entry.stored_at, entry.bundle, self._teams.get(entry.bundle)
+    def _copy(self, summary: DagSummary) -> object:
+        return summary.stored_at, summary.bundle, self._teams.get(summary.bundle)
 
-    def _is_own(self, entry: DagSummary) -> bool:
-        return watchers.has_bundle(self._bundles, entry.bundle)
+    def _is_own(self, summary: DagSummary) -> bool:
+        return watchers.has_bundle(self._bundles, summary.bundle)
 
     def _subscribe(self) -> None:
         sources: dict[tuple[PollerKey, PollQuery], TableSource] = {}
         owners = defaultdict(set)
         for dag_id, dag in self.dags.items():
-            for _, source, query in dag.queries if dag.entry.active else ():
+            for _, source, query in dag.queries if dag.summary.active else ():
                 sources.setdefault(place := ((source.conn_id, dag.stored.team), query), source)
                 owners[place].add(source.owner(dag_id))
         wanted: dict[PollerKey, dict[PollQuery, Subscription]] = defaultdict(dict)

@@ -34,9 +34,9 @@ News = dict[str, Rows | None]
 
 class WatchedDag:
     def __init__(
-        self, stored: StoredDag, entry: DagSummary, clock: Clock, earlier: WatchedDag | None = None
+        self, stored: StoredDag, summary: DagSummary, clock: Clock, earlier: WatchedDag | None = None
     ) -> None:
-        self.stored, self.entry, self._clock = stored, entry, clock
+        self.stored, self.summary, self._clock = stored, summary, clock
         self.is_outdated = False
         """Whether Airflow has a newer copy, of which no parse has told."""
         self._has_restrictions = bool(stored.snapshot.restrictions())
@@ -62,7 +62,7 @@ class WatchedDag:
         """Gives whether they have changed."""
         clock, snapshot = self._clock.now(), self._in_force
         if self._planned_for == (
-            basis := (clock // MINUTE, self.entry.wanted, self._withdrawn, id(snapshot))
+            basis := (clock // MINUTE, self.summary.wanted, self._withdrawn, id(snapshot))
         ):
             return False
         self._planned_for, before = basis, self.queries
@@ -89,7 +89,7 @@ class WatchedDag:
 
     def _older_rows(self, key: str, first: Instant) -> Span | None:
         """Those that begin before the usual query does. A deleted row must not come back by growing old."""
-        wanted, withdrawn = self.entry.wanted, self._withdrawn.get(key)
+        wanted, withdrawn = self.summary.wanted, self._withdrawn.get(key)
         spans = [wanted] if wanted and wanted.start < first else []
         # The queries are planned once a minute.
         spans += [withdrawn] if withdrawn and withdrawn.start < first + 2 * MINUTE else []
@@ -124,10 +124,10 @@ class WatchedDag:
         before, self._asked = self._asked, {}
         for key, _, result in answers:
             self._asked[key] = min(result.asked_at, self._asked.get(key, result.asked_at))
-        if self.entry.fresh_until is None and self._is_as_stored():
-            self._published, self._has_older_rows = (self._news, self.entry.tracked_at), False
+        if self.summary.fresh_until is None and self._is_as_stored():
+            self._published, self._has_older_rows = (self._news, self.summary.tracked_at), False
             self._in_force = self.stored.snapshot
-        if self._published != (self._news, self.entry.tracked_at) or (
+        if self._published != (self._news, self.summary.tracked_at) or (
             self._has_older_rows and before != self._asked
         ):
             return True
@@ -137,7 +137,7 @@ class WatchedDag:
     def _is_as_stored(self) -> bool:
         """Then there is nothing to hand over, which spares thousands of new DAGs a transaction each."""
         # Holidays and blackouts that were removed still bear on which events are asked for.
-        has_no_past = self.entry.tracked_at is None or not self._has_restrictions
+        has_no_past = self.summary.tracked_at is None or not self._has_restrictions
         return has_no_past and all(rows is None for rows in self._news.values())
 
     @property
@@ -178,15 +178,17 @@ class WatchedDag:
             if dag.stored_hash() != self.stored.dag_hash:
                 self.is_outdated = True
                 return
-            now, entry = self._clock.now(), self.entry
+            now, summary = self._clock.now(), self.summary
             record = DagRecord.of(self.stored, dag.row, decode_tracking(dag.tracking()), dag.outcomes, now)
             has_older_rows = self._take_into(record, now)
             if record.changed:
                 # The scheduler takes the earliest first, so an edit that many DAGs share holds up no due run.
-                entry = entry._replace(wake_at=EARLIEST if self.has_new_events else min(entry.wake_at, now))
-                dag.save(**(columns := record.to_save(now)), wake_at=entry.wake_at)
-                entry = entry._replace(fresh_until=columns["fresh_until"])
-        self.entry, self._refusals = entry._replace(tracked_at=record.tracked_at), 0
+                summary = summary._replace(
+                    wake_at=EARLIEST if self.has_new_events else min(summary.wake_at, now)
+                )
+                dag.save(**(columns := record.to_save(now)), wake_at=summary.wake_at)
+                summary = summary._replace(fresh_until=columns["fresh_until"])
+        self.summary, self._refusals = summary._replace(tracked_at=record.tracked_at), 0
         self._published, self._has_older_rows = (self._news, record.tracked_at), has_older_rows
         self._in_force = record.tracking.in_force(self.stored.snapshot, now)
         self._settle()

@@ -18,7 +18,7 @@ from ..core.time.instants import HOUR, Day, Instant, Span, to_date, wall_on, wee
 from ..core.time.zones import local_day, to_instant
 from ..record.recorded_runs import troubled_dags
 from ..reports.agenda import DagAgenda, agendas, time_in
-from ..reports.entries import ReportLine
+from ..reports.entries import ReportEntry
 from .day_counts import BY_URGENCY, EARLIER, ON_HOLD, shown_state
 from .table_reads import admits
 from .wording import clock, short_date
@@ -35,12 +35,12 @@ _MOST_IN_A_CELL, _MOST_PROBLEMS, _COLUMN_HOURS = 3, 5, 4
 _PROBLEMS = ("failed", "missed", "invalid", ON_HOLD)
 
 
-class Line(NamedTuple):
+class AgendaLine(NamedTuple):
     at: Instant
     time: str
     date: date
     state: str
-    entry: ReportLine
+    entry: ReportEntry
 
     @property
     def name(self) -> str:
@@ -48,26 +48,26 @@ class Line(NamedTuple):
         return "; ".join({one.casefold(): one for one in names}.values())
 
 
-class Cell(NamedTuple):
-    lines: Sequence[Line]
+class AgendaCell(NamedTuple):
+    lines: Sequence[AgendaLine]
     """Where they are few."""
     counts: Sequence[tuple[str, int]]
     """By state, where they are many."""
     cut_short: bool
 
 
-class Row(NamedTuple):
+class AgendaRow(NamedTuple):
     dag_id: str
     description: str
     has_tab: bool
-    cells: list[Cell]
-    problems: list[Line]
+    cells: list[AgendaCell]
+    problems: list[AgendaLine]
     """The first few, and after them the runs that wait."""
     other_problems: int
     notes: Collection[str]
 
 
-class Column(NamedTuple):
+class AgendaColumn(NamedTuple):
     title: str
     date: date
     is_now: bool
@@ -84,9 +84,9 @@ class AgendaPage(TypedDict):
     period: Period
     zone: str
     find: str
-    columns: list[Column]
-    troubled: list[Row]
-    others: list[Row]
+    columns: list[AgendaColumn]
+    troubled: list[AgendaRow]
+    others: list[AgendaRow]
     rest: str | None
     """Where the next answer goes on."""
     is_full: bool
@@ -109,7 +109,7 @@ def agenda_of(
     first, days = (chosen, 1) if period == "day" else (chosen - weekday(chosen), 7)
     hours = range(0, 24 * days + 1, _COLUMN_HOURS if period == "day" else 24)
     edges = [to_instant(wall_on(first, hour * HOUR), zone) for hour in hours]
-    span, rows = Span(edges[0], edges[-1] - 1), list[Row]()
+    span, rows = Span(edges[0], edges[-1] - 1), list[AgendaRow]()
     troubled = troubled_dags(span, present)
     # As text, so that `rest` can name a place. What a search finds by its id need not wait for the others.
     listed = filter(dag_ids.__contains__, metadata.listed_dags())
@@ -135,7 +135,7 @@ def agenda_of(
     for start, end in pairwise(edges):
         day = to_date(local_day(start, zone))
         title = clock(start, zone) if period == "day" else f"{day:%a} {day.day}"
-        columns.append(Column(title, day, start <= present < end))
+        columns.append(AgendaColumn(title, day, start <= present < end))
     return AgendaPage(
         chosen=to_date(chosen),
         title=" to ".join(dict.fromkeys(short_date(to_date(day)) for day in (first, first + days - 1))),
@@ -157,13 +157,13 @@ def agenda_of(
 
 def _rows(
     found: Iterator[DagAgenda], edges: list[Instant], zone: tzinfo, find: str, now: Instant
-) -> Iterator[Row]:
+) -> Iterator[AgendaRow]:
     span = Span(edges[0], edges[-1] - 1)
 
-    def line(dag: DagAgenda, entry: ReportLine) -> Line:
+    def line(dag: DagAgenda, entry: ReportEntry) -> AgendaLine:
         at, state = time_in(span, entry), shown_state(dag.report, entry) if dag.report else entry.status.state
         state = "moved" if entry.status.due not in (None, at) else state
-        return Line(at, clock(at, zone), to_date(local_day(at, zone)), state, entry)
+        return AgendaLine(at, clock(at, zone), to_date(local_day(at, zone)), state, entry)
 
     for dag in found:
         lines, beyond = (
@@ -182,26 +182,28 @@ def _rows(
         problems.sort(key=lambda one: (BY_URGENCY.index(one.state), one.at))
         cells = [_cell([*lines, *beyond], Span(start, end - 1), cut_at) for start, end in pairwise(edges)]
         shown, others = problems[:_MOST_PROBLEMS], max(len(problems) - _MOST_PROBLEMS, 0)
-        yield Row(dag.dag_id, dag.description, dag.report is not None, cells, shown, others, dag.notes)
+        yield AgendaRow(dag.dag_id, dag.description, dag.report is not None, cells, shown, others, dag.notes)
 
 
-def _time(line: Line) -> Instant:
+def _time(line: AgendaLine) -> Instant:
     return line.at
 
 
-def _waits(line: Line, now: Instant) -> bool:
+def _waits(line: AgendaLine, now: Instant) -> bool:
     status = line.entry.status
     is_due = status.state == "planned" and (status.due or line.at) <= now
     return is_due and not status.reason.is_a(reasons.SPREAD)
 
 
-def _cell(lines: Sequence[Line], span: Span, cut_at: Instant) -> Cell:
+def _cell(lines: Sequence[AgendaLine], span: Span, cut_at: Instant) -> AgendaCell:
     inside = [one for one in lines if span.start <= one.at <= span.end]
     if len(inside) <= _MOST_IN_A_CELL:
-        return Cell(inside, (), cut_at <= span.end)
+        return AgendaCell(inside, (), cut_at <= span.end)
     counts = Counter(one.state for one in inside)
-    return Cell((), [(state, counts[state]) for state in BY_URGENCY if counts[state]], cut_at <= span.end)
+    return AgendaCell(
+        (), [(state, counts[state]) for state in BY_URGENCY if counts[state]], cut_at <= span.end
+    )
 
 
-def _urgency(row: Row) -> int:
+def _urgency(row: AgendaRow) -> int:
     return BY_URGENCY.index(row.problems[0].state if row.problems else "invalid")

@@ -28,7 +28,7 @@ from .rendering import HEADERS, json_answer, message, render
 from .requests import EditRequest
 from .rule_edits import filled_form
 from .table_reads import Read
-from .wording import FIRST_YEAR, LAST_YEAR, parse_day
+from .wording import FIRST_YEAR, LAST_YEAR, iso_day
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ app = FastAPI(openapi_url=None, redirect_slashes=False, dependencies=READ_ACCESS
 def schedule(
     dag_id: str, refusal: EditRefusal, day: str = "", read: Read = "none", rule: str = "", find: str = ""
 ) -> HTMLResponse:
-    chosen = parse_day(day)
+    chosen = iso_day(day)
     if day and chosen is None:
         return _no_day(day)
     try:
@@ -79,7 +79,7 @@ def agenda(
     find: str = "",
     rest: str = "",
 ) -> HTMLResponse:
-    chosen = parse_day(day)
+    chosen = iso_day(day)
     if day and chosen is None:
         return _no_day(day)
     try:

@@ -18,7 +18,7 @@ from ..core.time.instants import Day, Span, days_from
 from ..core.time.zones import day_span
 from ..record.recorded_runs import count_misses, count_runs_between
 from ..reports.dag import DagReport
-from ..reports.entries import ReportLine, entries, occurrences_in
+from ..reports.entries import ReportEntry, entries, occurrences_in
 from ..reports.rules import rule_rows
 
 # Enough for a run every hour, every five minutes and every half minute, on a day of 25 hours.
@@ -48,7 +48,7 @@ class DayCounts:
     """If not, there may be more moments without a run than were counted."""
     limited: set[str] = field(default_factory=set)
     """The states that were counted moment by moment, and so only up to the day's limit."""
-    only: ReportLine | None = None
+    only: ReportEntry | None = None
     """One of its moments, with the time at which it runs."""
 
     @property
@@ -72,7 +72,7 @@ def has_many_rules(dag: DagReport) -> bool:
     return dag.rule is None and len(rule_rows(dag.snapshot)) > MANY_RULES
 
 
-def shown_state(dag: DagReport, entry: ReportLine) -> str:
+def shown_state(dag: DagReport, entry: ReportEntry) -> str:
     """What lies before the DAG's deployment is no miss, and what an unreadable row holds up is no pause."""
     state, reason, due, _ = entry.status
     if state == "paused" and reason.is_a(IN_DOUBT):

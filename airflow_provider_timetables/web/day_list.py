@@ -20,7 +20,7 @@ from ..core.time.zones import to_local
 from ..record.recorded_runs import runs_due
 from ..reports.calendar_notes import clock_change
 from ..reports.dag import DagReport
-from ..reports.entries import Explanation, ReportLine
+from ..reports.entries import Explanation, ReportEntry
 from .day_counts import (
     BY_URGENCY,
     DAY_LIMIT,
@@ -76,7 +76,7 @@ class DayList(NamedTuple):
     clock_change: str | None
 
 
-class NextRun(NamedTuple):
+class NextRunItem(NamedTuple):
     due: Instant
     date: date
     time: str
@@ -116,9 +116,9 @@ def day_list(dag: DagReport, day: Day, offers: Offers | None) -> DayList:
     )
 
 
-def next_runs(dag: DagReport) -> list[NextRun]:
+def next_runs(dag: DagReport) -> list[NextRunItem]:
     return [
-        NextRun(
+        NextRunItem(
             run.due,
             to_date(dag.day_of(run.due)),
             clock(run.due, dag.zone),
@@ -130,7 +130,7 @@ def next_runs(dag: DagReport) -> list[NextRun]:
     ]
 
 
-def _other_runs(dag: DagReport, found: Explanation) -> Iterator[ReportLine]:
+def _other_runs(dag: DagReport, found: Explanation) -> Iterator[ReportEntry]:
     """The calendar counts every run, so the list must hold those that no moment accounts for."""
     if dag.rule is not None:
         return
@@ -139,10 +139,10 @@ def _other_runs(dag: DagReport, found: Explanation) -> Iterator[ReportLine]:
         if run_id not in known:
             kind = reasons.RUN_OF_OLD_SCHEDULE if run_type in AUTOMATED else reasons.OTHER_RUN
             reason = kind.of(run_type=run_type.replace("_", "-"))
-            yield ReportLine(at, Status(cast(State, state), reason, at, run_id), in_airflow=True)
+            yield ReportEntry(at, Status(cast(State, state), reason, at, run_id), in_airflow=True)
 
 
-def _item(dag: DagReport, day: Day, group: list[ReportLine], offers: Offers | None) -> DayItem:
+def _item(dag: DagReport, day: Day, group: list[ReportEntry], offers: Offers | None) -> DayItem:
     first, state = group[0], shown_state(dag, group[0])
     at, status, time = first.at, first.status, _when(dag, day, first.at)
     if state == EARLIER:

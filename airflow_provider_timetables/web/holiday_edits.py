@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from ..core.time.english import counted, listing
 from ..core.time.instants import to_date
 from ..editing.dag_edits import RunEffect
-from ..editing.holidays import AddHoliday, Reader, RemoveHoliday, effects_on, readers_of, title_of
+from ..editing.holidays import AddHoliday, ReadingDag, RemoveHoliday, effects_on, readers_of, title_of
 from ..errors import InvalidValue, TimetablesError
 from ..sources.meaning import is_worked
 from .effects import Effects
 from .proposal import Proposal, Undo, answer_to, restored, to_restore
 from .requests import Answer, EditRequest, Person
-from .wording import parse_day, short_date
+from .wording import iso_day, short_date
 
 _MOST_SHOWN_PER_DAG = 20
 
@@ -23,7 +23,7 @@ class NotAllowed(TimetablesError):
 
 
 def edit_holiday(words: Effects, request: EditRequest, person: Person) -> Answer:
-    if (day := parse_day(request.day)) is None:
+    if (day := iso_day(request.day)) is None:
         raise InvalidValue(f"{request.day[:40]!r} is no date. Give one such as 2027-04-15.")
     dag, own = words.dag, (words.dag.dag_id, words.zone, request.source, day)
     edit: AddHoliday | RemoveHoliday
@@ -56,7 +56,7 @@ def edit_holiday(words: Effects, request: EditRequest, person: Person) -> Answer
     return answer_to(Proposal(edit, describe, _overview(by_dag), audited), words, request, person)
 
 
-def _require_rights(readers: Sequence[Reader], person: Person) -> None:
+def _require_rights(readers: Sequence[ReadingDag], person: Person) -> None:
     if lacking := [one.dag.dag_id for one in readers if not person.may_edit(one.dag.dag_id)]:
         names = list(filter(person.may_read, lacking))
         unseen = len(lacking) - len(names)
@@ -67,7 +67,7 @@ def _require_rights(readers: Sequence[Reader], person: Person) -> None:
         )
 
 
-def _in_words(reader: Reader, effect: RunEffect | None) -> list[str]:
+def _in_words(reader: ReadingDag, effect: RunEffect | None) -> list[str]:
     if effect is None:
         return ["It reads the table through a query or a filter, so its runs may change too."]
     if not effect.verdicts:

@@ -16,14 +16,14 @@ from ..core.time.stamps import is_unset
 from ..core.time.zones import day_span
 from ..editing.dag_edits import blackouts_source, events_source, rules_source
 from ..editing.holidays import holiday_sources, rows_on, title_of
-from ..editing.rows import span_of
+from ..editing.rows import blackout_span
 from ..errors import InvalidValue, TimetablesError
 from ..reports.dag import DagReport
-from ..reports.entries import ReportLine, days_off
+from ..reports.entries import ReportEntry, days_off
 from ..sources.events import row_status
 from ..sources.table import TableSource, detail_of, label_of
 from .param_fields import ParamField, param_fields
-from .requests import JsonRequest, as_json
+from .requests import JsonRequest, json_request
 from .rule_form import NEW_RULE
 from .wording import example_time
 
@@ -36,7 +36,7 @@ class Offer(NamedTuple):
 
 
 def offer(text: str, action: str, **request: object) -> Offer:
-    return Offer(text, as_json({"action": action, **request}))
+    return Offer(text, json_request({"action": action, **request}))
 
 
 class Offers:
@@ -65,7 +65,7 @@ class Offers:
                 at = stamp.instant(part.zone, part.at)
                 self._rows.setdefault((at, None if idle else conf_key(row.conf)), []).append(row.id)
 
-    def for_entry(self, entry: ReportLine) -> list[Offer]:
+    def for_entry(self, entry: ReportEntry) -> list[Offer]:
         at, (state, _, due, _), now = entry.at, entry.status, self.dag.now
         if state == "missed":
             return [offer("Start it now", "start_missed", at=due or at, conf_key=entry.conf_key)]
@@ -141,7 +141,7 @@ class Offers:
         offers, dag = [], self.dag
         for record in (self.blackouts and dag.tables.records_with_ids(self.blackouts)) or ():
             with suppress(InvalidValue):
-                start, end = span_of(record, dag.zone)
+                start, end = blackout_span(record, dag.zone)
                 if record.get("dag_id") == dag.dag_id and start <= day.end and end > max(day.start, dag.now):
                     name = row_title("blackout", record["id"], label_of(record))
                     offers.append(offer(f"Remove {name}", "unblock", rows=[record["id"]]))

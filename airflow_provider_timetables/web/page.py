@@ -26,7 +26,7 @@ from ..sources.client import TableClient
 from ..sources.source import Source
 from ..sources.table import TableSource
 from .cells import Cell, Grids, grids_around
-from .day_list import NEXT_RUNS, DayList, NextRun, day_list, next_runs
+from .day_list import NEXT_RUNS, DayList, NextRunItem, day_list, next_runs
 from .inserts import insert_for
 from .notices import Notice, notices, unreadable_rows
 from .offers import Offer, Offers
@@ -71,7 +71,7 @@ class Page(TypedDict):
     grids: Grids
     cell: Cell
     day_list: DayList
-    next_runs: list[NextRun]
+    next_runs: list[NextRunItem]
     most_next_runs: int
     rules: RuleList | None
     offers: Offers | None

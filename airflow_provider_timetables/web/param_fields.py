@@ -50,7 +50,7 @@ def param_fields(dag: DagReport) -> list[ParamField]:
     return fields
 
 
-def conf_of(dag: DagReport, texts: Mapping[str, str], rest: str) -> Conf:
+def conf_from_fields(dag: DagReport, texts: Mapping[str, str], rest: str) -> Conf:
     conf = json.loads(parse_conf(rest, _JSON_FIELD) or "{}")
     fields = {one.name: one for one in param_fields(dag)}
     for name, text in texts.items():
@@ -67,7 +67,7 @@ def conf_of(dag: DagReport, texts: Mapping[str, str], rest: str) -> Conf:
 
 
 def fields_of(dag: DagReport, stored: object) -> tuple[dict[str, str], str]:
-    """What `conf_of` takes. A value that its field would not give back unchanged stays in the JSON."""
+    """The reverse. A value that its field would not give back unchanged stays in the JSON."""
     try:
         conf = json.loads(parse_conf(stored) or "{}")
     except InvalidValue:

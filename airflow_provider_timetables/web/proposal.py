@@ -11,7 +11,7 @@ from ..editing.pipeline import AuditEntry, Plan, commit, preview
 from ..editing.storage import RowTexts
 from ..editing.undoable import Undoable
 from .effects import Effects
-from .requests import Answer, EditRequest, Person, as_json
+from .requests import Answer, EditRequest, Person, json_request
 
 UNSEEN_COLUMNS = "name", "enabled"
 """Those of an event, a blackout or a rule that no field has."""
@@ -49,7 +49,7 @@ def answer_to(proposal: Proposal, words: Effects, request: EditRequest, person: 
     if not request.confirms:
         effects += plan.effect.on_other_dags(dag, words.zone, person.may_read)
     summary, back = proposal.describe(plan.effect)
-    undo = as_json({**back, "undoes": plan.effect.left}) if back and request.confirms else None
+    undo = json_request({**back, "undoes": plan.effect.left}) if back and request.confirms else None
     return Answer(summary, effects + words.caveats(plan.effect), plan.fingerprint, undo, warning=plan.warning)
 
 

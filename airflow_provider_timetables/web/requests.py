@@ -69,7 +69,7 @@ class Person(NamedTuple):
     """Each takes a DAG's id."""
 
 
-def as_json(request: Mapping[str, object]) -> JsonRequest:
+def json_request(request: Mapping[str, object]) -> JsonRequest:
     """With numbers as text, since JavaScript would round a large one."""
 
     def text(value: object) -> str | list[str] | dict[str, str]:

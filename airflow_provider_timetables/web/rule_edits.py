@@ -15,9 +15,9 @@ from ..errors import InvalidValue
 from ..reports.dag import DagReport
 from ..sources.table import label_of
 from .effects import Effects
-from .param_fields import UnmetParam, conf_of, fields_of
+from .param_fields import UnmetParam, conf_from_fields, fields_of
 from .proposal import UNSEEN_COLUMNS, Proposal, Undo, answer_to, restored, to_restore
-from .requests import Answer, EditRequest, JsonRequest, Person, as_json
+from .requests import Answer, EditRequest, JsonRequest, Person, json_request
 from .rule_form import columns_of, form_of, in_words
 
 
@@ -33,7 +33,7 @@ def filled_form(dag_id: str, rule_id: int) -> JsonRequest:
         raise ChangedMeanwhile(f"{dag_id} has no rule {rule_id} any more. Load the page again.")
     params, conf = fields_of(dag, record.get("conf"))
     fields = {"form": form_of(record, source), "label": record.get("label"), "params": params, "conf": conf}
-    return as_json(fields | {"opened_as": record_digest(record)})
+    return json_request(fields | {"opened_as": record_digest(record)})
 
 
 def edit_rule(words: Effects, request: EditRequest, person: Person) -> Answer:
@@ -64,7 +64,7 @@ def _save(words: Effects, request: EditRequest, person: Person) -> Answer:
     zone = get_zone(zone_name(columns["timezone"])) if columns["timezone"] else dag.zone
     words, sentence = replace(words, zone=zone, only_times=True), in_words(columns, source)
     try:
-        columns["conf"] = conf_of(dag, request.params, request.conf)
+        columns["conf"] = conf_from_fields(dag, request.params, request.conf)
     except UnmetParam as error:
         if request.confirms:
             raise

@@ -14,13 +14,13 @@ from ..core.time.zones import local_day, to_local, to_wall
 from ..editing.choosing import Choice
 from ..editing.dag_edits import RunEffect, blackouts_source, require_answers
 from ..editing.pipeline import ChangedMeanwhile
-from ..editing.replacing import Move, Restore, Skip
-from ..editing.rows import AddBlackout, AddEvent, ChangeEvents, RemoveBlackout, span_of
+from ..editing.replacing import MoveRun, RestoreRun, SkipRun
+from ..editing.rows import AddBlackout, AddEvent, ChangeEvents, RemoveBlackout, blackout_span
 from ..errors import InvalidValue
 from ..reports.calendar_notes import clock_change
 from ..reports.dag import DagReport
 from .effects import Effects
-from .param_fields import conf_of
+from .param_fields import conf_from_fields
 from .proposal import UNSEEN_COLUMNS, Proposal, Undo, answer_to, restored, to_restore
 from .requests import Answer, EditRequest, Person
 
@@ -39,7 +39,7 @@ class _Proposals:
 
     def add(self) -> Proposal:
         dag, request, at = self.words.dag, self.request, self._instant(self.request.time)
-        conf, kept = conf_of(dag, request.params, request.conf), restored(request, *UNSEEN_COLUMNS)
+        conf, kept = conf_from_fields(dag, request.params, request.conf), restored(request, *UNSEEN_COLUMNS)
         edit = AddEvent(dag.dag_id, self.words.zone, _exact(at), request.label, conf, kept)
         summary, back = f"Add a run at {self.words.when(at)}", {"action": "remove", "at": at}
         return Proposal(edit, lambda done: (summary, back | {"rows": done.new_ids}), self._clock_changes())
@@ -71,9 +71,9 @@ class _Proposals:
     def replace(self) -> Proposal:
         request, own = self.request, (self.words.dag.dag_id, self.words.zone, self._choice())
         edits = {
-            "skip": Skip(*own, request.label),
-            "move": Move(*own, lambda _: self._instant(request.time), request.label),
-            "restore": Restore(*own),
+            "skip": SkipRun(*own, request.label),
+            "move": MoveRun(*own, lambda _: self._instant(request.time), request.label),
+            "restore": RestoreRun(*own),
         }
         return Proposal(
             edits[request.action],
@@ -102,7 +102,7 @@ class _Proposals:
 
         def describe(effect: RunEffect) -> tuple[str, Undo]:
             row = effect.old_rows[row_id]
-            start, end = next(span_of(one, dag.zone) for one in records if one["id"] == row_id)
+            start, end = next(blackout_span(one, dag.zone) for one in records if one["id"] == row_id)
             summary = f"Remove {row_title('blackout', row_id, row['label'])}, {when(start)} to {when(end)}"
             back = {"action": "block", "time": _exact(start), "until": _exact(end), "label": row["label"]}
             return summary, back | {"restored": to_restore(row, *UNSEEN_COLUMNS)}

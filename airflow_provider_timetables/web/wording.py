@@ -14,7 +14,7 @@ from ..core.time.zones import day_span, to_instant, to_wall
 FIRST_YEAR, LAST_YEAR = 1901, 9997
 
 
-def parse_day(text: str) -> Day | None:
+def iso_day(text: str) -> Day | None:
     try:
         value = date.fromisoformat(text)
     except ValueError:

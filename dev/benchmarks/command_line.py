@@ -31,7 +31,7 @@ from airflow_provider_timetables.clock import now
 
 schema.create()
 with metadata.transaction() as session:
-    for dag_id in metadata.parse_times():
+    for dag_id in metadata.last_parsed():
         dags.leave(session, dag_id)
         dags.enter(session, dag_id, now() - {days} * 86_400_000_000)
 """

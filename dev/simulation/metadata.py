@@ -122,7 +122,7 @@ class MemoryStore:
     def is_ready(self) -> bool:
         return True
 
-    def entries(self) -> dict[str, DagSummary]:
+    def summaries(self) -> dict[str, DagSummary]:
         self._call("entries")
         return {dag_id: self._summary(db.row) for dag_id, db in self._db.dags.items() if db.row}
 

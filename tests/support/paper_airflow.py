@@ -228,7 +228,7 @@ class PaperAirflow:
                 self.turn()
             if now() >= instant(at):
                 return
-            wakes = [one.wake_at for one in dags.entries().values() if one.wake_at > now()]
+            wakes = [one.wake_at for one in dags.summaries().values() if one.wake_at > now()]
             self.clock.move_to(to_datetime(min([instant(at), *wakes])))
             self._up = Span(self._up.start, now())
 

@@ -17,7 +17,7 @@ class Deployment(PaperAirflow):
     def restart(self):
         self.take_over()
         self.loaded = LoadedDags()
-        for dag_id in dags.entries():
+        for dag_id in dags.summaries():
             self.loaded.add(dag_id, self.stored[dag_id])
         self.writers.append(StatusWriter("schedules", None, self.loaded))
 
@@ -34,7 +34,7 @@ class Deployment(PaperAirflow):
     def run_once(self, times=1, seconds=2, which=-1):
         self.take_over()
         self._monkeypatch.setenv("AIRFLOW__TIMETABLES__DEPLOYMENT", self.name)
-        self.loaded.rules = {dag_id: entry.rules for dag_id, entry in dags.entries().items()}
+        self.loaded.rules = {dag_id: entry.rules for dag_id, entry in dags.summaries().items()}
         for _ in range(times):
             self.clock.advance(seconds)
             self.writers[which].run_once()

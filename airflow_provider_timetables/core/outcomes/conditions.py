@@ -13,12 +13,12 @@ from ..time.english import zoned_time
 from ..time.instants import EARLIEST, HOUR, MINUTE, Span
 from .outcome import ActiveRun
 from .timeline import Timeline
-from .upstreams import LOOK_AGAIN, Need, Upstream, need_of
+from .upstreams import LOOK_AGAIN, Need, UpstreamRuns, need_of
 from .waits import Awaited
 
 _LONGEST_PAUSE = 12 * HOUR
 
-FindUpstream = Callable[[str], "Upstream | Reason"]
+FindUpstream = Callable[[str], UpstreamRuns | Reason]
 """Gives the DAG of that id, or why no run can wait for it."""
 
 

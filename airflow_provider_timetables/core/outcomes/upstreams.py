@@ -37,7 +37,7 @@ class Need(NamedTuple):
     key_value: str | None
 
 
-class Upstream(Protocol):
+class UpstreamRuns(Protocol):
     @property
     def has_series(self) -> bool:
         """Whether it has a `key`."""

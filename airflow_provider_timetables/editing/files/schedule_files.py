@@ -16,7 +16,7 @@ from yaml import Node, SequenceNode
 from ...errors import InvalidValue
 from ..editable import EditableTable, TableRow
 from ..inputs import READERS, Problems, Value
-from ..named_rows import Tables
+from ..named_rows import TablesByKind
 from . import yaml_nodes as nodes
 from .any_format import read_bytes
 from .yaml_nodes import AtLine
@@ -24,7 +24,7 @@ from .yaml_nodes import AtLine
 OF_A_DAG = ("rules", "times", "events", "blackouts")
 
 
-class Wanted(NamedTuple):
+class FileRows(NamedTuple):
     owners: dict[str, set[str | None]]
     rows: dict[str, list[TableRow]]
 
@@ -40,9 +40,9 @@ def _fields(kind: str) -> tuple[list[str], list[str]]:
     return list(row["properties"]), row["required"]
 
 
-def read_files(paths: Sequence[str], tables: Tables) -> Wanted:
+def read_files(paths: Sequence[str], tables: TablesByKind) -> FileRows:
     """Several files may each have some rows of one DAG."""
-    wanted, places, refusals = Wanted(defaultdict(set), defaultdict(list)), dict[object, str](), []
+    wanted, places, refusals = FileRows(defaultdict(set), defaultdict(list)), dict[object, str](), []
     for path in paths:
         try:
             _File(*read_bytes(path), tables, wanted, places).read()
@@ -55,7 +55,7 @@ def read_files(paths: Sequence[str], tables: Tables) -> Wanted:
 
 class _File:
     def __init__(
-        self, name: str, content: bytes, tables: Tables, wanted: Wanted, places: dict[object, str]
+        self, name: str, content: bytes, tables: TablesByKind, wanted: FileRows, places: dict[object, str]
     ) -> None:
         self._name, self._documents = name, nodes.documents(content, name)
         self._tables, self._wanted, self._places, self._problems = tables, wanted, places, Problems(name)
@@ -159,7 +159,7 @@ _Dumper.add_representer(
 
 
 def as_yaml(
-    tables: Tables, rows: Mapping[str, Sequence[TableRow]], dag_id: str | None, calendar: str | None
+    tables: TablesByKind, rows: Mapping[str, Sequence[TableRow]], dag_id: str | None, calendar: str | None
 ) -> str:
     """A DAG or a calendar that was asked for is there even if it has no rows."""
     dags: dict[str, dict[str, list[_Row]]] = {dag_id: {}} if dag_id else {}

@@ -17,7 +17,7 @@ from ...core.time.english import listing
 from ...errors import InvalidValue, TimetablesError
 from ...sources.columns import plain
 from ..editable import EditableTable
-from ..export import Batch, for_each
+from ..export import ColumnBatch, for_each
 from ..inputs import Feedback, Problems, Value, check_count, check_size
 from .grids import LINES_BEFORE_HEADER, Grid, Header, find_header
 from .options import FileOptions
@@ -68,7 +68,7 @@ def read_xlsx(
     return Grid(header.cells, _body((row for row in sheets[title] if row[0] > header.line), header, problems))
 
 
-def as_csv(batch: Batch, *, with_header: bool = True) -> str:
+def as_csv(batch: ColumnBatch, *, with_header: bool = True) -> str:
     writer = csv.writer(text := io.StringIO(newline=""))
     if with_header:
         writer.writerow(batch)

@@ -18,7 +18,7 @@ from .drivers import DriverRow
 
 _NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|([^.]+)')
 
-Conditions = Sequence[ColumnElement]
+Where = Sequence[ColumnElement]
 Checksums = dict[str | None, int]
 """By dag_id. Rows that have no such column are under None."""
 
@@ -99,17 +99,17 @@ class Relation:
             return column
         raise SourceError(f"there is no column {name!r}. Name one of {', '.join(map(repr, self.columns))}.")
 
-    def count(self, conditions: Conditions, most: int) -> int:
+    def count(self, conditions: Where, most: int) -> int:
         """The number of rows, counted no further than `most`."""
         rows = self.select([sa.literal_column("1").label("one")], conditions).limit(most).subquery()
         [[(count,)]] = self.database.batches(sa.select(sa.func.count()).select_from(rows))
         return count
 
-    def checksums(self, columns: Sequence[Column], conditions: Conditions = ()) -> Checksums:
+    def checksums(self, columns: Sequence[Column], conditions: Where = ()) -> Checksums:
         """Tells whose rows have changed without fetching them. They compare within one process only."""
         return {owner or None: _checksum(*totals) for owner, *totals in self.totals(columns, conditions)}
 
-    def totals(self, columns: Sequence[Column], conditions: Conditions) -> list[DriverRow]:
+    def totals(self, columns: Sequence[Column], conditions: Where) -> list[DriverRow]:
         """Each dag_id, with the number of its rows and the dialect's checksum of these columns."""
         values = [sa.func.count(), self.dialect.checksum(columns)]
         if (owner := self.find("dag_id")) is None:
@@ -118,15 +118,13 @@ class Relation:
         # Users' columns may compare without regard to letter case, and DAG ids do not.
         return self.grouped([self.dialect.as_exact_text(owner.sql), *values], conditions, by=1)
 
-    def grouped(self, values: Sequence[ColumnElement], conditions: Conditions, by: int) -> list[DriverRow]:
+    def grouped(self, values: Sequence[ColumnElement], conditions: Where, by: int) -> list[DriverRow]:
         """One row for each combination of the first `by` values."""
         places = ", ".join(str(place) for place in range(1, by + 1))
         query = self.select(values, conditions).group_by(sa.text(places))
         return [row for batch in self.database.batches(query) for row in batch]
 
-    def batches(
-        self, values: Sequence[ColumnElement], conditions: Conditions
-    ) -> Iterator[Sequence[DriverRow]]:
+    def batches(self, values: Sequence[ColumnElement], conditions: Where) -> Iterator[Sequence[DriverRow]]:
         return self.database.batches(self.select(values, conditions))
 
     def one_of(self, column: Column, values: Collection[str]) -> ColumnElement[bool]:
@@ -154,7 +152,7 @@ class Relation:
         is_iso = text.like(sa.text("'____-__-__%'")) & tenth.between(sa.text("'0'"), sa.text("'9'"))
         return text.between(*days) | ~is_iso
 
-    def select(self, values: Sequence[ColumnElement], conditions: Conditions) -> Select:
+    def select(self, values: Sequence[ColumnElement], conditions: Where) -> Select:
         return sa.select(*values).select_from(self.clause).where(*self._filters, *conditions)
 
     def _matches(self, column: Column, value: object) -> ColumnElement[bool]:

@@ -15,7 +15,7 @@ MOST_URGENT_ROWS = 3000
 PAST_WEIGHT = 4
 
 
-class Step(NamedTuple):
+class BacklogStep(NamedTuple):
     span: Span
     outside: bool = False
     """Whether it is for the rows whose time is not in `span`, or that have none."""
@@ -37,7 +37,7 @@ class Step(NamedTuple):
 
 
 # No time lies in this span, so every row is outside it.
-ALL_ROWS = Step(Span(LATEST, EARLIEST), outside=True)
+ALL_ROWS = BacklogStep(Span(LATEST, EARLIEST), outside=True)
 
 
 class Backlog:
@@ -78,21 +78,21 @@ class Backlog:
             self._later = [self._bucketed]
             self.add([Span(now - HOUR, now + DAY)])
 
-    def urgent_step(self, now: Instant) -> Step | None:
+    def urgent_step(self, now: Instant) -> BacklogStep | None:
         if self._has_others and not (self._bucketed and self._urgent):
-            return Step(self._bucketed, outside=True) if self._bucketed else ALL_ROWS
+            return BacklogStep(self._bucketed, outside=True) if self._bucketed else ALL_ROWS
         # The shortest is a new row, or the present.
         span = min(self._urgent, key=lambda one: one.end - one.start, default=None)
-        return Step(self._cut(span, now)) if span else None
+        return BacklogStep(self._cut(span, now)) if span else None
 
     def distance(self, now: Instant) -> int | None:
         """How far the next of the other steps is from now. None if there is none."""
         return min((_distance(span, now) for span in self._later), default=None)
 
-    def next_step(self, now: Instant) -> Step:
-        return Step(self._cut(min(self._later, key=lambda span: _distance(span, now)), now))
+    def next_step(self, now: Instant) -> BacklogStep:
+        return BacklogStep(self._cut(min(self._later, key=lambda span: _distance(span, now)), now))
 
-    def finish(self, step: Step) -> None:
+    def finish(self, step: BacklogStep) -> None:
         if step == ALL_ROWS:
             self._urgent.clear()
         if step.outside:

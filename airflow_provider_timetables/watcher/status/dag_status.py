@@ -9,7 +9,7 @@ from ...core.outcomes.edits import LOOSEN_AFTER
 from ...core.outcomes.waits import Wait
 from ...core.time.instants import DAY, EARLIEST, HOUR, LATEST, Instant, Span
 from ...record.dags import read_record
-from .backlog import Backlog, Step
+from .backlog import Backlog, BacklogStep
 from .buckets import ALL_TIMES, Buckets
 from .dags import RecordedDag, RunTable, StatusInputs
 from .event_status import EventStatus, is_claimed
@@ -106,7 +106,7 @@ class DagStatus:
         self._take(self._backlog.next_step(clock), inputs, _look_up(inputs, clock), clock)
         self.inputs, self.review_at = inputs, min(self.review_at, self._events.review_at)
 
-    def _take(self, step: Step, inputs: StatusInputs, dag: RecordedDag | None, clock: Instant) -> None:
+    def _take(self, step: BacklogStep, inputs: StatusInputs, dag: RecordedDag | None, clock: Instant) -> None:
         self._events.write(step, inputs, dag, self._claims, clock)
         self._backlog.finish(step)
 

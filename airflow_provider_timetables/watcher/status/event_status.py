@@ -13,7 +13,7 @@ from ...core.rules.listed import EventRows
 from ...core.time.instants import DAY, EARLIEST, LATEST, MINUTE, SECOND, Instant, Span
 from ...reports.rules import with_only
 from ...reports.status_table import StatusRow, deployment, is_inside, source_key
-from .backlog import ALL_ROWS, Step
+from .backlog import ALL_ROWS, BacklogStep
 from .dags import RecordedDag, RunTable, StatusInputs, bare_name
 from .read_events import ReadEvents, events_of
 from .rows import OVERDUE_REVIEW, StatusRows
@@ -55,7 +55,7 @@ class EventStatus:
 
     def write(
         self,
-        step: Step,
+        step: BacklogStep,
         inputs: StatusInputs,
         dag: RecordedDag | None,
         claims: Collection[Claim],
@@ -81,7 +81,7 @@ class EventStatus:
 
     def _read(
         self,
-        step: Step,
+        step: BacklogStep,
         inputs: StatusInputs,
         dag: RecordedDag,
         stored: Mapping[str, StatusRow],
@@ -117,7 +117,7 @@ class EventStatus:
 
     def _unread(
         self,
-        step: Step,
+        step: BacklogStep,
         inputs: StatusInputs,
         stored: Mapping[str, StatusRow],
         maker: StatusRows,

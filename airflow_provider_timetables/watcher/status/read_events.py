@@ -23,7 +23,7 @@ from ...reports.status_table import StatusRow
 from ...sources.events import replacement_of, row_status
 from ...sources.table import RawRow, detail_of
 from ...timetables.snapshots.snapshot import Snapshot
-from .backlog import Step
+from .backlog import BacklogStep
 from .dags import RunTable
 from .rows import UNKNOWN, StatusRows
 
@@ -81,7 +81,7 @@ class ReadEvents:
         self._named_confs: set[Conf] = set()
 
     def with_rules_for(
-        self, events: list[TrackedEvent], snapshot: Snapshot, step: Step, *, is_review: bool
+        self, events: list[TrackedEvent], snapshot: Snapshot, step: BacklogStep, *, is_review: bool
     ) -> Snapshot:
         """Only the rules that these rows name, or share a conf with, can bear on them."""
         replacements = [event.replacement for event in events if event.replacement]
@@ -121,7 +121,7 @@ class ReadEvents:
         timeline: Timeline,
         events: list[TrackedEvent],
         stored: Mapping[str, StatusRow],
-        step: Step,
+        step: BacklogStep,
     ) -> Iterator[StatusRow]:
         """Under `a | b`, several parts may read one row."""
         source = events[0].source if events else None

@@ -31,7 +31,7 @@ from ...sources.sql.dialects.base import Dialect, Parameters
 from ...sources.sql.relation import Checksums, Relation
 from ...sources.table import RawRow, TableSource
 from ...sources.totals import compared_columns
-from .backlog import ALL_ROWS, Step
+from .backlog import ALL_ROWS, BacklogStep
 from .buckets import Buckets, Changes, literal, time_of
 
 # Each transaction is short, so that a user's own statement never waits long behind it.
@@ -144,7 +144,7 @@ class StatusStore:
 
         return self._call(ask)
 
-    def records(self, source: TableSource, owner: str, step: Step = ALL_ROWS) -> list[RawRow]:
+    def records(self, source: TableSource, owner: str, step: BacklogStep = ALL_ROWS) -> list[RawRow]:
         """Those of that step, and maybe others."""
 
         def ask(table: Table) -> list[RawRow]:
@@ -159,7 +159,7 @@ class StatusStore:
     def status(
         self,
         dag_id: str,
-        step: Step = ALL_ROWS,
+        step: BacklogStep = ALL_ROWS,
         *,
         only: Collection[str] = (),
         without: Collection[str] = (),

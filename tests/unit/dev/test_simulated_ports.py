@@ -74,7 +74,7 @@ def due(store):
 def test_a_parsed_dag_is_due_and_can_be_loaded(metadata):
     store = metadata.store
     assert due(store) == ["demo"]
-    assert store.entries()["demo"][:5] == (now(), None, EARLIEST, False, None)
+    assert store.summaries()["demo"][:5] == (now(), None, EARLIEST, False, None)
     assert store.stored_hashes(["demo", "unknown"]) == {"demo": metadata.stored.dag_hash}
     assert (store.load("demo"), store.load("unknown")) == (metadata.stored, None)
 

@@ -125,7 +125,7 @@ def test_a_scheduler_that_starts_waits_for_the_watchers_reading(assets):
     assets.deploy("demo", Blackout.from_table("schedules"))
     assets.airflow.beat()
     assert assets.chosen() == set()
-    now, tracked_at = assets.airflow.clock.now(), dags.entries()["demo"].tracked_at
+    now, tracked_at = assets.airflow.clock.now(), dags.summaries()["demo"].tracked_at
     assets.airflow.store.confirm("here", (), {rows_name(assets.airflow.stored["demo"], tracked_at): now}, now)
     assert assets.chosen() == {"demo"}
 

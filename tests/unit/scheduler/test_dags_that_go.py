@@ -68,7 +68,7 @@ def test_a_copy_that_cannot_be_loaded_keeps_its_progress_and_is_not_left_to_airf
             scheduler.loop()
             demo.airflow.clock.advance(20)
         assert scheduler.ours(metadata.stored_hashes(["demo"]), metadata.load_dag) == {"demo"}
-    assert list(dags.entries()) == ["demo"]
+    assert list(dags.summaries()) == ["demo"]
     demo.airflow.clock.advance(20)
     scheduler.loop()
     assert demo.airflow.runs("demo") == [("2027-03-01 09:00", {})]

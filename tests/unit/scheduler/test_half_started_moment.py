@@ -25,4 +25,4 @@ def test_the_others_still_wait_for_theirs(demo, sqlite, monkeypatch):
     airflow.parse("demo")
     airflow.run_until("2027-03-20 01:00")
     # The watcher is asked for the rows of that moment.
-    assert dags.entries()["demo"].wanted == (instant(DUE), instant(DUE))
+    assert dags.summaries()["demo"].wanted == (instant(DUE), instant(DUE))
