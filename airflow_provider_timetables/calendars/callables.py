@@ -11,7 +11,7 @@ from ..core.calendars.days import DayFields, Days
 from ..core.time.instants import to_date
 from ..errors import InvalidValue, SourceError, SourceUnavailable
 from ..sources.source import Fetched, Source, source_options
-from ..sources.table import MAX_ROWS, RawRow, too_many_rows
+from ..sources.table import MAX_ROWS, RawRow, check_size
 from .from_table import condense_days, days_of_row
 from .holidays_objects import days_of_given, is_holidays_object
 from .library import year_end
@@ -82,8 +82,7 @@ class HolidayCallable(Source, tag="callable"):
             raise SourceUnavailable(
                 f"it raised {type(error).__name__}. Call it yourself to see why."
             ) from None
-        if sum(map(len, records)) > MAX_ROWS:
-            raise too_many_rows(MAX_ROWS)
+        check_size(sum(map(len, records)))
         fields = _condense(record for answer in records for record in answer)
         days = (
             Days(**fields, first=year_end(years[0] - 1) + 1, last=year_end(years[1]))

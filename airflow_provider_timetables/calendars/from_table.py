@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -14,7 +13,7 @@ from ..core.calendars.days import DayFields, Days, pack_days
 from ..core.calendars.stages import Doubt
 from ..core.calendars.windows import ALWAYS, BlackoutRows, pack_windows
 from ..core.time.english import counted
-from ..core.time.instants import DAY, FIRST_DAY, LAST_DAY, Day, Span, from_date, wall_on
+from ..core.time.instants import DAY, FIRST_DAY, LAST_DAY, Day, from_date, wall_on
 from ..core.time.stamps import Stamp, as_text, is_unset, parse_day, parse_stamp
 from ..errors import InvalidValue
 from ..sources.columns import HOLIDAYS
@@ -27,11 +26,7 @@ from ..sources.meaning import (
     is_in_force,
     is_worked,
 )
-from ..sources.source import Fetched
 from ..sources.table import RawRow, TableSource, label_of
-
-if TYPE_CHECKING:
-    from ..sources.client import Table
 
 # Labels travel with every DAG that reads the table, so only those of the latest blackouts do.
 MOST_BLACKOUT_LABELS = 1000
@@ -120,10 +115,8 @@ class HolidayTable(TableSource, tag="holidays"):
     calendar: str | None = None
     """Rows with this calendar count, besides those that have none."""
 
-    def select(self, table: Table, owners: Collection[str] | None, window: Span | None = None) -> Fetched:
-        if self.calendar:
-            table.require("calendar")
-        return super().select(table, owners, window)
+    def filter_columns(self) -> Sequence[str]:
+        return ["calendar"] if self.calendar else []
 
     def has(self, record: RawRow) -> bool:
         return is_unset(name := record.get("calendar")) or as_text(name).casefold() == self.calendar

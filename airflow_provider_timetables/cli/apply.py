@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..core.time.english import counted
-from ..core.time.zones import get_zone, zone_name
+from ..core.time.zones import parse_zone
 from ..editing import named_rows, storage
 from ..editing.editable import BlackoutsTable, EditableTable, EventsTable, HolidaysTable, TimesTable
 from ..editing.files import schedule_files
@@ -85,7 +85,7 @@ def export_named_rows(args: Namespace, terminal: Terminal) -> None:
 
 @contextmanager
 def _tables(args: Namespace, purpose: str) -> Iterator[TablesByKind]:
-    zone = get_zone(zone_name(args.timezone)) if args.timezone else None
+    zone = parse_zone(args.timezone) if args.timezone else None
     with writing(args.conn_id, purpose) as (engine, dialect):
         yield {kind: table(args.conn_id, engine, dialect, zone=zone) for kind, table in _KINDS.items()}
 

@@ -47,7 +47,7 @@ def _ask(dag: DagReport, days: DayRange, args: Namespace, terminal: Terminal) ->
     wanted = shown.effect.occurrences
     rows = [
         local_and_utc(one.at, one.part.zone)
-        | {"key": one.series.key_value, "row_id": one.row and one.row.id, "label": one.row and one.row.label}
+        | {"key": one.series.key_value, "row_id": one.row_id, "label": one.label}
         for one in wanted
     ]
     _show(rows, terminal, f"{dag.dag_id} lacks no run that it could have on those days.")

@@ -16,7 +16,7 @@ from functools import partial
 from ..core.time.english import counted, listing
 from ..core.time.instants import MINUTE, SECOND
 from ..core.time.stamps import parse_local_time
-from ..core.time.zones import get_zone, zone_name
+from ..core.time.zones import parse_zone
 from ..editing import table_edits
 from ..editing.editable import EditableTable, EventsTable, HolidaysTable, TableRow
 from ..editing.export import ColumnBatch
@@ -153,7 +153,7 @@ def chosen_table(
             raise UsageError(
                 f"Each rule has its own {name}, which {verb} takes as it is. Leave out {option}."
             )
-    zone = get_zone(zone_name(args.timezone)) if args.timezone else None
+    zone = parse_zone(args.timezone) if args.timezone else None
     at = parse_local_time(args.at) if given.get("at") else None
     with writing(args.conn_id, f"{verb} {table.noun}s") as (engine, dialect):
         yield table(args.conn_id, engine, dialect, owner, given.get("date_order"), zone, at)

@@ -13,7 +13,7 @@ from ..clock import now
 from ..core.rules.conf import conf_of_run, key_value
 from ..core.time.english import counted, listing, local_time
 from ..core.time.stamps import parse_stamp
-from ..core.time.zones import get_zone, to_local, zone_name
+from ..core.time.zones import parse_zone, to_local, zone_name
 from ..editing.known_dags import clock_of
 from ..errors import InvalidValue, SourceError, TimetablesError
 from ..reports.dag import DagReport, require_key
@@ -35,7 +35,7 @@ _USUAL = {"enabled": True, "working": False}
 
 def history(args: Namespace, terminal: Terminal) -> None:
     owners, zone, team, key = _where_to_look(args)
-    zone = get_zone(zone_name(args.timezone)) if args.timezone else zone
+    zone = parse_zone(args.timezone) if args.timezone else zone
     since = parse_when(args.since, zone, now())[0] if args.since else None
     found, without = [], []
     if args.key is not None:

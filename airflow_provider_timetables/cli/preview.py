@@ -28,7 +28,7 @@ from ..core.time.instants import DAY, LATEST, Instant, from_date
 from ..core.time.values import WEEKDAY_NAMES
 from ..core.time.zones import day_span, to_local
 from ..errors import TimetablesError
-from ..record.dags import read_record
+from ..record.reading import read_record
 from ..reports.batch import OtherTimetable, UnknownDag
 from ..reports.comparison import compare
 from ..reports.dag import DagReport

@@ -96,8 +96,8 @@ def _carry_out(edit: DagEdit, dag: DagReport, args: Namespace, terminal: Termina
         [
             {
                 "written": local(before.occurrence.written, zone),
-                "rule_id": row.id if (row := before.occurrence.row) else None,
-                "label": row and row.label,
+                "rule_id": before.occurrence.row_id,
+                "label": before.occurrence.label,
                 "was_due_at": local(before.status.due, zone),
                 "due_at": local(after.status.due, zone),
                 "state": after.status.state,

@@ -14,7 +14,7 @@ from ..core.outcomes.outcome import RAN, Status
 from ..core.outcomes.runs import NewRun
 from ..core.planning.schedule import Run
 from ..core.time.english import counted, local_time
-from ..core.time.instants import DAY, MINUTE, SECOND, Day, Instant
+from ..core.time.instants import MINUTE, SECOND, Instant
 from ..core.time.stamps import parse_stamp
 from ..core.time.zones import day_span, local_day, to_local
 from ..errors import InvalidValue, TimetablesError
@@ -68,7 +68,7 @@ def parse_when(text: str, zone: tzinfo, now: Instant) -> tuple[Instant, Instant]
     if not stamp.finite:
         raise UsageError(f"{text!r} is too far away. Give a date between the years 1900 and 9998.")
     if stamp.kind == "day":
-        return day_span(Day(stamp.value // DAY), zone)
+        return day_span(stamp.day, zone)
     at = stamp.instant(zone)
     return at, at + next(unit for unit in (MINUTE, SECOND, 1) if at % unit == 0) - 1
 
@@ -94,7 +94,7 @@ def run_row(run: Run, zone: tzinfo) -> Columns:
 def new_run_row(run: NewRun, zone: tzinfo) -> Columns:
     """The runs of one moment differ in their conf, which is never shown, so the label tells them apart."""
     ids = dict.fromkeys(found for one in run.occurrences if (found := rule_id_of(one)) is not None)
-    events = [one.row.id for one in run.occurrences if one.row and one.row.id is not None and not one.version]
+    events = [one.row_id for one in run.occurrences if one.row_id is not None and not one.version]
     key = next((one.series.key_value for one in run.occurrences), None)
     names = {"label": "; ".join(run.labels) or None, "rule_ids": list(ids), "key": key, "event_ids": events}
     return run_row(run.dates, zone) | names

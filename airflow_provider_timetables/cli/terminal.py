@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from datetime import tzinfo
 from itertools import islice
 from tempfile import SpooledTemporaryFile
-from typing import TextIO, TypeVar, cast
+from typing import TextIO, cast
 
 import msgspec
 from rich import box
@@ -23,12 +23,12 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
+from ..core.sequences import Item
 from ..core.time.instants import Instant, to_datetime
 from ..core.time.zones import to_local
 from ..errors import TimetablesError
 from ..reports.shortening import shortened
 
-Item = TypeVar("Item")
 OutputRows = Sequence[Mapping[str, object]]
 
 # Control characters, and the marks that reverse the direction of text.

@@ -18,7 +18,9 @@ from airflow.models.tasklog import LogTemplate
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.expression import ColumnElement, Delete, Insert, Select, Update
 
+from ..core.outcomes.outcome import UNFINISHED
 from ..core.planning.schedule import Bounds
+from ..core.sequences import batched
 from ..core.time.instants import Instant, from_datetime, to_datetime
 from . import AIRFLOW, teams
 from .dags import inner_timetable, our_payload
@@ -111,7 +113,7 @@ def _states() -> Select:
 
 def active_runs(dag_id: str | ColumnElement[str]) -> Select:
     """A query for the number of a DAG's runs that count towards max_active_runs."""
-    query = sa.select(sa.func.count()).where(DagRun.dag_id == dag_id, DagRun.state.in_(("queued", "running")))
+    query = sa.select(sa.func.count()).where(DagRun.dag_id == dag_id, DagRun.state.in_(UNFINISHED))
     return query.where(DagRun.run_type != "backfill") if AIRFLOW >= (3, 0) else query
 
 
@@ -182,8 +184,8 @@ def listed_dags() -> list[str]:
 
 def each_stored(session: Session, dag_ids: Sequence[str]) -> Iterator[SerializedDagModel]:
     """A few at a time, since a stored DAG can take megabytes."""
-    for at in range(0, len(dag_ids), _DAGS_PER_LOAD):
-        yield from newest_stored(session, dag_ids[at : at + _DAGS_PER_LOAD])
+    for some in batched(dag_ids, _DAGS_PER_LOAD):
+        yield from newest_stored(session, some)
 
 
 def load_failure(error: Exception) -> str:

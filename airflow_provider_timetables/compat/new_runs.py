@@ -31,15 +31,8 @@ _DAGS = DagModel.__table__
 _UPDATE_DAG = _DAGS.update().where(_DAGS.c.dag_id == sa.bindparam("dag"))
 
 
-def create_run(
-    session: Session,
-    stored: StoredDag,
-    run: NewRun,
-    conf: dict[str, object],
-    note: str | None,
-    job_id: int | None,
-) -> str:
-    """Queues the run and gives its id. Without `job_id`, a command asked for it."""
+def create_run(session: Session, stored: StoredDag, run: NewRun, job_id: int | None = None) -> str:
+    """Gives its id. Save its outcomes in the same transaction. Without `job_id`, a command asked for it."""
     interval, date = to_data_interval(run.span), to_pendulum(run.logical_date)
     kind = {"run_type": types.DagRunType.SCHEDULED, "data_interval": interval}
     dates: dict[str, object] = {
@@ -68,9 +61,14 @@ def create_run(
             name for name in names if not session.scalar(taken.where(DagRun.run_id == name))
         )
     created = stored.dag.create_dagrun(
-        session=session, state=DagRunState.QUEUED, conf=conf or None, creating_job_id=job_id, **kind, **dates
+        session=session,
+        state=DagRunState.QUEUED,
+        conf=run.params or None,
+        creating_job_id=job_id,
+        **kind,
+        **dates,
     )
-    if note:
+    if note := run.note:
         created.note = note
     return created.run_id
 

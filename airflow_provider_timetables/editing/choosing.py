@@ -152,7 +152,7 @@ def _narrowed(snapshot: Snapshot, choice: Choice) -> Snapshot:
 
 def _arguments(run: Verdict, zone: tzinfo) -> str:
     one, status = run.occurrence, run.status
-    rule = f" --rule {one.row.id}" if one.row and isinstance(one.row.id, int) else ""
-    label = "".join(f"{name}, " for name in (one.series.key_value, one.row and one.row.label) if name)
+    rule = f" --rule {one.row_id}" if isinstance(one.row_id, int) else ""
+    label = "".join(f"{name}, " for name in (one.series.key_value, one.label) if name)
     due = "" if status.due is None else f" at {local_time(status.due, zone)}"
     return f"'{to_local(one.written, zone).isoformat(' ')}' --written{rule}  # {label}{status.state}{due}"

@@ -17,7 +17,8 @@ from sqlalchemy.engine import Engine
 
 from ..core.time.instants import DAY, MINUTE, Instant, from_datetime, to_date, to_datetime
 from ..core.time.stamps import DateOrder, Stamp, as_text, parse_day, parse_local_time, parse_stamp, parse_time
-from ..core.time.zones import get_zone, to_local, zone_name
+from ..core.time.values import if_valid
+from ..core.time.zones import get_zone, parse_zone, to_local
 from ..errors import InvalidValue
 from ..sources import columns
 from ..sources.meaning import AmbiguousEnd, NotWholeDays, holiday_days, whole_day
@@ -73,7 +74,7 @@ class EditableTable(ABC):
 
     noun: ClassVar[str]
     definition: ClassVar[sa.Table]
-    owner_column: ClassVar[str]
+    owner_column: ClassVar[str] = "dag_id"
     when_column: ClassVar[str]
     when_noun: ClassVar[str] = "date"
     when_example: ClassVar[str] = "2027-04-05"
@@ -154,9 +155,9 @@ class EditableTable(ABC):
         """The same for all spellings that the scheduler takes as one."""
         return owner or ""
 
-    @abstractmethod
     def read_owner(self, text: str) -> str:
         """Empty for a holiday without a calendar."""
+        return read_dag_id(text)
 
     @abstractmethod
     def _rows(self, owner: str, fields: Mapping[str, str], details: dict[str, Value]) -> list[TableRow]: ...
@@ -179,13 +180,9 @@ class EditableTable(ABC):
 class EventsTable(EditableTable):
     noun = "event"
     definition = schema.events
-    owner_column = "dag_id"
     when_column = "run_at"
     defaults: ClassVar = {"enabled": True, "label": None, "conf": None}
     headings: ClassVar = {**columns.EVENTS, **{name: name for name in REPLACING}}
-
-    def read_owner(self, text: str) -> str:
-        return read_dag_id(text)
 
     def _rows(self, owner: str, fields: Mapping[str, str], details: dict[str, Value]) -> list[TableRow]:
         if not fields.get("replaces"):
@@ -228,7 +225,7 @@ class EventsTable(EditableTable):
             if isinstance(moment, datetime)
             else read_stamp(self._when(fields), self.order)
         )
-        zone = get_zone(zone_name(fields["timezone"])) if fields.get("timezone") else None
+        zone = parse_zone(fields["timezone"]) if fields.get("timezone") else None
         if fields.get("all_day") and is_true(fields["all_day"]):
             # Calendar programs write midnight there, which nobody chose.
             stamp = Stamp("day", read_day(fields["run_at"], self.order) * DAY)
@@ -286,9 +283,7 @@ class EventsTable(EditableTable):
         return to_builtins(local).replace("Z", "+00:00")
 
     def _stored_stamp(self, text: str) -> Stamp | None:
-        try:
-            stamp = parse_stamp(iso_or_text(text))
-        except InvalidValue:
+        if (stamp := if_valid(parse_stamp, iso_or_text(text))) is None:
             return None
         stamp = stamp._replace(kind="exact") if self.dialect.omits_utc_offset else stamp
         return stamp if stamp.finite else None
@@ -340,16 +335,12 @@ class BlackoutsTable(EventsTable):
 class TimesTable(EditableTable):
     noun = "time"
     definition = schema.times
-    owner_column = "dag_id"
     when_column = "run_time"
     when_noun = "time of day"
     defaults: ClassVar = {
         **dict.fromkeys(("days", "valid_from", "valid_until", "timezone")),
         **EventsTable.defaults,
     }
-
-    def read_owner(self, text: str) -> str:
-        return read_dag_id(text)
 
     def _rows(self, owner: str, fields: Mapping[str, str], details: dict[str, Value]) -> list[TableRow]:
         days = {name: read_day(fields[name], self.order) for name in _VALIDITY if fields.get(name)}
@@ -360,10 +351,7 @@ class TimesTable(EditableTable):
         return [TableRow(owner, parse_local_time(fields["run_time"]), details)]
 
     def stored_time(self, owner: str, text: str) -> int | None:
-        try:
-            return parse_local_time(text)
-        except InvalidValue:
-            return None
+        return if_valid(parse_local_time, text)
 
     def written(self, when: Any) -> str:
         return to_datetime(when).time().isoformat()
@@ -416,10 +404,7 @@ class HolidaysTable(EditableTable):
         return read_day(text, self.order)
 
     def stored_time(self, owner: str, text: str) -> int | None:
-        try:
-            return parse_day(text)
-        except InvalidValue:
-            return None
+        return if_valid(parse_day, text)
 
     def written(self, when: Any) -> str:
         return to_date(when).isoformat()

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
 from functools import partial
-from itertools import islice
 from typing import TypeVar
 
+from ..core.sequences import batched
 from ..errors import InvalidValue
 from . import storage
 from .editable import REPLACING, EditableTable
@@ -36,11 +36,8 @@ def export_rows(
         is_empty = True
         with storage.streamed(connection, query) as streamed:
             for rows, own in (feedback.progress(streamed, "Reading", total), ()), (replacing, REPLACING):
-                selected, rest = (
-                    ["id", table.owner_column, table.when_column, *own, *table.defaults],
-                    iter(rows),
-                )
-                while batch := list(islice(rest, storage.BATCH_ROWS)):
+                selected = ["id", table.owner_column, table.when_column, *own, *table.defaults]
+                for batch in batched(rows, storage.BATCH_ROWS):
                     found = dict(zip(selected, zip(*batch, strict=True), strict=True))
                     is_empty = False
                     yield {

@@ -8,22 +8,21 @@ from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache, partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import msgspec
 
 from ..core.rules.conf import parse_conf
+from ..core.sequences import Item
 from ..core.time.english import counted
 from ..core.time.instants import DAY, SECOND, Day
 from ..core.time.stamps import AmbiguousDate, DateOrder, Stamp, as_text, is_unset, parse_stamp
 from ..core.time.values import parse_flag
 from ..errors import InvalidValue, TimetablesError
 from ..sources.table import MAX_ROWS
-
-Item = TypeVar("Item")
+from ..timetables.upstream import DAG_ID
 
 PROBLEMS_SHOWN = 100
-_DAG_ID = re.compile(r"[\w.-]{1,250}")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # What TEXT holds on MySQL. The same limit everywhere lets an export go into any database.
 _LABEL_BYTES = 65_535
@@ -159,13 +158,13 @@ def read_day(value: str, order: DateOrder | None) -> Day:
         raise InvalidValue(
             f"{as_text(value)!r} has a time of day, and a whole day is meant. Give only the date."
         )
-    return Day(stamp.value // DAY)
+    return stamp.day
 
 
 def read_dag_id(text: str) -> str:
     if not text:
         raise InvalidValue("No DAG is named. Fill in a dag_id column, or pass --dag-id.")
-    if not _DAG_ID.fullmatch(text):
+    if not DAG_ID.fullmatch(text):
         raise InvalidValue(
             f"{text[:80]!r} is not a DAG's id. Use up to 250 letters, digits, '_', '-' and '.'."
         )

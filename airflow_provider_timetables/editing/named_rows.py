@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from sqlalchemy.engine import Connection
 
+from ..core.sequences import grouped
 from . import storage
 from .editable import EditableTable, TableRow
 from .inputs import Feedback, Value
@@ -121,9 +121,7 @@ def _writes(table: EditableTable, wanted: Sequence[TableRow], present: Sequence[
     for _, old in pairs:
         left.pop(old and old.id, None)
     # A row that only gets another name keeps its id too.
-    by_content = defaultdict(list)
-    for row in left.values():
-        by_content[_content(table, row.owner, row.details)].append(row)
+    by_content = grouped(left.values(), lambda row: _content(table, row.owner, row.details))
     writes = []
     for row, old in pairs:
         if old is None and not by_content:

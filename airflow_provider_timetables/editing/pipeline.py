@@ -9,7 +9,6 @@ The kinds of edit are in `table_edits` (add, import, remove), `rows` (a DAG's ow
 
 from __future__ import annotations
 
-import json
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -25,9 +24,6 @@ log = logging.getLogger(__name__)
 
 Opened = TypeVar("Opened")
 Effect = TypeVar("Effect")
-
-# What TEXT holds on MySQL.
-_MOST_AUDIT_BYTES = 60_000
 
 
 class ChangedMeanwhile(TimetablesError):
@@ -118,21 +114,14 @@ def _matching(plan: Plan[Effect], fingerprint: str | None) -> Plan[Effect]:
 def _add_to_audit_log(entry: AuditEntry, person: str) -> bool:
     """The edit is in another database and stands, whether or not this works."""
     # A command that only edits a table starts without Airflow's models.
-    from airflow.models.log import Log
+    from ..compat import metadata, sessions
+    from ..record.audit import add_entry
 
-    from ..compat import metadata
-    from ..compat.sessions import without_values
-
-    details = {name: value for name, value in entry.details.items() if value}
-    extra = json.dumps({"edit": entry.summary, **details}, ensure_ascii=False)
+    event, dag_id, summary, details = entry
     try:
-        if len(extra.encode()) >= _MOST_AUDIT_BYTES:
-            extra = json.dumps({"edit": entry.summary})
-        with without_values(), metadata.transaction() as session:
-            session.add(Log(entry.event, owner=person, dag_id=entry.dag_id, extra=extra))
+        with sessions.without_values(), metadata.transaction() as session:
+            add_entry(session, event, person, dag_id, summary, details)
     except Exception:
-        log.exception(
-            "%r edited DAG %r, and the audit log did not take it: %s", person, entry.dag_id, entry.summary
-        )
+        log.exception("%r edited DAG %r, and the audit log did not take it: %s", person, dag_id, summary)
         return False
     return True

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from operator import itemgetter
 
+from ..core.sequences import grouped
 from ..core.time.english import counted
 from ..errors import InvalidValue
 from .editable import EditableTable, TableRow
@@ -120,14 +120,13 @@ def _by_id(
     A file may come from another database, so a row with the same values counts before one with the same id.
     """
     free = {(one.owner, one.id): one for one in present}
-    alike = defaultdict(list)
-    for one in present:
-        alike[one.owner, one.when, conf_text(one.details)].append(one.id)
+    alike = grouped(present, lambda one: (one.owner, one.when, conf_text(one.details)))
     settled: dict[int, RowWrite] = {}
     numbered = [(at, row) for at, row in enumerate(wanted) if row.id is not None]
     for by_id in (True, False):
         for at, row in numbered:
-            for row_id in [row.id] if by_id else alike[row.owner, row.when, conf_text(row.details)]:
+            same = [row] if by_id else alike.get((row.owner, row.when, conf_text(row.details)), [])
+            for row_id in (one.id for one in same):
                 old = free.get((row.owner, row_id))
                 if at not in settled and old and old.when == row.when and _holds(old, row):
                     settled[at] = RowWrite("unchanged", free.pop((row.owner, row_id)))
@@ -182,22 +181,17 @@ def _same(column: str, one: Value, other: Value) -> bool:
 
 
 def _by_conf(rows: Iterable[TableRow]) -> dict[str, list[TableRow]]:
-    grouped = defaultdict(list)
-    for row in rows:
-        grouped[conf_text(row.details)].append(row)
-    return grouped
+    return grouped(rows, lambda row: conf_text(row.details))
 
 
 def _by_time(table: EditableTable, rows: Iterable[TableRow]) -> dict[_Key, list[TableRow]]:
-    grouped: dict[_Key, list[TableRow]] = defaultdict(list)
     identity = cache(table.identity)
-    for row in rows:
+
+    def key(row: TableRow) -> _Key:
         owner, when, details, _ = row
         if row.is_replacing:
             # It is known by what it names, which its conf narrows.
-            grouped[
-                identity(owner), True, 0, details["replaces"], details["rule_id"], conf_text(details)
-            ].append(row)
-        else:
-            grouped[identity(owner), False, when].append(row)
-    return grouped
+            return identity(owner), True, 0, details["replaces"], details["rule_id"], conf_text(details)
+        return identity(owner), False, when
+
+    return grouped(rows, key)

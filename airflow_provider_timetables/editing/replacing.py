@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from ..core.outcomes.timeline import Timeline, Verdict
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.replacements import Replacing
 from ..core.rules.conf import FIRST_UNWRITTEN_ID, NO_CONF, UNKNOWN_CONF, RowDetail
-from ..core.rules.listed import EventRows, Replacement
+from ..core.rules.listed import Replacement
 from ..core.time.english import local_time, short_duration
 from ..core.time.instants import Instant
 from ..core.time.stamps import Stamp
@@ -60,7 +60,7 @@ class MoveRun(DagEdit):
         first, last = own.table.dialect.storable
         if not first <= run_at <= last:
             raise InvalidValue("The new time does not fit this database's table. Correct its year.")
-        grace = min(part.grace for part in dag.schedule.parts if part.source == own.source.key)
+        grace = min(part.grace for part in dag.schedule.parts_of(own.source.key))
         if run_at + grace < dag.now:
             raise Refusal(
                 f"{local_time(run_at, dag.zone)} is past by more than the grace of the events "
@@ -153,7 +153,7 @@ def _changes(
             new = replace(old, run_at=run_at, row=detail)
             changes[old] = _Change("unchanged" if new == old else "update", new)
         else:
-            rule_id = str(one.row.id) if one.row and isinstance(one.row.id, int) else None
+            rule_id = str(one.row_id) if isinstance(one.row_id, int) else None
             conf = NO_CONF if rule_id or one.conf == UNKNOWN_CONF else one.conf
             detail = RowDetail(FIRST_UNWRITTEN_ID + number, label, conf)
             new = Replacement(Stamp("exact", one.written), detail, run_at, rule_id)
@@ -185,7 +185,7 @@ def _plan(
 
 
 def _timeline_after(own: OwnTable, changes: Sequence[_Change]) -> Timeline:
-    rows = cast(EventRows, own.dag.snapshot.rows[own.source.key])
+    rows = own.dag.snapshot.events(own.source.key)
     by_id = {one.row.id: one for one in rows.latest_replacements}
     by_id |= {one.row.id: one for _, one in changes}
     removed = [one for action, one in changes if action == "remove"]

@@ -6,14 +6,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timezone, tzinfo
-from typing import cast
 
 from msgspec.structs import replace
 
 from ..core.outcomes.edits import LOOSEN_AFTER
 from ..core.outcomes.timeline import Timeline, Verdict
 from ..core.rules.conf import FIRST_UNWRITTEN_ID, parse_conf, row_title
-from ..core.rules.listed import EventRows
 from ..core.time.english import local_time
 from ..core.time.instants import Instant, Span, to_datetime
 from ..core.time.stamps import is_unset, parse_stamp
@@ -179,13 +177,13 @@ def _in_force(own: OwnTable, blackouts: Iterable[RawRow]) -> Iterator[tuple[RawR
 
 
 def _time_of(own: OwnTable, record: RawRow) -> Instant | None:
-    part = next(part for part in own.dag.schedule.parts if part.source == own.source.key)
+    part = own.dag.schedule.parts_of(own.source.key)[0]
     stamp = row_status(record)[0]
     return stamp.instant(part.zone, part.at) if stamp else None
 
 
 def _timeline_with(own: OwnTable, records: Sequence[RawRow], window: Span) -> Timeline:
-    rows = cast(EventRows, own.dag.snapshot.rows[own.source.key])
+    rows = own.dag.snapshot.events(own.source.key)
     return own.timeline(replace(rows, newer=((window, own.source.condense(records)),)))
 
 
@@ -195,9 +193,7 @@ def _event_verdicts(
     """What would come of the rows with these ids, if the table held these records."""
     key, timeline = own.source.key, _timeline_with(own, records, window)
     found = (one for at in sorted({*window}) for one in timeline.schedule.written_between(at, at))
-    return list(
-        timeline.verdicts(one for one in found if one.part.source == key and one.row and one.row.id in ids)
-    )
+    return list(timeline.verdicts(one for one in found if one.part.source == key and one.row_id in ids))
 
 
 def _differences(own: OwnTable, old: Sequence[RawRow], new: Sequence[RawRow], span: Span) -> RunEffect:

@@ -19,7 +19,7 @@ from ..sources import columns
 from ..sources.sql import schema
 from ..timetables.rule_table import OWN_OPTIONS, RuleTable
 from .editable import EditableTable, TableRow
-from .inputs import Value, read_dag_id, read_number, read_stamp, read_text
+from .inputs import Value, read_number, read_stamp, read_text
 from .known_dags import rule_sources_of
 
 OPTIONS = ("timezone", "calendar", *OWN_OPTIONS)
@@ -30,7 +30,6 @@ _CRON_BYTES = 65_535
 class RulesTable(EditableTable):
     noun = "rule"
     definition = schema.rules
-    owner_column = "dag_id"
     when_column = "cron"
     when_noun = "cron expression"
     when_example = "0 9 * * *"
@@ -55,9 +54,6 @@ class RulesTable(EditableTable):
     }
 
     _sources: dict[str, list[RuleTable]] = field(default_factory=dict)
-
-    def read_owner(self, text: str) -> str:
-        return read_dag_id(text)
 
     def _rows(self, owner: str, fields: Mapping[str, str], details: dict[str, Value]) -> list[TableRow]:
         details |= {

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Connection, Row
 from sqlalchemy.sql import ColumnElement, Select
 
+from ..core.sequences import batched
 from ..core.time.instants import DAY, EARLIEST, LATEST
 from ..core.time.stamps import as_text, is_unset
 from ..errors import InvalidValue, SourceError
@@ -248,8 +249,7 @@ def write(
     pending = [row for shape in sorted(shapes) for row in shapes[shape]]
     rest, target = iter(feedback.progress(pending, "Writing", len(pending))), table.definition
     for (action, columns, _), group in sorted(shapes.items()):
-        same_shape = islice(rest, len(group))
-        while rows := list(islice(same_shape, BATCH_ROWS)):
+        for rows in batched(islice(rest, len(group)), BATCH_ROWS):
             if action == "add":
                 _insert(connection, table, rows, lacking)
             elif action == "remove":

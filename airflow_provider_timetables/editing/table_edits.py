@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from unicodedata import normalize
 from sqlalchemy.engine import Connection
 
 from ..clock import now
+from ..core.sequences import grouped
 from ..core.time.instants import DAY, EARLIEST, LATEST
 from ..core.time.stamps import as_text
 from ..errors import InvalidValue
@@ -145,7 +145,5 @@ def rules_with(
 
 def _lookalikes(named: Set[str], stored: Set[str]) -> list[list[str]]:
     """Names that the scheduler tells apart and a person may not, where one of them is new."""
-    groups = defaultdict(list)
-    for name in sorted({*named, *stored}):
-        groups[normalize("NFKC", name).casefold().strip(" .")].append(name)
+    groups = grouped(sorted({*named, *stored}), lambda name: normalize("NFKC", name).casefold().strip(" ."))
     return [names for names in groups.values() if len(names) > 1 and not stored >= set(names)]

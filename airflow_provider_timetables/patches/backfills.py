@@ -26,7 +26,7 @@ from ..core.rules.conf import UNKNOWN_CONF, series_key
 from ..core.time.instants import DAY, EARLIEST, Instant, Span, from_datetime, to_datetime
 from ..errors import SourceError, TimetablesError
 from ..record import outcomes, runs, schema, series
-from ..record.dags import read_record
+from ..record.reading import read_record
 from ..sources.client import TableClient
 from ..sources.events import EventTable
 from ..timetables.base import BaseTimetable
@@ -85,7 +85,7 @@ def _runs(dag: SerializedDag, earliest: Instant, latest: Instant) -> list[NewRun
     with metadata.transaction() as session:
         stored = metadata.as_stored(dag, session)._replace(bounds=Bounds(earliest, latest))
     record, clock = read_record(stored, now()), now()
-    snapshot = record.tracking.in_force(stored.snapshot, clock)
+    snapshot = record.in_force(clock)
     schedule = snapshot.schedule
     if schedule.fixed_intervals:
         written = schedule.written_for(earliest, min(schedule.last_due(latest), max(latest, clock)))
@@ -123,7 +123,7 @@ def _with_their_conf(dag_id: str, planned: list[NewRun]) -> list[Planned]:
         key, present = existing.get(run.logical_date, (None, {}))
         # The row's conf is without what an earlier backfill added. If it was edited since, the run's stays.
         if run.occurrences or key == series_key(run.conf):
-            return runs.conf_of(run)
+            return run.params
         return present if key or has_confs else None
 
     return [Planned.of(run, own_conf(run)) for run in planned]

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from airflow.models.log import Log
 from sqlalchemy.orm import Session
 
 from ..compat import metadata, new_runs
@@ -18,6 +16,7 @@ from ..core.time.english import counted
 from ..core.time.instants import EARLIEST, Instant
 from ..errors import TimetablesError
 from . import dags, outcomes, schema
+from .audit import add_entry
 from .waits import save_waits
 
 BACKFILL_EVENT = "timetable_backfill"
@@ -55,5 +54,5 @@ def _editing(
         if waits.changed:
             waits_at = Instant(max(now, (row.waits_at or 0) + 1)) if waits else None
             dags.save(session, dag_id, {"waits_at": waits_at, "wake_at": EARLIEST})
-            about = json.dumps({"edit": f"{what} {counted(len(waits.changed), 'occurrence')}"})
-            session.add(Log(BACKFILL_EVENT, owner=person, dag_id=dag_id, extra=about))
+            summary = f"{what} {counted(len(waits.changed), 'occurrence')}"
+            add_entry(session, BACKFILL_EVENT, person, dag_id, summary)

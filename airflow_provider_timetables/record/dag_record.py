@@ -80,6 +80,9 @@ class DagRecord(Generic[Past]):
             )
             self.changed = True
 
+    def in_force(self, now: Instant) -> Snapshot:
+        return self.tracking.in_force(self.stored.snapshot, now)
+
     def timeline(
         self,
         snapshot: Snapshot,
@@ -176,5 +179,5 @@ class KeptRecord:
         tracking = record.tracking
         basis = tracking.dag_hash, tracking.fresh, tracking.edits.first_ids, tracking.for_all_series
         if self._in_force is None or self._in_force[0] != basis:
-            self._in_force = basis, tracking.in_force(record.stored.snapshot, tracking.followed_at)
+            self._in_force = basis, record.in_force(tracking.followed_at)
         return self._in_force[1]

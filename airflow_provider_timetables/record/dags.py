@@ -13,11 +13,10 @@ from sqlalchemy.orm import Session
 from sqlalchemy.sql.expression import Insert, Select, Update
 
 from ..compat import metadata
-from ..compat.metadata import Fetch, StoredDag
+from ..compat.metadata import Fetch
 from ..core.outcomes.edits import Edits
 from ..core.time.instants import EARLIEST, Instant, Span
-from . import schema
-from .dag_record import DagRecord, decode_tracking
+from .dag_record import decode_tracking
 from .outcomes import StoredOutcomes
 from .ports import DagRow, DagSummary, Waking
 from .schema import dags, waits
@@ -27,14 +26,6 @@ _ITS_ROW = dags.c.dag_id == sa.bindparam("dag")
 _TRACKING, _UPDATE = sa.select(dags.c.tracking).where(_ITS_ROW), dags.update().where(_ITS_ROW)
 _ROW = sa.select(*(dags.c[name] for name in DagRow.__annotations__)).where(_ITS_ROW)
 _LOCKING = {wait: _ROW.with_for_update(skip_locked=not wait) for wait in (False, True)}
-
-
-def read_record(stored: StoredDag, now: Instant) -> DagRecord[StoredOutcomes]:
-    """For a report. It locks nothing, and makes do without a row."""
-    exist = schema.exist()
-    rows = metadata.fetch(sa.select(dags).where(dags.c.dag_id == stored.dag_id)) if exist else []
-    row, past = next(iter(rows), None), StoredOutcomes(stored.dag_id, metadata.fetch, tables=exist)
-    return DagRecord.of(stored, row, decode_tracking(row and row.tracking), past, now)
 
 
 def renumbered(dag_id: str) -> Edits:

@@ -19,7 +19,7 @@ from ..compat.metadata import AUTOMATED, LOGICAL_DATE, Fetch
 from ..compat.times import maybe_instant
 from ..compat.xcoms import value_in_run
 from ..core import reasons
-from ..core.outcomes.outcome import RAN, ActiveRun, Outcome, PastRun, State, past_run
+from ..core.outcomes.outcome import RAN, UNFINISHED, ActiveRun, Outcome, PastRun, State, past_run
 from ..core.outcomes.waits import Wait
 from ..core.reasons import Reason
 from ..core.rules.conf import conf_of_run
@@ -29,7 +29,6 @@ from . import SKIPPED_XCOM, uptime
 from .schema import in_batches, outcomes
 from .waits import read_waits
 
-_ACTIVE = ("queued", "running")
 # So many runs' states are copied at a time.
 _MOST_COPIED = 200
 
@@ -38,6 +37,8 @@ WAS_SKIPPED = _skipped.is_not(None)
 """A condition on `DagRun`."""
 ITS_RUN = (outcomes.c.dag_id == DagRun.dag_id) & (outcomes.c.run_id == DagRun.run_id)
 HAS_A_RUN = outcomes.c.interval_start.is_not(None)
+
+WITH_ANY_RUN = outcomes.outerjoin(DagRun.__table__, ITS_RUN)
 WITH_RUN = sa.select(
     outcomes,
     DagRun.state.label("run_state"),
@@ -45,7 +46,7 @@ WITH_RUN = sa.select(
     _skipped.label("skipped"),
 )
 
-_JOINED = WITH_RUN.select_from(outcomes.outerjoin(DagRun.__table__, ITS_RUN))
+_JOINED = WITH_RUN.select_from(WITH_ANY_RUN)
 
 # The statements of every turn are built once, since building one takes as long as running it.
 _DAG, _KEYS = sa.bindparam("dag", type_=sa.String), sa.bindparam("keys", type_=sa.String, expanding=True)
@@ -86,9 +87,8 @@ class StoredOutcomes:
         own = [] if row_id is None else [outcomes.c.row_id.in_([row_id, json.dumps(row_id)])]
         columns = outcomes.c.written, outcomes.c.at
         found = (self._select(one.between(first, last), *own, order=one, most=most) for one in columns)
-        return sorted({one.key: one for some in found for one in some}.values(), key=lambda one: one.written)[
-            :most
-        ]
+        by_key = {one.key: one for some in found for one in some}
+        return sorted(by_key.values(), key=lambda one: one.written)[:most]
 
     def written_span(self) -> Span | None:
         return next((Span(first, last) for first, last in self._rows(_WRITTEN) if first is not None), None)
@@ -156,7 +156,7 @@ class StoredOutcomes:
         conf = sa.case((c.key.is_(None), DagRun.conf))
         query = sa.select(DagRun.run_id, DagRun.state, c.series, c.reason_code, conf)
         query = query.select_from(DagRun.__table__.outerjoin(outcomes, ITS_RUN & HAS_A_RUN))
-        own = DagRun.dag_id == self._dag_id, DagRun.state.in_(_ACTIVE)
+        own = DagRun.dag_id == self._dag_id, DagRun.state.in_(UNFINISHED)
         for run_id, state, series, code, given in self._fetch(query.where(*own).order_by(DagRun.id.desc())):
             yield ActiveRun(
                 run_id, run_state(state), series, conf_of_run(given), code == reasons.BACKFILLED.code
@@ -232,7 +232,7 @@ def outcome_in(row: Row) -> Outcome:
             state, reason = "skipped", reasons.WITHDRAWN.of(cause=_xcom_text(row.skipped))
         elif row.state == "skipped":
             reason = reasons.NONE
-    elif state in _ACTIVE:
+    elif state in UNFINISHED:
         reason = reasons.RUN_GONE
     span = None if row.interval_start is None else Span(row.interval_start, row.interval_end)
     about_the_row = row.row_id is not None, json.loads(row.row_id or "null"), row.label
@@ -293,8 +293,8 @@ def keep_run_states(session: Session) -> bool:
     """Copies the states of runs that have ended or begun again, so that they outlast `airflow db clean`."""
     joined, c = WITH_RUN.select_from(outcomes.join(DagRun.__table__, ITS_RUN)).where(HAS_A_RUN), outcomes.c
     queries = (
-        joined.where(c.state.in_(_ACTIVE), DagRun.state.not_in(_ACTIVE)),
-        joined.where(DagRun.state.in_(_ACTIVE), c.state.not_in(_ACTIVE)),
+        joined.where(c.state.in_(UNFINISHED), DagRun.state.not_in(UNFINISHED)),
+        joined.where(DagRun.state.in_(UNFINISHED), c.state.not_in(UNFINISHED)),
     )
     found = [session.execute(query.limit(_MOST_COPIED)).all() for query in queries]
     copies = []

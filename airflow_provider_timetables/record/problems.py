@@ -18,7 +18,7 @@ from ..core.outcomes.outcome import State
 from ..core.outcomes.overdue import RunTimes
 from ..core.outcomes.problems import REPORTED_FOR, Problem
 from ..core.time.instants import HOUR, Instant, Span, to_datetime
-from .outcomes import ITS_RUN, WITH_RUN, outcome_in, run_state
+from .outcomes import WITH_ANY_RUN, WITH_RUN, outcome_in, run_state
 from .schema import in_batches, outcomes, problems
 
 
@@ -94,7 +94,7 @@ def run_times(fetch: Fetch, dag_id: str, *conditions: ColumnElement[bool]) -> It
         "is_first"
     )
     query = WITH_RUN.add_columns(DagRun.start_date, DagRun.end_date, is_first)
-    query = query.select_from(outcomes.outerjoin(DagRun.__table__, ITS_RUN))
+    query = query.select_from(WITH_ANY_RUN)
     for row in fetch(query.where(outcomes.c.dag_id == dag_id, *conditions)):
         started, ended = map(maybe_instant, (row.start_date, row.end_date))
         yield RunTimes(

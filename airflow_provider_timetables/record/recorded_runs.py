@@ -15,7 +15,7 @@ from ..compat.metadata import AUTOMATED, fetch
 from ..core.outcomes.outcome import RAN, State
 from ..core.time.instants import EARLIEST, Instant, Span, from_datetime, to_datetime
 from . import schema
-from .outcomes import HAS_A_RUN, ITS_RUN, WAS_SKIPPED
+from .outcomes import HAS_A_RUN, ITS_RUN, WAS_SKIPPED, WITH_ANY_RUN
 from .schema import outcomes
 
 
@@ -41,7 +41,7 @@ def count_recorded(dag_id: str, due: Span) -> Counter[State]:
         c = outcomes.c
         state = sa.case((c.state.in_(RAN) & DagRun.state.is_not(None), run_state_in_sql()), else_=c.state)
         recorded = sa.select(state.label("state"), c.at, c.conf_key).distinct()
-        recorded = recorded.select_from(outcomes.outerjoin(DagRun.__table__, ITS_RUN))
+        recorded = recorded.select_from(WITH_ANY_RUN)
         queries = [
             older.where(~sa.exists().where(ITS_RUN, HAS_A_RUN)),
             recorded.where(c.dag_id == dag_id, c.at.between(*due)),

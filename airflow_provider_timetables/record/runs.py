@@ -2,11 +2,6 @@
 
 from __future__ import annotations
 
-import json
-
-from airflow.models.log import Log
-from sqlalchemy.orm import Session
-
 from ..clock import now
 from ..compat import metadata, new_runs
 from ..compat.metadata import StoredDag
@@ -15,13 +10,9 @@ from ..core.outcomes.outcome import Outcome, Status
 from ..core.outcomes.runs import NewRun
 from ..core.time.instants import to_datetime
 from . import outcomes, schema
+from .audit import add_entry
 
 MADE_UP_EVENT = "timetable_start_missed"
-
-
-def create(session: Session, stored: StoredDag, run: NewRun, job_id: int | None = None) -> str:
-    """Gives the run's id. Its outcomes must be saved in the same transaction."""
-    return new_runs.create_run(session, stored, run, conf_of(run), run.note, job_id)
 
 
 def make_up(stored: StoredDag, run: NewRun, person: str) -> str | None:
@@ -40,15 +31,11 @@ def make_up(stored: StoredDag, run: NewRun, person: str) -> str | None:
         missed = [one.key for one in known if one.state == "missed"]
         # Another rule of the same time and conf keeps its own miss.
         missed = list(own.intersection(missed)) or missed
-        run_id = create(session, stored, run)
+        run_id = new_runs.create_run(session, stored, run)
         outcomes.save(session, stored.dag_id, outcomes_of(run, run_id), now(), replacing=missed)
-        about = json.dumps({"edit": f"Start the missed run of {to_datetime(run.due).isoformat()}"})
-        session.add(Log(MADE_UP_EVENT, owner=person, dag_id=stored.dag_id, run_id=run_id, extra=about))
+        summary = f"Start the missed run of {to_datetime(run.due).isoformat()}"
+        add_entry(session, MADE_UP_EVENT, person, stored.dag_id, summary, run_id=run_id)
     return run_id
-
-
-def conf_of(run: NewRun) -> dict[str, object]:
-    return json.loads(run.conf or "{}")
 
 
 def outcomes_of(run: NewRun, run_id: str) -> list[Outcome]:

@@ -14,6 +14,7 @@ from sqlalchemy.engine import URL, Connection
 
 from ..compat import locks
 from ..compat import metadata as airflow_metadata
+from ..core.sequences import batched
 from ..errors import TimetablesError
 
 VERSION = 2
@@ -230,5 +231,4 @@ def version(connection: Connection) -> int | None:
 
 def in_batches(keys: Iterable[str]) -> Iterator[list[str]]:
     """Databases limit the values that one statement may hold."""
-    listed = list(keys)
-    return (listed[at : at + _KEYS_PER_QUERY] for at in range(0, len(listed), _KEYS_PER_QUERY))
+    return batched(list(keys), _KEYS_PER_QUERY)

@@ -15,11 +15,11 @@ from ..compat.metadata import AUTOMATED, LOGICAL_DATE, Fetch
 from ..core.outcomes.outcome import conf_series
 from ..core.planning.schedule import Schedule
 from ..core.planning.series_options import NO_OPTIONS, SeriesOptions
-from ..core.rules.conf import Conf, conf_of_run, key_value, series_key
+from ..core.rules.conf import Conf, conf_of_run, key_value
 from ..core.time.instants import Instant, Span, from_datetime, to_datetime
 from . import schema
-from .dags import read_record
-from .outcomes import HAS_A_RUN, ITS_RUN, StoredOutcomes
+from .outcomes import HAS_A_RUN, ITS_RUN, WITH_ANY_RUN, StoredOutcomes
+from .reading import read_record
 from .recorded_runs import run_state_in_sql
 
 _RECORDED = schema.outcomes.c
@@ -55,7 +55,7 @@ def is_latest(dag_id: str, run_id: str) -> bool:
     if (stored := metadata.load_dag(dag_id)) is None:
         return True
     own, record = _series_of(run, stored.snapshot.options), read_record(stored, clock)
-    schedule = record.tracking.in_force(stored.snapshot, clock).schedule
+    schedule = record.in_force(clock).schedule
     due = run.at if run.at is not None else from_datetime(run.end or run.queued_at)
     # The stored DAG lacks the conf of events that are long past, but the record has their runs.
     later = sa.select(_RECORDED.key).where(_RECORDED.dag_id == dag_id, _RECORDED.at.between(due + 1, clock))
@@ -81,12 +81,12 @@ def occurrence_of(
     due = from_datetime(run.date or run.queued_at or to_datetime(clock))
     is_unrecorded = not found and run.run_type in AUTOMATED
     if stored and (options.key or is_unrecorded):
-        schedule = read_record(stored, clock).tracking.in_force(stored.snapshot, clock).schedule
+        schedule = read_record(stored, clock).in_force(clock).schedule
         own.update(schedule.keys_of_series(conf))
         if is_unrecorded:
             due = schedule.intervals.due_of(Span(from_datetime(run.start), from_datetime(run.end)))
             planned = (one for some in schedule.series_due(conf, due, due) for one in some)
-            found = [(one.written, one.at, one.row.label if one.row else None) for one in planned]
+            found = [(one.written, one.at, one.label) for one in planned]
     written, due, _ = max(found, key=lambda one: one[0], default=(due, due, None))
     label = "; ".join(sorted({text for *_, text in found if text})) or None
     previous = _last_success(dag_id, own, from_datetime(run.end) if run.end else due, options)
@@ -99,7 +99,7 @@ def _last_success(dag_id: str, series: set[str], before: Instant, options: Serie
     c = _RECORDED
     state = sa.case((DagRun.state.is_(None), c.state), else_=run_state_in_sql())
     query = sa.select(c.series_end, c.run_id, c.interval_start)
-    query = query.select_from(schema.outcomes.outerjoin(DagRun.__table__, ITS_RUN))
+    query = query.select_from(WITH_ANY_RUN)
     query = query.where(c.dag_id == dag_id, HAS_A_RUN, c.series_end < before, state == "success")
     query = query.order_by(c.series_end.desc()).limit(1)
     last = max(
@@ -136,5 +136,5 @@ def _series_of(run: Row, options: SeriesOptions) -> set[str]:
     """Its own key, and that of its conf, which differs if it has been recorded before there was a `key`."""
     keys = {run.series} if run.series else set()
     if options.key or not keys:
-        keys.add(series_key(options.series_id(conf_of_run(run.conf))))
+        keys.add(options.series_key(conf_of_run(run.conf)))
     return keys

@@ -23,7 +23,7 @@ from ..core.outcomes.runs import NewRun
 from ..core.outcomes.waits import Waits
 from ..core.planning.schedule import Run
 from ..core.time.instants import Instant, Span, to_datetime
-from . import cleaning, dags, outcomes, problems, runs, schema, uptime, watchers
+from . import cleaning, dags, outcomes, problems, schema, uptime, watchers
 from .adoption import adopt
 from .ports import Assets, Confirmation, DagRow, DagSummary, DagView, LockedDag, StoreUnavailable, Waking
 from .waits import changed_waits, save_waits
@@ -168,7 +168,7 @@ class _Locked(SqlView):
         return AssetGate(self._session, stored.dag) if is_gated(stored.dag) else None
 
     def create_run(self, stored: StoredDag, run: NewRun) -> str:
-        return runs.create(self._session, stored, run, self._job_id)
+        return new_runs.create_run(self._session, stored, run, self._job_id)
 
     def save_outcomes(self, decided: Sequence[Outcome], now: Instant) -> None:
         outcomes.save(self._session, self._dag_id, decided, now)

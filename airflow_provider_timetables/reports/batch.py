@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from difflib import get_close_matches
-from itertools import islice
 
 from ..clock import now
 from ..compat import metadata
 from ..compat.metadata import DagState, StoredDag
 from ..core.cached import cached_property
+from ..core.sequences import batched
 from ..core.time.instants import DAY, Span
 from ..errors import TimetablesError
-from ..record.many import Records
+from ..record.reading import Records
 from .live_rows import Admits, Connections, LiveRows, SharedReads
 
 # Rolls and deferrals seldom reach further, so most DAGs can share one reading of their events.
@@ -83,7 +83,7 @@ def of_the_present() -> Iterator[Batch]:
     states = metadata.dag_states(metadata.last_parsed())
     copies = filter(None, map(metadata.load_dag, sorted(states)))
     with closing(Connections(keep_open=True)) as connections:
-        while some := list(islice(copies, DAGS_PER_BATCH)):
+        for some in batched(copies, DAGS_PER_BATCH):
             yield Batch(some, states, connections, near_only=True)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ..core.outcomes.keys import conf_key
 from ..core.outcomes.of_rows import rule_scopes, source_of
@@ -16,10 +16,9 @@ from ..core.planning.part import BlackoutPeriod, Part
 from ..core.planning.schedule import Schedule
 from ..core.reasons import Reason
 from ..core.rules.conf import UNKNOWN_CONF
+from ..core.sequences import Item
 from ..core.time.instants import EARLIEST, Day, Instant, Span
 from .rules import RowStatus, RuleId, rule_id_of
-
-Item = TypeVar("Item")
 
 
 class ReportEntry(NamedTuple):
@@ -99,7 +98,7 @@ def entry_of(one: Occurrence, status: Status, own: Outcome | None = None) -> Rep
     label = one.row.label if one.row else own and own.label
     in_airflow = status.state in RAN and not (own and own.cleaned)
     rules, key = listed(rule_id_of(one)), one.series.key_value or (own.key_value if own else None)
-    events = listed(one.row.id if one.row and not rules else None)
+    events = listed(None if rules else one.row_id)
     return ReportEntry(one.written, status, listed(label), in_airflow, conf_key(one.conf), rules, key, events)
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice, takewhile
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from ..compat import metadata
 from ..compat.dags import chained_tasks
@@ -25,8 +25,9 @@ from ..errors import InvalidValue
 from ..record import problems as stored_problems
 from ..record import schema
 from ..record.dag_record import hindrance
-from ..sources.client import Table, TableClient
+from ..sources.client import TableClient
 from ..sources.events import replacement_of, row_status
+from ..sources.open_table import OpenTable
 from ..sources.source import Source
 from ..sources.sql.database import Database
 from ..sources.table import TableSource, detail_of
@@ -95,7 +96,7 @@ def _in_step(dag: DagReport, key: str) -> bool:
 
 def _part_of(dag: DagReport, key: str) -> Part:
     """Of the whole DAG, since one rule's schedule has no part for a table of events."""
-    return next(part for part in dag.snapshot.schedule.parts if part.source == key)
+    return dag.snapshot.schedule.parts_of(key)[0]
 
 
 def unread_columns(dag: DagReport) -> list[Reason]:
@@ -177,7 +178,7 @@ def invalid_confs(dag: DagReport) -> list[tuple[Instant, str]]:
 def _events(dag: DagReport, key: str, since: Instant) -> Iterator[tuple[Instant, RowDetail]]:
     """While the table does not answer, those that Airflow has in full."""
     part = _part_of(dag, key)
-    rows = cast(EventRows, dag.snapshot.rows[key])
+    rows = dag.snapshot.events(key)
     may_be_invalid = rows.has_conf or dag.key
     records = dag.tables.records(dag.event_tables[key], Span(since, LATEST)) if may_be_invalid else ()
     if records is None:
@@ -196,7 +197,7 @@ def _may_refuse(dag: DagReport, source: TableSource, due: Span) -> bool:
     """Whether a conf of that period may be invalid. Many rows tend to share a few, which are judged once."""
     window, params = Span(dag.schedule.written_for(due.start, due.start).start, due.end), dag.snapshot.params
 
-    def confs(table: Table) -> list[str] | None:
+    def confs(table: OpenTable) -> list[str] | None:
         if not (table.dialect.first_class and (conf := table.find("conf"))):
             return None
         own = table.conditions([source.owner(dag.dag_id)], window)

@@ -10,7 +10,8 @@ from ..compat.metadata import StoredDag
 from ..core.frozen import Rows
 from ..core.time.instants import Span
 from ..errors import SourceError, SourceUnavailable, SourceUnreachable
-from ..sources.client import Table, TableClient
+from ..sources.client import TableClient, read_whole
+from ..sources.open_table import OpenTable, by_owner
 from ..sources.source import Fetched
 from ..sources.sql.client import Result
 from ..sources.sql.database import Database
@@ -123,7 +124,7 @@ class LiveRows:
     def _read_rows(self, source: TableSource, near: Span) -> Rows | None:
         if shared := self._shared:
             owners = shared.owners[source.identity, self._team]
-            if found := self._for_all(source, shared.rows, lambda table: table.whole(owners, near)):
+            if found := self._for_all(source, shared.rows, lambda table: read_whole(table, owners, near)):
                 return found.rows_for(source.owner(self._dag_id))
         return self.ask(source, lambda client: client.rows(source, self._dag_id, near))
 
@@ -131,17 +132,17 @@ class LiveRows:
         if (shared := self._shared) and shared.covers(source, window):
             owners, wide = shared.owners[source.identity, self._team], shared.window
             found = self._for_all(
-                source, shared.records, lambda table: _by_owner(table.records(owners, wide, source.details))
+                source, shared.records, lambda table: by_owner(table.records(owners, wide, source.details))
             )
             if found is not None:
-                return found[source.owner(self._dag_id)] + found[None]
+                return found.get(source.owner(self._dag_id), []) + found.get(None, [])
         return self.ask(source, lambda client: client.records(source, self._dag_id, window, source.details))
 
     def _for_all(
         self,
         source: TableSource,
         answers: dict[_TableOfTeam, Result | None],
-        question: Callable[[Table], Result],
+        question: Callable[[OpenTable], Result],
     ) -> Result | None:
         """None where each DAG must ask for itself, as when their rows together are past a limit."""
 
@@ -156,10 +157,3 @@ class LiveRows:
         if (table := (source.identity, self._team)) not in answers:
             answers[table] = self.ask(source, ask)
         return answers[table]
-
-
-def _by_owner(records: Iterable[RawRow]) -> _ByOwner:
-    grouped: _ByOwner = defaultdict(list)
-    for record in records:
-        grouped[record.get("dag_id")].append(record)
-    return grouped

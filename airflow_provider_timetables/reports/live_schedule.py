@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ..compat.metadata import StoredDag
 from ..core.cached import cached_property
-from ..core.frozen import Rows
+from ..core.frozen import Rows, rows_of
 from ..core.outcomes.edits import LOOSEN_AFTER
 from ..core.outcomes.of_rows import runs_of_rows
 from ..core.outcomes.timeline import Timeline
@@ -86,20 +86,18 @@ class LiveSchedule:
         return self._batch.records.of(self.stored, self.now)
 
     def _rows_of(self, source: TableSource) -> Rows | None:
-        known = self.known.rows.get(source.key) if self._batch.near_only else None
-        if not isinstance(known, EventRows) or (window := self._nearest_events(source)) == (EARLIEST, LATEST):
+        known = rows_of(self.known.rows, source.key, EventRows) if self._batch.near_only else None
+        if known is None or (window := self._nearest_events(source)) == (EARLIEST, LATEST):
             return self.tables.rows(source, Span(self.now - NEAR, self.now + NEAR))
         # The other events stay as the scheduler has them.
         window = self._batch.window or window
         if (records := self.tables.records(source, window)) is None:
             return None
-        read = source.condense(records)
-        return replace(
-            known, newer=(*known.newer, (window, read)), unreadable=max(known.unreadable, read.unreadable)
-        )
+        read = cast(EventRows, source.condense(records))
+        return replace(known.with_newer(window, read), unreadable=max(known.unreadable, read.unreadable))
 
     def _nearest_events(self, source: TableSource) -> Span:
-        written = merge([part.nominal for part in self.known.schedule.parts if part.source == source.key])
+        written = merge([part.nominal for part in self.known.schedule.parts_of(source.key)])
         return Span(
             next(islice(written.backwards(EARLIEST, self.now), EVENTS_EACH_WAY, None), EARLIEST),
             next(islice(written.between(self.now, LATEST), EVENTS_EACH_WAY, None), LATEST),
@@ -133,7 +131,7 @@ class LiveSchedule:
         """Up to here the events are those that the scheduler has."""
         starts = [self.now - NEAR]
         for key in self.event_tables:
-            read, known = (cast(EventRows, one.rows[key]) for one in (self.read, self.known))
+            read, known = (one.events(key) for one in (self.read, self.known))
             if (read.stamps, read.with_conf) != (known.stamps, known.with_conf):
                 return EARLIEST
             starts += [span.start - 1 for span, _ in (*read.newer, *known.newer)]
@@ -205,11 +203,9 @@ class LiveSchedule:
         window = snapshot.schedule.written_for(first, last)
         for key, source in self.event_tables.items():
             if (records := self.tables.records(source, window)) is not None:
-                rows = cast(EventRows, snapshot.rows[key])
-                snapshot = snapshot.with_rows(
-                    {key: replace(rows, newer=(*rows.newer, (window, source.condense(records))))}
-                )
-                clocks = {(part.zone, part.at) for part in snapshot.schedule.parts if part.source == key}
+                rows = snapshot.events(key).with_newer(window, source.condense(records))
+                snapshot = snapshot.with_rows({key: rows})
+                clocks = {(part.zone, part.at) for part in snapshot.schedule.parts_of(key)}
                 for record in records:
                     stamp, status = row_status(record)
                     if stamp and status:

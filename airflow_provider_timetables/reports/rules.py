@@ -14,7 +14,7 @@ from ..core.outcomes.outcome import Status
 from ..core.planning.narrowed import OneRule
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.replacements import NAMED, Named
-from ..core.rules.conf import RowDetail, params_problem
+from ..core.rules.conf import RowDetail, conf_problem
 from ..core.rules.cron_rows import RuleRows
 from ..core.rules.daily import TimeRows
 from ..core.time.instants import Instant
@@ -92,7 +92,7 @@ def one_rule(snapshot: Snapshot, rule_id: str) -> OneRule:
 
 
 def rule_id_of(occurrence: Occurrence) -> RuleId | None:
-    return occurrence.row.id if occurrence.row and occurrence.version else None
+    return occurrence.row_id if occurrence.version else None
 
 
 def rule_status(source: RuleSource, record: RawRow, params: Mapping[str, str]) -> Status | None:
@@ -106,5 +106,5 @@ def rule_status(source: RuleSource, record: RawRow, params: Mapping[str, str]) -
     except InvalidValue as error:
         return Status("invalid", reasons.INVALID_ROW.of(problem=str(error)))
     row = detail_of(record)
-    problem = row.problem or params_problem(row.conf, params)
+    problem = conf_problem(row, params)
     return Status("invalid", reasons.INVALID_CONF.of(problem=problem)) if problem else None

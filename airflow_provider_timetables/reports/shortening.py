@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from ..core.time.english import cut
+
 LABEL_WIDTH, REASON_WIDTH, TEXT_WIDTH = 60, 500, 1200
 
 
@@ -13,7 +15,7 @@ def shortened(text: str, width: int = TEXT_WIDTH) -> str:
 
 
 def short_label(label: str) -> str:
-    return label if len(label) <= LABEL_WIDTH else f"{label[: LABEL_WIDTH - 3]}..."
+    return cut(label, LABEL_WIDTH)
 
 
 def short_reason(reason: str) -> str:

@@ -20,7 +20,7 @@ from ..core.rules.conf import SeriesId, series_of_value
 from ..core.time.english import local_time
 from ..core.time.instants import DAY, Instant
 from ..record import schema
-from ..record.dags import read_record
+from ..record.reading import read_record
 from ..record.store import SqlView
 from ..record.upstreams import Upstreams
 from .live_schedule import LiveSchedule
@@ -114,7 +114,7 @@ def _on_downstream(
     zone: tzinfo,
 ) -> Iterator[str]:
     record, keys = read_record(stored, dag.now), {one.occurrence.key for one in edited}
-    timeline = record.timeline(record.tracking.in_force(stored.snapshot, dag.now), None, dag.now)
+    timeline = record.timeline(record.in_force(dag.now), None, dag.now)
     schedule, value = timeline.schedule, edited[0].occurrence.series.key_value
     if schedule.options.key and value is not None:
         schedule = OneSeries.of(schedule, series_of_value(schedule.options.key, value))

@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
-from .. import settings
 from ..clock import Clock
 from ..compat.metadata import StoredDag
 from ..core.planning.spec import BlackoutSpec
 from ..core.time.instants import EARLIEST, MINUTE, Instant
 from ..record.dag_record import DagRecord, KeptRecord
-from ..record.ports import Store, StoreUnavailable, rows_name
+from ..record.ports import Store, StoreUnavailable
 from ..timetables.snapshots.snapshot import Snapshot
 from .loop import PAUSE
 from .readings import DOWN_AFTER, Readings
@@ -39,7 +38,7 @@ class _Dag:
 class AssetHolds:
     def __init__(self, store: Store, clock: Clock) -> None:
         self._store, self._clock, now = store, clock, clock.now()
-        self._readings = Readings(now, expects_a_watcher=settings.watcher_enabled())
+        self._readings = Readings(store, clock)
         self._loaded: dict[str, tuple[str, _Dag | None]] = {}
         self.asked_at = self._paused_until = now
         self._logged_at = EARLIEST
@@ -57,7 +56,7 @@ class AssetHolds:
         dags = [dag for _, dag in self._loaded.values() if dag]
         held = (hashes.keys() - self._loaded.keys()) | {dag.stored.dag_id for dag in dags}
         if not dags:
-            self._readings.update({}, now)
+            self._readings.update(())
         elif now >= self._paused_until:
             with self._logging_faults():
                 held -= self._released(dags)
@@ -92,11 +91,9 @@ class AssetHolds:
 
     def _confirmed(self, records: list[DagRecord]) -> set[str]:
         """A blackout may have been added while nobody was watching, so they wait as a due run does."""
-        watched = {one.stored.dag_id: one for one in records if _is_watched(one.stored.snapshot)}
-        names = {dag_id: rows_name(one.stored, one.tracked_at) for dag_id, one in watched.items()}
-        found = self._store.confirmed(names) if names else {}
+        watched = {one.stored.dag_id: one for one in records if _has_watched_holds(one.stored.snapshot)}
+        self._readings.update([(one.stored, one.tracked_at) for one in watched.values()])
         now = self._clock.now()
-        self._readings.update({name: (one.tracked_at, found[name]) for name, one in watched.items()}, now)
         return {one.stored.dag_id for one in records} - {
             dag_id
             for dag_id, one in watched.items()
@@ -122,7 +119,7 @@ def _holding(snapshot: Snapshot) -> list[BlackoutSpec]:
     return [one for part in snapshot.parts for one in part.blackouts if one.holds_assets]
 
 
-def _is_watched(snapshot: Snapshot) -> bool:
+def _has_watched_holds(snapshot: Snapshot) -> bool:
     return any(one.source in snapshot.watched for one in _holding(snapshot))
 
 

@@ -18,7 +18,7 @@ from ..compat.metadata import StoredDag
 from ..core.planning.schedule import Run
 from ..core.time.instants import EARLIEST, HOUR, MINUTE, SECOND, Instant, Span
 from ..record.dag_record import DagRecord
-from ..record.ports import Store, StoreUnavailable, Waking, rows_name
+from ..record.ports import Store, StoreUnavailable, Waking
 from ..record.upstreams import Upstreams
 from ..record.uptime import OUTAGE_AFTER
 from .alerts import DagAlerts
@@ -48,7 +48,7 @@ class Scheduling:
         self._store, self._clock, now = store, clock, clock.now()
         self.looped_at = now
         """When it last reached the record. Without that, it is as good as down."""
-        self._readings = Readings(now, expects_a_watcher=settings.watcher_enabled())
+        self._readings = Readings(store, clock)
         self._uptime, self._up_since = uuid4().hex[:24], now
         self._hashes: dict[str, str] = {}
         self._turns: dict[str, DagTurn] = {}
@@ -148,12 +148,8 @@ class Scheduling:
         for dag_id, dag_hash in self._store.stored_hashes(waiting).items() if waiting else ():
             if self._hashes.get(dag_id) != dag_hash:
                 self._outdated.add(dag_id)
-        watched = [
-            (one, turn.stored) for one in due if (turn := self._turns.get(one.dag_id)) and _is_watched(turn)
-        ]
-        names = {one.dag_id: rows_name(stored, one.tracked_at) for one, stored in watched}
-        now, found = self._clock.now(), self._store.confirmed(names) if names else {}
-        self._readings.update({one.dag_id: (one.tracked_at, found[one.dag_id]) for one, _ in watched}, now)
+        turns = ((self._turns.get(one.dag_id), one.tracked_at) for one in due)
+        self._readings.update([(turn.stored, at) for turn, at in turns if turn and _is_watched(turn)])
 
     def _take_turn(self, dag_id: str) -> bool:
         """Whether the DAG may take another in this loop."""

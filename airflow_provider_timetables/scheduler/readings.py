@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from .. import settings
+from ..clock import Clock
+from ..compat.metadata import StoredDag
 from ..core.time.instants import EARLIEST, MINUTE, SECOND, Instant
-from ..record.ports import Confirmation
+from ..record.ports import Confirmation, Store, rows_name
 
 REACTION = 3 * SECOND
 """How old a reading may be when a run is created from it, and how long a newer one is waited for."""
@@ -26,16 +29,20 @@ class _Wait(NamedTuple):
 
 
 class Readings:
-    def __init__(self, now: Instant, *, expects_a_watcher: bool) -> None:
-        self.awake_since, self._expects_a_watcher = now, expects_a_watcher
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._store, self._clock, now = store, clock, clock.now()
+        self.awake_since, self._expects_a_watcher = now, settings.watcher_enabled()
         self._confirmed: Mapping[str, tuple[Instant | None, Confirmation]] = {}
         self._updated_at = now
         self._waits: dict[str, _Wait] = {}
 
-    def update(self, confirmed: Mapping[str, tuple[Instant | None, Confirmation]], now: Instant) -> None:
+    def update(self, watched: Collection[tuple[StoredDag, Instant | None]]) -> None:
         """For the due DAGs that have watched tables, each with the `tracked_at` that it is about."""
-        self._waits = {dag_id: wait for dag_id, wait in self._waits.items() if dag_id in confirmed}
-        self._confirmed, self._updated_at = confirmed, now
+        names = {stored.dag_id: rows_name(stored, tracked_at) for stored, tracked_at in watched}
+        now, found = self._clock.now(), self._store.confirmed(names) if names else {}
+        self._confirmed = {one.dag_id: (tracked_at, found[one.dag_id]) for one, tracked_at in watched}
+        self._waits = {dag_id: wait for dag_id, wait in self._waits.items() if dag_id in names}
+        self._updated_at = now
 
     def is_waiting(self, dag_id: str) -> bool:
         return dag_id in self._waits

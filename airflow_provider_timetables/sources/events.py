@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -13,22 +12,14 @@ from ..core.calendars.windows import ALWAYS
 from ..core.outcomes.outcome import Status
 from ..core.rules.conf import EMPTY_CONFS, NO_CONF, id_order
 from ..core.rules.listed import Event, EventRows, Replacement, Stamps
-from ..core.time.instants import EARLIEST, LATEST, Span
+from ..core.time.instants import EARLIEST, Span
 from ..core.time.packed import pack
 from ..core.time.stamps import Stamp, as_text, is_unset, parse_stamp, parse_time
 from ..core.time.zones import get_zone, zone_name
 from ..errors import InvalidValue
 from .columns import EVENTS
 from .meaning import is_enabled
-from .source import Fetched
 from .table import RawRow, TableSource, detail_of
-
-if TYPE_CHECKING:
-    from sqlalchemy.sql.expression import ColumnElement
-
-    from .client import Table
-    from .sql.relation import Where
-
 
 NOT_ENABLED = Status("disabled", reasons.NOT_ENABLED)
 _RANGE = "1900-01-02 to 9998-12-31, the days that can be scheduled"
@@ -99,71 +90,14 @@ class EventTable(TableSource, tag="events"):
         return self.required
 
     def condense(self, records: Iterable[RawRow]) -> EventRows:
-        events = _Events(ALWAYS)
+        events = EventCollector(ALWAYS)
         for record in records:
             events.add(record)
         return events.rows()
 
-    def select_whole(self, table: Table, owners: Collection[str] | None, near: Span | None) -> Fetched:
-        by_owner: dict[str | None, _Events] = defaultdict(lambda: _Events(near))
-        run_at, enabled, dialect = table.column("run_at"), table.optional.get("enabled"), table.dialect
-        instant = dialect.microseconds(run_at.sql, run_at.kind)
-        one_by_one = []
-        judged = {"disabled"} if run_at.kind == "exact" else {"disabled", "timezone"}
-        if (
-            instant is not None
-            and (not enabled or enabled.kind == "flag")
-            and judged.isdisjoint(table.optional)
-        ):
-            # Typed columns need no judging row by row, so the server filters and converts them.
-            usable = [dialect.is_set(run_at.sql), *([dialect.is_true(enabled.sql)] if enabled else [])]
-            in_full = self._in_full(table, owners, near)
-            one_by_one = [table.or_always_read(*usable, in_full)]
-            others = [*table.conditions(owners), *usable, ~table.or_always_read(in_full)]
-            self._read_times(table, instant, others, by_owner)
-        for record in table.records(owners, None, self.details, one_by_one):
-            by_owner[record.get("dag_id")].add(record)
-        return table.fetched({name: events.rows(thin=True) for name, events in by_owner.items()}, owners)
 
-    def _in_full(
-        self, table: Table, owners: Collection[str] | None, near: Span | None
-    ) -> ColumnElement[bool]:
-        """The condition for the rows whose id, label and conf are wanted."""
-        import sqlalchemy as sa
-
-        if near is None:
-            return sa.false()
-        is_near = table.around(table.column("run_at"), *near)
-        of_one_dag = owners is not None or not table.owner_column
-        if (
-            of_one_dag
-            and table.count([*table.conditions(owners), is_near], 4 * MOST_PLAIN_DETAILS)
-            > 3 * MOST_PLAIN_DETAILS
-        ):
-            given = [column.sql.is_not(None) for name in ("label", "conf") if (column := table.find(name))]
-            return is_near & sa.or_(sa.false(), *given)
-        return is_near
-
-    @staticmethod
-    def _read_times(
-        table: Table, instant: ColumnElement, conditions: Where, by_owner: dict[str | None, _Events]
-    ) -> None:
-        dialect, owner, conf = table.dialect, table.owner_column, table.find("conf")
-        exact = table.column("run_at").kind == "exact"
-        # One query, so that a row whose conf is being edited is seen once. The mark keeps its rows narrow.
-        name = table.marked(dialect.as_text(owner.sql) if owner else None, conf)
-        for marked, values in table.numbers_by(name, instant, conditions).items():
-            if marked is not None:
-                events, kept = by_owner[marked[1:] if owner else None], values
-                if not all(values) or min(values) < EARLIEST or max(values) > LATEST:
-                    kept = [value for value in values if value is not None and EARLIEST <= value <= LATEST]
-                    # MySQL can hold a date that does not exist.
-                    events.unreadable += sum(value is None or value < EARLIEST for value in values)
-                events.times[marked[0] == "+", "exact" if exact else "wall", None] += kept
-
-
-class _Events:
-    """One DAG's rows while they are being read."""
+class EventCollector:
+    """One DAG's rows, while they are being read."""
 
     def __init__(self, near: Span | None) -> None:
         self.near, self.unreadable = near, 0

@@ -7,7 +7,7 @@ the cache that their rows still stand.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,14 +16,12 @@ from msgspec.structs import replace
 
 from ..core.time.instants import Span
 from ..errors import SourceError, SourceUnreachable
-from . import table as limits
 from .cache import Cache
 from .source import Fetched, stored_name
 from .table import TableSource
-from .totals import Totals, compared_columns
 
 if TYPE_CHECKING:
-    from .client import Table
+    from .open_table import OpenTable
 
 # Fewer DAGs, or a shorter cache_ttl, cost the database less when each reads its own rows.
 LEAST_DAGS = 5
@@ -33,6 +31,16 @@ MOST_DAGS_A_READ = 200
 OLD_SECONDS, TOO_OLD_SECONDS = 600, 1800
 # After a failure, which may be a scan that takes too long, each DAG reads for itself for so long.
 PAUSE_SECONDS = 600
+
+
+class Totals(NamedTuple):
+    """They tell whether some rows have changed."""
+
+    rows: int = 0
+    checksum: int = 0
+
+    def plus(self, other: Totals) -> Totals:
+        return Totals(self.rows + other.rows, self.checksum + other.checksum)
 
 
 class Copy(NamedTuple):
@@ -83,13 +91,13 @@ class LargeTable:
 
     def read(self, place: str, team: str | None) -> tuple[dict[str, Fetched], float] | None:
         """The rows of this DAG and some others, and when they were read. None if it must read alone."""
-        from .client import TableClient
+        from .client import TableClient, read_whole
 
         summary, source = self._summary, self._source
         if summary.place != place or len(summary.asked_at) < LEAST_DAGS:
             return None
         # One DAG's refusal is no failure of the others.
-        is_refused = summary.totals.get(self._owner, Totals()).rows > min(limits.MAX_ROWS, source.most_rows)
+        is_refused = summary.totals.get(self._owner, Totals()).rows > source.most_rows
         if is_refused or _is_within(summary.paused_at, PAUSE_SECONDS):
             return None
         try:
@@ -103,7 +111,8 @@ class LargeTable:
                     summary.scanned_at, summary.has_all = began, owners is None
                 chosen, fetched_at = self._chosen(), time.time()
                 before = client.ask(source, lambda table: _totals(table, chosen))
-                found = client.ask(*self._reading_of(chosen))
+                narrowed, asked = self._reading_of(chosen)
+                found = client.ask(narrowed, lambda table: read_whole(table, asked, self._near))
                 after = client.ask(source, lambda table: _totals(table, chosen))
         except SourceUnreachable:
             raise
@@ -133,20 +142,18 @@ class LargeTable:
             if owner != self._owner and owner in summary.totals
         }
         chosen = [self._owner]
-        room = min(limits.SHARED_ROWS, self._source.most_shared_rows)
-        room -= summary.totals.get(self._owner, Totals()).rows
+        room = self._source.most_shared_rows - summary.totals.get(self._owner, Totals()).rows
         for owner in sorted(ages, key=ages.__getitem__):
             if summary.totals[owner].rows <= room and not _is_within(ages[owner], OLD_SECONDS):
                 room -= summary.totals[owner].rows
                 chosen.append(owner)
         return chosen[:MOST_DAGS_A_READ]
 
-    def _reading_of(self, owners: list[str]) -> tuple[TableSource, Callable[[Table], Fetched]]:
+    def _reading_of(self, owners: list[str]) -> tuple[TableSource, list[str] | None]:
         if len(owners) == 1:
-            return self._source, lambda table: table.whole(owners, self._near)
+            return self._source, owners
         # As a smaller table that is read whole, so that each DAG's rows are those that it would read alone.
-        narrowed = replace(self._source, where={**self._source.where, "dag_id": owners})
-        return narrowed, lambda table: table.whole(None, self._near)
+        return replace(self._source, where={**self._source.where, "dag_id": owners}), None
 
     def _has_changed(self, owner: str) -> bool:
         copy = self._summary.copies.get(owner)
@@ -174,10 +181,10 @@ def suits(source: TableSource) -> bool:
     return source.cache_ttl >= LEAST_TTL_SECONDS and not source.unowned_rows_apply and "dag_id" not in names
 
 
-def _totals(table: Table, owners: Collection[str] | None) -> dict[str, Totals]:
+def _totals(table: OpenTable, owners: Collection[str] | None) -> dict[str, Totals]:
     if not (table.dialect.sums_checksums and table.owner_column):
         raise SourceError("it has no checksums by DAG.")
-    rows = table.totals(compared_columns(table), table.conditions(owners))
+    rows = table.totals(table.read_columns, table.conditions(owners))
     found = {owner: Totals(count, int(total)) for owner, count, total in rows if owner}
     return found if owners is None else {owner: found.get(owner, Totals()) for owner in owners}
 

@@ -93,4 +93,4 @@ def whole_day(value: object, time: str | None, read: ReadStamp, *, is_end: bool)
     clock = parse_time(time).since_midnight if time else stamp.value % DAY if stamp.kind == "wall" else None
     if clock and not (is_end and clock >= DAY - MINUTE):
         raise NotWholeDays(f"{f'{text} {time}' if time else text!r} has a time of day.")
-    return Day(stamp.value // DAY), clock
+    return stamp.day, clock

@@ -42,14 +42,19 @@ class Reading(NamedTuple):
     """When the read began, in seconds since 1970."""
     place: str
     free_to_poll: bool
-    outage: str | None = None
-    """Why these rows are older than they should be."""
     fetched_at: float | None = None
     """In a large table: when the rows were fetched. Since then they have only been seen to stand."""
 
     @property
     def age(self) -> float:
         return time.time() - self.read_at
+
+
+def table_access(source: TableSource, team: str | None) -> Access:
+    # Imported late, so that a parse with a warm cache loads no SQL machinery.
+    from .client import TableClient
+
+    return TableClient(source.conn_id, team).access(source)
 
 
 class Reader(Plain, dict=True):
@@ -171,7 +176,7 @@ class Reader(Plain, dict=True):
         source, team = self.source, teams.team_of(self.dag_id)
         not_found = self._unless_down(self._shared_name)
         try:
-            access = source.open(team)
+            access = table_access(source, team) if isinstance(source, TableSource) else source.open(team)
         except NoAnswer as error:
             self._mark_down(not_found, error)
             raise
@@ -233,7 +238,7 @@ class Reader(Plain, dict=True):
                 f"{error} The last good rows, from {since}, are past max_stale ({self.source.max_stale:g} s)."
             ) from None
         log.warning("%s Scheduling goes on with the rows read at %s.", error, since)
-        return last._replace(outage=str(error))
+        return last
 
     @cached_property
     def _cache(self) -> Cache:

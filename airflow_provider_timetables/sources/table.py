@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, time
 from decimal import Decimal
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 from uuid import UUID
 
 from msgspec.structs import replace
 
 from ..core.frozen import Rows
 from ..core.rules.conf import UNUSABLE_CONF, RowDetail, parse_conf
-from ..core.time.instants import Span
 from ..core.time.stamps import as_text, is_unset
 from ..errors import InvalidValue, SourceError
 from .columns import SWITCHES
-from .source import Access, Fetched, RawRow, Source, source_options
-
-if TYPE_CHECKING:
-    from .client import Table
+from .source import RawRow, Source, source_options
 
 MAX_ROWS = 1_000_000
-# Up to this size one parse reads the rows of all DAGs, so that the others need no connection.
-SHARED_ROWS = 200_000
 
 # As many as Airflow keeps of a run's note.
 LABEL_CHARACTERS = 1000
@@ -42,7 +35,8 @@ class TableSource(Source):
     read_wherever_set: ClassVar[str] = ""
     """A column that has its row read whatever the row's time."""
     most_rows: ClassVar[int] = MAX_ROWS
-    most_shared_rows: ClassVar[int] = SHARED_ROWS
+    most_shared_rows: ClassVar[int] = 200_000
+    """Up to this size one parse reads the rows of all DAGs, so that the others need no connection."""
     unowned_rows_apply: ClassVar[bool] = False
     """Whether a row whose dag_id is NULL counts for every DAG."""
 
@@ -85,52 +79,13 @@ class TableSource(Source):
         """One DAG's records in their stored form."""
         raise NotImplementedError
 
-    def select(self, table: Table, owners: Collection[str] | None, window: Span | None = None) -> Fetched:
-        """The rows of these DAGs, or of all. With a window, rows outside it may be left out."""
-        grouped: dict[str | None, list[RawRow]] = defaultdict(list)
-        for record in table.records(owners, window, self.details):
-            grouped[record.get("dag_id")].append(record)
-        return table.fetched({owner: self.condense(records) for owner, records in grouped.items()}, owners)
-
-    def select_whole(self, table: Table, owners: Collection[str] | None, near: Span | None) -> Fetched:
-        """All rows. Where there may be very many, only those `near` come with id, label and conf."""
-        return self.select(table, owners)
-
-    def for_parse(self, table: Table, owner: str | None, near: Span | None) -> Fetched:
-        """The rows of that DAG, and of all others where they are few."""
-        if not table.owner_column:
-            return self.whole(table, None, near)
-        if owner is None:
-            raise SourceError(
-                "its rows have a dag_id, and it is not known which DAG is asking. "
-                "Pass dag_id=, or make the timetable a DAG's schedule."
-            )
-        most = min(SHARED_ROWS, self.most_shared_rows)
-        if table.dialect.first_class and table.count([], most + 1) <= most:
-            return self.select_whole(table, None, near)
-        return self.whole(table, [owner], near)
-
-    def whole(self, table: Table, owners: Collection[str] | None, near: Span | None) -> Fetched:
-        """Refuses too many rows before it loads them."""
-        most = min(MAX_ROWS, self.most_rows)
-        if table.dialect.first_class and table.count(table.conditions(owners), most + 1) > most:
-            raise too_many_rows(most)
-        return self.select_whole(table, owners, near)
-
-    def check_size(self, rows: int) -> None:
-        """Ends a query that has given so many rows, if they are too many."""
-        if rows > MAX_ROWS:
-            raise too_many_rows(MAX_ROWS)
-
     def time_columns(self) -> Sequence[str]:
         """The columns of which one lies in a window if the row does. Without any, every row is read."""
         return ()
 
-    def open(self, team: str | None = None) -> Access:
-        # Imported late, so that a parse with a warm cache loads no SQL machinery.
-        from .client import TableClient
-
-        return TableClient(self.conn_id, team).access(self)
+    def filter_columns(self) -> Sequence[str]:
+        """Optional columns without which it could not tell its own rows."""
+        return ()
 
 
 def label_of(record: RawRow) -> str | None:
@@ -157,6 +112,11 @@ def too_many_rows(most: int) -> SourceError:
         f"it has more than {most:,} rows for one timetable. "
         "Delete old rows, or narrow them with where= or sql=."
     )
+
+
+def check_size(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise too_many_rows(MAX_ROWS)
 
 
 def _where(where: Mapping[str, object] | None) -> dict[str, object]:

@@ -88,6 +88,15 @@ def ask_record(dag: Dag, dag_run: TaskDagRun, *topic: str) -> str | None:
     return get_variable(RUN_VARIABLE + json.encode([dag.dag_id, dag_run.run_id, *topic]).hex())
 
 
+def require_answer(context: Mapping[str, Any], topic: str, what: str) -> str:
+    if (answer := ask_record(context["dag"], context["dag_run"], topic)) is None:
+        raise TimetablesError(
+            f"Cannot tell {what}, because the record did not answer. Install the same "
+            "release of airflow-provider-timetables on the API server, and see its log."
+        )
+    return answer
+
+
 def renumbered(dag: Dag, dag_run: TaskDagRun) -> Edits:
     """Only rows of times and rules are followed through a reload, so other DAGs need not ask."""
     if not any(isinstance(one, DailyTimeTable | RuleTable) for one in definition_of(dag).sources.values()):

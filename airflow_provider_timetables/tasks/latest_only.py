@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from ..compat.dags import is_latest_only
 from ..compat.sdk import get_current_context
-from ..errors import TimetablesError
 from ..record import IS_LATEST
 from . import current
 
@@ -22,10 +21,4 @@ def verdict() -> bool | None:
         return None
     if not is_latest_only(context["task"]):
         return None
-    answer = current.ask_record(context["dag"], context["dag_run"], IS_LATEST)
-    if answer is None:
-        raise TimetablesError(
-            "Cannot tell whether this run is the latest, because the record did not answer. Install the same "
-            "release of airflow-provider-timetables on the API server, and see its log."
-        )
-    return answer == "true"
+    return current.require_answer(context, IS_LATEST, "whether this run is the latest") == "true"

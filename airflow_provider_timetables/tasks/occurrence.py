@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from msgspec import json
 
-from ..errors import TimetablesError
 from ..record import OCCURRENCE
 from . import current
 
@@ -47,9 +46,5 @@ def current_occurrence(context: Mapping[str, Any] | None = None) -> CurrentOccur
 
         context = get_current_context()
     current.definition_of(context["dag"])
-    if (answer := current.ask_record(context["dag"], context["dag_run"], OCCURRENCE)) is None:
-        raise TimetablesError(
-            "Cannot tell what this run is for, because the record did not answer. Install the same "
-            "release of airflow-provider-timetables on the API server, and see its log."
-        )
+    answer = current.require_answer(context, OCCURRENCE, "what this run is for")
     return json.decode(answer, type=CurrentOccurrence)

@@ -18,6 +18,7 @@ from ..core.time.english import listing
 from ..errors import InvalidValue
 from ..sources.sql import schema
 from ..sources.sql.migrations import script
+from ..sources.sql.relation import quoted
 
 Row = Mapping[str, object]
 
@@ -87,10 +88,6 @@ def checked_rows(name: str, rows: object) -> list[Row]:
             "as in [{'run_at': '2027-04-05 08:07'}]."
         )
     return found
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _stored(column: str, value: object) -> object:

@@ -15,10 +15,11 @@ from msgspec.structs import replace
 from .. import settings
 from ..calendars import business_days
 from ..calendars.from_table import BlackoutTable, HolidayTable, days_of_row, parse_window
-from ..core.rules.conf import KEY_FIELD, params_problem
+from ..core.rules.conf import KEY_FIELD, conf_problem
 from ..core.time.instants import Span
 from ..core.time.stamps import is_unset
 from ..errors import InvalidValue, SourceError
+from ..sources import reader
 from ..sources import variables as variable_sources
 from ..sources.client import TableClient
 from ..sources.events import EventTable, replacement_of, row_status
@@ -26,10 +27,11 @@ from ..sources.meaning import is_enabled, is_in_force
 from ..sources.source import Access, Fetched
 from ..sources.sql import database as sql_database
 from ..sources.sql import schema
+from ..sources.sql.relation import quoted
 from ..sources.table import RawRow, TableSource, detail_of
 from ..sources.times import daily_time_of
 from ..timetables.rule_table import RuleTable
-from .database import FakeDatabase, Row, checked_rows, quoted
+from .database import FakeDatabase, Row, checked_rows
 
 Test = TypeVar("Test", bound=Callable[..., object])
 
@@ -82,7 +84,7 @@ class fake_tables(ContextDecorator):
             for owner, name, value in (
                 (sql_database, "get_connection", lambda *_: fake.database.connection),
                 (variable_sources, "get_variable", lambda key, _: self._variables.get(key)),
-                (TableSource, "open", lambda source, team=None: fake.open(source)),
+                (reader, "table_access", lambda source, _: fake.open(source)),
                 # The days that a calendar keeps would be carried from test to test.
                 (business_days, "kept_workdays", business_days.read_workdays),
             ):
@@ -200,5 +202,5 @@ def _check_row(source: TableSource, record: RawRow, params: Mapping[str, str]) -
         if isinstance(source, EventTable) and replacement_of(record):
             # It may name its run by a rule's id, or be for all series.
             params = {name: text for name, text in params.items() if name != KEY_FIELD}
-        if problem := row.problem or params_problem(row.conf, params):
+        if problem := conf_problem(row, params):
             raise InvalidValue(problem)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from datetime import date, datetime, tzinfo
 from itertools import islice
 from typing import Any, NamedTuple
@@ -96,4 +95,4 @@ def _read(dag: Any) -> Snapshot:
 
 def _planned(run: NewRun, zone: tzinfo, delay: int) -> PlannedRun:
     run_at, start, end = (to_local(at, zone) for at in (run.due + delay, *run.span))
-    return PlannedRun(run_at, start, end, json.loads(run.conf or "{}"), run.labels)
+    return PlannedRun(run_at, start, end, run.params, run.labels)

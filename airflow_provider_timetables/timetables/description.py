@@ -6,16 +6,13 @@ from collections.abc import Sequence
 
 from ..core.frozen import SourceRows
 from ..core.planning.spec import PartSpec
+from ..core.time.english import cut
 from ..core.time.instants import LAST_DAY, to_date
 from .definition import ZONE, Definition
 
 # Airflow's column holds 1,000, asset-or-time adds some words, and more would fail the whole parse.
 DESCRIPTION_CHARACTERS = 960
 SUMMARY_CHARACTERS = 80
-
-
-def _shorten(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 3] + "..."
 
 
 def _calendar_end(part: PartSpec, rows: SourceRows) -> str | None:
@@ -28,7 +25,7 @@ def _calendar_end(part: PartSpec, rows: SourceRows) -> str | None:
 def summarize(definition: Definition) -> str:
     """Depends on neither DAG nor rows, because Airflow 2 checks that it never changes."""
     text = definition.description or "; ".join(part.phrase for part in definition.parts if part.phrase)
-    return _shorten(text.replace(f" ({ZONE})", "").replace(f" {ZONE}", ""), SUMMARY_CHARACTERS)
+    return cut(text.replace(f" ({ZONE})", "").replace(f" {ZONE}", ""), SUMMARY_CHARACTERS)
 
 
 def describe(definition: Definition, zones: Sequence[str], rows: SourceRows) -> str:
@@ -39,7 +36,7 @@ def describe(definition: Definition, zones: Sequence[str], rows: SourceRows) -> 
     notes += [_calendar_end(part.spec, rows) for part in definition.parts]
     tail = "".join(f"; {note}" for note in dict.fromkeys(notes) if note)
     # The zones and the notes matter most, so a long text gives way to them.
-    text = _shorten(text, DESCRIPTION_CHARACTERS * 2 // 3)
+    text = cut(text, DESCRIPTION_CHARACTERS * 2 // 3)
     if unsaid := [zone for zone in dict.fromkeys(zones) if zone not in text]:
         text += f" ({', '.join(unsaid)})"
-    return _shorten(text + tail, DESCRIPTION_CHARACTERS)
+    return cut(text + tail, DESCRIPTION_CHARACTERS)

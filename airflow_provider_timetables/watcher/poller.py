@@ -14,10 +14,10 @@ from .. import metrics
 from ..clock import now
 from ..core.time.instants import MINUTE, Instant, Span
 from ..errors import SourceError
-from ..sources.client import Table, TableClient
+from ..sources.client import TableClient
+from ..sources.open_table import OpenTable
 from ..sources.source import Fetched, Source
 from ..sources.table import TableSource
-from ..sources.totals import checksums
 
 log = logging.getLogger(__name__)
 
@@ -187,17 +187,19 @@ class Poller:
 
 
 def _read(
-    subscription: Subscription, window: Span, pace: _Pace, known: Fetched | None, table: Table
+    subscription: Subscription, window: Span, pace: _Pace, known: Fetched | None, table: OpenTable
 ) -> Fetched:
     """Where reading the rows takes long, the database first says whether any has changed."""
-    source, owners = subscription
+    owners = subscription.owners
     checksum = (
-        (owners, checksums(table, owners, window)) if pace.is_costly and table.dialect.first_class else None
+        (owners, table.window_checksums(owners, window))
+        if pace.is_costly and table.dialect.first_class
+        else None
     )
     if known and checksum and checksum == pace.checksum and time.monotonic() < pace.read_again_at:
         return known
     started = time.thread_time()
-    fetched = source.select(table, owners, window)
+    fetched = table.read(owners, window)
     pace.is_costly, pace.checksum = time.thread_time() - started > COSTLY_SECONDS, checksum
     pace.read_again_at = time.monotonic() + LONGEST_PAUSE_SECONDS
     return fetched

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..clock import Clock
 from ..compat.metadata import StoredDag
-from ..core.frozen import Rows
+from ..core.frozen import Rows, rows_of
 from ..core.planning.part import Part
 from ..core.rules.conf import RowDetail
 from ..core.rules.listed import EventRows
@@ -68,10 +68,7 @@ class WatchedDag:
         self._planned_for, before = basis, self.queries
         self.queries = []
         for key, source in snapshot.sources_of(TableSource).items():
-            is_watched, parts = (
-                key in snapshot.watched,
-                [part for part in snapshot.schedule.parts if part.source == key],
-            )
+            is_watched, parts = key in snapshot.watched, snapshot.schedule.parts_of(key)
             reach = PollQuery(source.identity)
             if isinstance(source, EventTable):
                 first, last = clock - min(max(part.grace for part in parts), MOST_BEHIND), clock + AHEAD
@@ -156,11 +153,8 @@ class WatchedDag:
         read: dict[str, Rows] = {}
         for key, source, (_, fetched, window) in answers:
             if fetched and (rows := fetched.rows_for(source.owner(self.stored.dag_id))) is not None:
-                earlier = read.get(key)
-                windows = earlier.newer if isinstance(earlier, EventRows) else ()
-                read[key] = (
-                    EventRows(newer=(*windows, (window, rows))) if isinstance(rows, EventRows) else rows
-                )
+                earlier = rows_of(read, key, EventRows) or EventRows()
+                read[key] = earlier.with_newer(window, rows) if isinstance(rows, EventRows) else rows
         return {key: rows if self._differs(key, rows) else None for key, rows in read.items()}
 
     def _settle(self) -> None:
@@ -190,7 +184,7 @@ class WatchedDag:
                 summary = summary._replace(fresh_until=columns["fresh_until"])
         self.summary, self._refusals = summary._replace(tracked_at=record.tracked_at), 0
         self._published, self._has_older_rows = (self._news, record.tracked_at), has_older_rows
-        self._in_force = record.tracking.in_force(self.stored.snapshot, now)
+        self._in_force = record.in_force(now)
         self._settle()
 
     def _take_into(self, record: DagRecord, now: Instant) -> bool:

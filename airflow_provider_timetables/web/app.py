@@ -13,7 +13,7 @@ from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 
 from ..compat import metadata
 from ..compat.dags import default_zone
-from ..core.time.zones import get_zone, zone_name
+from ..core.time.zones import parse_zone
 from ..editing.pipeline import ChangedMeanwhile, Refusal
 from ..errors import InvalidValue, SourceUnavailable, TimetablesError
 from ..record.dag_record import halt_of
@@ -83,7 +83,7 @@ def agenda(
     if day and chosen is None:
         return _no_day(day)
     try:
-        own_zone = get_zone(zone_name(zone or default_zone()))
+        own_zone = parse_zone(zone or default_zone())
     except InvalidValue as error:
         return message(400, "That is not a time zone", str(error))
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import get_args
 
 from ..core.time.instants import Span
-from ..core.time.zones import get_zone, zone_name
+from ..core.time.zones import parse_zone
 from ..editing.missed import StartMissed
 from ..editing.pipeline import commit, preview
 from ..reports.dag import DagReport
@@ -18,7 +18,7 @@ from .run_edits import edit_runs
 
 
 def carry_out(dag_id: str, request: EditRequest, person: Person) -> Answer:
-    words = Effects(DagReport.load(dag_id), get_zone(zone_name(request.zone)))
+    words = Effects(DagReport.load(dag_id), parse_zone(request.zone))
     if request.action == "start_missed":
         return _start_missed(words, request, person)
     if request.action in get_args(HolidayAction):

@@ -64,7 +64,7 @@ class Effects:
     def _in_words(self, pair: BeforeAndAfter) -> str:
         before, after = pair
         one = next(filter(None, pair)).occurrence
-        label, rule_id = one.row.label if one.row else None, rule_id_of(one)
+        label, rule_id = one.label, rule_id_of(one)
         name = (
             f", {row_title('rule', rule_id, label)}"
             if rule_id is not None

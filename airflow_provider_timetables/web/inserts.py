@@ -9,14 +9,14 @@ import sqlalchemy as sa
 
 from ..core.time.instants import HOUR, Instant, to_naive, wall_on
 from ..core.time.zones import day_span, local_day, to_local
-from ..sources.client import Table
-from ..sources.sql.relation import Column, Relation
+from ..sources.open_table import OpenTable
+from ..sources.sql.relation import Column, Relation, quoted
 from ..sources.table import TableSource
 
 _EXAMPLE_TIME = 9 * HOUR
 
 
-def insert_for(relation: Table, dag_id: str, at: Instant, zone: tzinfo) -> str:
+def insert_for(relation: OpenTable, dag_id: str, at: Instant, zone: tzinfo) -> str:
     """A row for that time; in a table of holidays or blackouts, for all of its day."""
     source, values = relation.source, dict[str, str]()
 
@@ -51,11 +51,7 @@ def insert_for(relation: Table, dag_id: str, at: Instant, zone: tzinfo) -> str:
 def _names(source: TableSource, relation: Relation, columns: list[str]) -> tuple[str, list[str]]:
     if not relation.dialect.first_class:
         # Its rules for case are unknown, and the names that users type there are mostly bare.
-        return source.name, [name if re.fullmatch(r"\w+", name) else _quoted(name) for name in columns]
+        return source.name, [name if re.fullmatch(r"\w+", name) else quoted(name) for name in columns]
     # With named parameters, a percent sign in a name stays single.
     preparer = sa.dialects.registry.load(relation.dialect.name)(paramstyle="named").identifier_preparer
     return preparer.format_table(relation.clause), [preparer.quote(str(name)) for name in columns]
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

@@ -58,7 +58,7 @@ class Offers:
         """Notes which entries are event rows of their own, since those are changed in place."""
         if not self.events or self.dag.rule is not None:
             return
-        part = next(part for part in self.dag.schedule.parts if part.source == self.events.key)
+        part = self.dag.schedule.parts_of(self.events.key)[0]
         for record in self.dag.tables.records(self.events, written) or ():
             (stamp, idle), row = row_status(record), detail_of(record)
             if stamp and is_unset(record.get("replaces")) and isinstance(row.id, int):
@@ -76,9 +76,7 @@ class Offers:
         if not self.events or not (state in ("planned", "paused") or (state == "excluded" and at > now)):
             return []
         run: dict[str, object] = {"at": at}
-        is_event = any(
-            at in part.nominal for part in self.dag.schedule.parts if part.source == self.events.key
-        )
+        is_event = any(at in part.nominal for part in self.dag.schedule.parts_of(self.events.key))
         if not entry.rule_ids and (rows := self._rows.get((at, entry.conf_key), [])):
             run["rows"] = rows
         elif is_event and not entry.rule_ids and not self._rows:

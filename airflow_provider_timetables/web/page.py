@@ -135,7 +135,7 @@ def _inserts(dag: DagReport, day: Day) -> list[tuple[str, str, str]]:
     inserts = []
     for source in sorted(dag.table_sources.values(), key=_rank):
         if not source.sql:
-            zone = next((part.zone for part in dag.schedule.parts if part.source == source.key), dag.zone)
+            zone = next((part.zone for part in dag.schedule.parts_of(source.key)), dag.zone)
             # A moment that has passed would start a run at once, or be missed.
             at = dag.now if source.key in dag.rule_tables else example_time(day, dag.now, zone)
             if at is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..core.rules.conf import row_title
-from ..core.time.zones import get_zone, zone_name
+from ..core.time.zones import parse_zone
 from ..editing.dag_edits import RunEffect, require_answers, rules_source
 from ..editing.dag_rules import RemoveRule, SaveRule, SwitchRule, next_times, record_digest
 from ..editing.pipeline import ChangedMeanwhile
@@ -61,7 +61,7 @@ def _save(words: Effects, request: EditRequest, person: Person) -> Answer:
     columns = columns_of(request.form, source) | {"label": request.label}
     source.rule_of(columns)
     # A rule's runs are shown by its own clock.
-    zone = get_zone(zone_name(columns["timezone"])) if columns["timezone"] else dag.zone
+    zone = parse_zone(columns["timezone"]) if columns["timezone"] else dag.zone
     words, sentence = replace(words, zone=zone, only_times=True), in_words(columns, source)
     try:
         columns["conf"] = conf_from_fields(dag, request.params, request.conf)

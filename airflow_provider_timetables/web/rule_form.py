@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from ..core.calendars.rolls import ROLLS
-from ..core.rules.cron import CronRule
 from ..core.rules.cron_english import describe_cron
 from ..core.rules.cron_syntax import parse_cron
 from ..core.time import english
-from ..core.time.instants import DAY, HOUR, MINUTE, Day, to_date
+from ..core.time.instants import HOUR, MINUTE
 from ..core.time.stamps import as_text, is_unset, parse_local_time
+from ..core.time.values import if_valid
 from ..editing.inputs import read_number
 from ..editing.rules import OPTIONS
 from ..errors import InvalidValue
@@ -63,7 +63,11 @@ def columns_of(form: Form, source: RuleTable) -> dict[str, str]:
     time = parse_local_time(form["time"])
     cron = f"{time % HOUR // MINUTE} {time // HOUR} {day} * {weekdays}"
     # A rule whose times stay keeps its spelling.
-    return columns if _parsed(cron) == _parsed(columns["cron"]) else columns | {"cron": cron}
+    return (
+        columns
+        if if_valid(parse_cron, cron) == if_valid(parse_cron, columns["cron"])
+        else columns | {"cron": cron}
+    )
 
 
 def form_of(record: RawRow, source: RuleTable) -> dict[str, str]:
@@ -80,7 +84,7 @@ def form_of(record: RawRow, source: RuleTable) -> dict[str, str]:
 
 
 def _choices(stored: Form) -> Iterator[dict[str, str]]:
-    if (rule := _parsed(stored["cron"])) is None:
+    if (rule := if_valid(parse_cron, stored["cron"])) is None:
         return
     fields = rule.expressions[0]
     time = {"time": english.time_of_day(fields.times[0])}
@@ -103,12 +107,6 @@ def _chosen(form: Form, name: str, choices: Mapping[str, str]) -> str:
             f"{form.get(name, '')!r} is not among the days to choose from. Choose one of those."
         )
     return form[name]
-
-
-def _parsed(cron: str) -> CronRule | None:
-    with suppress(InvalidValue):
-        return parse_cron(cron)
-    return None
 
 
 def in_words(record: RawRow, source: RuleSource) -> str:
@@ -140,7 +138,5 @@ def _time_in_words(record: RawRow) -> str:
     parts = [f"At {english.time_of_day(found.times[0])} {english.weekdays(found.days)}"]
     for word, end in ("from", found.valid_from), ("until", found.valid_until):
         if end and end.finite:
-            parts.append(
-                f"{word} {to_date(Day(end.value // DAY)) if end.kind == 'day' else english.stamp(end)}"
-            )
+            parts.append(f"{word} {english.day_or_stamp(end)}")
     return ", ".join(filter(None, [*parts, found.zone]))

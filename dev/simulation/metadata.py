@@ -123,7 +123,7 @@ class MemoryStore:
         return True
 
     def summaries(self) -> dict[str, DagSummary]:
-        self._call("entries")
+        self._call("summaries")
         return {dag_id: self._summary(db.row) for dag_id, db in self._db.dags.items() if db.row}
 
     @staticmethod

@@ -291,13 +291,13 @@ class PaperAirflow:
     def _hashes(self, dag_ids, read=None):
         return {dag_id: stored.dag_hash for dag_id in dag_ids if (stored := self.stored.get(dag_id))}
 
-    def _create_run(self, session, stored, run, conf, note, job_id):
+    def _create_run(self, session, stored, run, job_id=None):
         start, end, due = map(to_datetime, (*run.span, run.due))
         named_for = to_datetime(run.span.end + max(run.logical_date - run.span.start, 0))
-        row = _run(stored.dag_id, f"scheduled {short(named_for)}", start, end, due) | {"conf": conf}
+        row = _run(stored.dag_id, f"scheduled {short(named_for)}", start, end, due) | {"conf": run.params}
         row |= {_DATE: to_datetime(run.logical_date), "creating_job_id": job_id}
         session.execute(DagRun.__table__.insert().values(_fitted(DagRun.__table__, row)))
-        self.notes[row["run_id"]] = note
+        self.notes[row["run_id"]] = run.note
         return row["run_id"]
 
 

@@ -198,7 +198,7 @@ def days_affected(
 ) -> tuple[Stamp, Stamp]:
     """Where the runs lie that a holiday from `start` to `end` would drop, or move by changing their count."""
     if start.finite:
-        day = count_workdays(workdays, day_of(Wall(start.value)), min(shift, 0))
+        day = count_workdays(workdays, start.day, min(shift, 0))
         start = Stamp("wall", wall_on(workdays.first if day is None else day) + offset)
     if end.finite:
         day = count_workdays(workdays, day_of(Wall(end.value - 1)), max(shift, 0))

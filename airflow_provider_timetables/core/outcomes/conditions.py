@@ -8,7 +8,7 @@ from .. import reasons
 from ..cached import cached_property
 from ..planning.occurrences import Occurrence
 from ..reasons import Reason
-from ..rules.conf import series_key
+from ..sequences import grouped
 from ..time.english import zoned_time
 from ..time.instants import EARLIEST, HOUR, MINUTE, Span
 from .outcome import ActiveRun
@@ -104,10 +104,8 @@ class Conditions:
 
     @cached_property
     def _active(self) -> dict[str, list[ActiveRun]]:
-        found: dict[str, list[ActiveRun]] = {}
-        for run in self._timeline.record.active_runs():
-            found.setdefault(run.series or series_key(self._options.series_id(run.conf)), []).append(run)
-        return found
+        runs = self._timeline.record.active_runs()
+        return grouped(runs, lambda run: run.series or self._options.series_key(run.conf))
 
     def _existing_run(self, kind: Reason, run_id: str | None, state: str) -> Awaited:
         until = self._timeline.now + LOOK_AGAIN

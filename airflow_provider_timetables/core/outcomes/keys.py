@@ -33,11 +33,12 @@ def keys_of(occurrence: Occurrence) -> list[str]:
 
 
 def outcome_for(occurrence: Occurrence, status: Status, span: Span | None = None) -> Outcome:
-    row, at = occurrence.row, status.due if status.due is not None else occurrence.at
+    at = status.due if status.due is not None else occurrence.at
     value = occurrence.series.key_value
-    about_the_row = (True, row.id, row.label) if row else (occurrence.part.source is not None, None, None)
+    from_row = occurrence.row is not None or occurrence.part.source is not None
     return Outcome(
         occurrence.key, occurrence.alias, occurrence.written, at, status.state, status.reason,
-        run_key(occurrence), *about_the_row, status.run_id, span, series_end=span and span.end,
+        run_key(occurrence), from_row, occurrence.row_id, occurrence.label, status.run_id, span,
+        series_end=span and span.end,
         series_key=None if value is None else occurrence.series.keys[0], key_value=value,
     )  # fmt: skip

@@ -10,7 +10,7 @@ from ..planning.narrowed import OneRule
 from ..planning.occurrences import key_in
 from ..planning.schedule import Schedule
 from ..reasons import Reason
-from ..rules.conf import RowDetail, params_problem
+from ..rules.conf import RowDetail, conf_problem
 from ..rules.rule import row_name
 from ..time.instants import DAY, Day, Instant
 from .keys import conf_key
@@ -68,7 +68,7 @@ def invalid_among(rows: Iterable[tuple[Instant | None, RowDetail]], timeline: Ti
     found = [
         InvalidConf(at, row, reasons.INVALID_CONF.of(problem=problem))
         for at, row in rows
-        if (problem := row.problem or params_problem(row.conf, timeline.params))
+        if (problem := conf_problem(row, timeline.params))
     ]
     past = [(at, row) for at, row, _ in found if at is not None and at <= timeline.now]
     ran = {event for event, run in zip(past, runs_of_rows(timeline, past), strict=True) if run}

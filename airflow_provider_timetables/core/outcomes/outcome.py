@@ -21,6 +21,8 @@ State = Literal[
 ]  # fmt: skip
 RAN: tuple[State, ...] = ("queued", "running", "success", "failed", "skipped")
 """The states of an occurrence that has a run of its own."""
+
+UNFINISHED: tuple[State, ...] = ("queued", "running")
 MOVED = ">"
 """Begins the `conf_key` of a run that a row has moved, which thus stands in for no other."""
 MOST_REOPENED = 500

@@ -112,8 +112,7 @@ def _without_a_run(timeline: Timeline, due: Span) -> Iterator[Overdue]:
 
 
 def _subject(one: Occurrence) -> Subject:
-    row = (one.row.id, one.row.label) if one.row else (None, None)
-    return Subject(one.at, run_key(one), one.series.keys[0], *row, one.series.key_value)
+    return Subject(one.at, run_key(one), one.series.keys[0], one.row_id, one.label, one.series.key_value)
 
 
 def _local(timeline: Timeline, at: Instant) -> str:

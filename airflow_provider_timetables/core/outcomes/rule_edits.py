@@ -196,7 +196,7 @@ class RuleEdit:
         ]
 
     def _series(self, one: RuleVersion) -> str:
-        return series_key(self._options.series_id(one.conf))
+        return self._options.series_key(one.conf)
 
     def _first_id(self, one: RuleVersion) -> str | None:
         return one.row_id and self._edits.first_ids.get(one.source, {}).get(one.row_id, one.row_id)

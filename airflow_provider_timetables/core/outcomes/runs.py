@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
@@ -13,7 +14,8 @@ from ..planning.occurrences import Occurrence
 from ..planning.schedule import Bounds, Run, Schedule
 from ..reasons import Reason
 from ..rules.conf import NO_CONF, Conf, SeriesId, id_order
-from ..time.english import counted, local_time
+from ..sequences import grouped
+from ..time.english import counted, cut, local_time
 from ..time.instants import EARLIEST, Instant, Span
 from ..time.moments import BACKWARD, FORWARD
 from .keys import conf_key, run_key
@@ -39,8 +41,13 @@ class NewRun(NamedTuple):
         return Run(self.due, self.span)
 
     @property
+    def params(self) -> dict[str, object]:
+        """Its conf, as Airflow takes it."""
+        return json.loads(self.conf or "{}")
+
+    @property
     def labels(self) -> list[str]:
-        return list(dict.fromkeys(one.row.label for one in self.occurrences if one.row and one.row.label))
+        return list(dict.fromkeys(one.label for one in self.occurrences if one.label))
 
     @property
     def note(self) -> str | None:
@@ -52,7 +59,7 @@ class NewRun(NamedTuple):
             more = f" and {counted(earlier, 'earlier time')}" if earlier else ""
             lines.append(f"For {local_time(last.written, last.part.zone)}{more}: {last.placement.reason}.")
         # Airflow's column holds 1,000 characters.
-        return "\n\n".join(line if len(line) < 500 else f"{line[:496]}..." for line in lines if line) or None
+        return "\n\n".join(cut(line, 499) for line in lines if line) or None
 
 
 class Runs:
@@ -206,10 +213,7 @@ class Runs:
 
 def by_run(together: Iterable[Occurrence]) -> list[list[Occurrence]]:
     """Occurrences of one moment by the run that they share, in the order of their rows."""
-    by_key: dict[str, list[Occurrence]] = {}
-    for occurrence in sorted(together, key=row_order):
-        by_key.setdefault(run_key(occurrence), []).append(occurrence)
-    return list(by_key.values())
+    return list(grouped(sorted(together, key=row_order), run_key).values())
 
 
 def row_order(occurrence: Occurrence) -> tuple[int, str, Instant]:

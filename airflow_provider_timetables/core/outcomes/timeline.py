@@ -279,7 +279,7 @@ class Timeline:
     def _as_recorded(self, occurrence: Occurrence, outcome: Outcome) -> Status:
         if outcome.state not in RAN:
             return outcome.status
-        row_id = occurrence.row and occurrence.row.id
+        row_id = occurrence.row_id
         # Equal rows without an id are known by their number.
         is_extra = occurrence.row and not occurrence.version and outcome.key not in keys_of(occurrence)
         is_renumbered = occurrence.version and outcome.key == occurrence.key

@@ -22,9 +22,8 @@ def wait_for(timeline: Timeline, one: Occurrence, kind: WaitKind, awaited: Await
     usual = timeline.runs.as_written(one)
     names = one.key, one.alias, kind, one.series.keys[0], run_key(one)
     times = one.at, one.written, usual.span.end if usual else one.at
-    row = (one.row.id, one.row.label) if one.row else (None, None)
     is_event = one.version is None and one.part.source is not None
-    return Wait(*names, *times, is_event, *row, one.series.key_value, timeline.now, awaited)
+    return Wait(*names, *times, is_event, one.row_id, one.label, one.series.key_value, timeline.now, awaited)
 
 
 class Waiting:

@@ -56,6 +56,14 @@ class Occurrence(NamedTuple):
     def part(self) -> Part:
         return self.series.part
 
+    @property
+    def row_id(self) -> int | str | None:
+        return self.row.id if self.row else None
+
+    @property
+    def label(self) -> str | None:
+        return self.row.label if self.row else None
+
 
 class PartSeries(Plain, dict=True):
     """The moments of a part that share a conf, under the part's calendar and blackouts."""

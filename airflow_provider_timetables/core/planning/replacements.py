@@ -81,8 +81,7 @@ class Replacing(Plain, dict=True):
 
     def selects(self, occurrence: Occurrence) -> bool:
         rule_id, conf = self.rule_id, self.row.row.conf
-        own_id = occurrence.row and occurrence.row.id
-        return (rule_id is None or rule_id == str(own_id)) and conf in ("", occurrence.conf)
+        return (rule_id is None or rule_id == str(occurrence.row_id)) and conf in ("", occurrence.conf)
 
     def applied_to(self, occurrence: Occurrence) -> Occurrence:
         occurrence = occurrence._replace(replaced=Replaced(self.row, occurrence.at))

@@ -93,6 +93,9 @@ class Schedule(Plain, dict=True):
     def displaces(self) -> bool:
         return len(self._parts_and_moves) > len(self.parts) or any(part.displaces for part in self.parts)
 
+    def parts_of(self, source: str) -> list[Part]:
+        return [part for part in self.parts if part.source == source]
+
     def next_run(self, last: Span | None, bounds: Bounds, now: Instant) -> Run | None:
         """For Airflow's calendar and forecasts. Runs are created by `decide`, which knows the record."""
         first = self.intervals.first_due(last, bounds.earliest)

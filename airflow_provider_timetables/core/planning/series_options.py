@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from ..frozen import Frozen, digest
-from ..rules.conf import Conf, SeriesId, series_id
+from ..rules.conf import Conf, SeriesId, series_id, series_key
 from ..time.instants import SECOND
 
 Overlap = Literal["allow", "wait", "skip"]
@@ -35,6 +35,9 @@ class SeriesOptions(Frozen):
 
     def series_id(self, conf: Conf) -> SeriesId:
         return series_id(conf, self.key) if self.key else conf
+
+    def series_key(self, conf: Conf) -> str:
+        return series_key(self.series_id(conf))
 
     def delay(self, series: SeriesId) -> int:
         """In whole seconds, so that people can read it."""

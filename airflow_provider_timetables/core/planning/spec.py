@@ -316,7 +316,7 @@ def _whole_periods(start: Stamp, end: Stamp, rule: BusinessRule, rows: SourceRow
     if not (start.finite and end.finite):
         return start, end
     around = rule.periods(rule.days.workdays(rows))
-    first, last = around(Day(start.value // DAY))[0], around(Day((end.value - 1) // DAY))[-1]
+    first, last = around(start.day)[0], around(Day((end.value - 1) // DAY))[-1]
     return Stamp("day", wall_on(first)), Stamp("day", wall_on(last + 1))
 
 

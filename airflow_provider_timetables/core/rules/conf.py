@@ -143,6 +143,10 @@ def params_problem(conf: Conf, schemas: Mapping[str, str]) -> str | None:
     return None
 
 
+def conf_problem(row: RowDetail, schemas: Mapping[str, str]) -> str | None:
+    return row.problem or params_problem(row.conf, schemas)
+
+
 def unmet_params(conf: Conf, schemas: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """Each one's name, and what its `Param` asks for."""
     for name, value in json.loads(conf or "{}").items():

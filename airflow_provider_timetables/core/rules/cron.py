@@ -16,24 +16,21 @@ from ..calendars.stages import Filtered
 from ..frozen import Frozen, Plain, SourceRows
 from ..time.instants import (
     DAY,
-    EARLIEST,
     FIRST_DAY,
     HOUR,
     LAST_DAY,
-    LATEST,
     MINUTE,
     Day,
     Instant,
     Wall,
-    day_of,
     to_date,
     weekday,
 )
-from ..time.moments import FORWARD, Clipped, Moments, Remembered, merge
+from ..time.moments import FORWARD, Moments, Remembered, merge
 from ..time.stamps import Stamp
 from ..time.zones import Localized, local_day, localize, offset_at
 from .every import BUSINESS_DAY, ElapsedCount, Every, in_weeks
-from .rule import OnDays, Rule
+from .rule import OnDays, Rule, while_valid
 
 # The rarest day that cron can name, a fifth Monday of February, comes at least every 40 years.
 _LONGEST_GAP_DAYS = 41 * 366
@@ -140,10 +137,7 @@ class CronRule(Rule, tag="cron"):
         moments = merge([self._matches(fields, rows, zone) for fields in self.expressions])
         if not (self.valid_from or self.valid_until):
             return moments
-        first = self.valid_from.instant(zone) if self.valid_from else EARLIEST
-        # A date as the end includes the whole of that day.
-        last = self.valid_until.instant(zone, at=DAY - 1) if self.valid_until else LATEST
-        return Clipped(moments, max(first, EARLIEST), min(last, LATEST))
+        return while_valid(moments, self.valid_from, self.valid_until, zone)
 
     @property
     def is_once_a_day(self) -> bool:
@@ -159,7 +153,7 @@ class CronRule(Rule, tag="cron"):
         if self.weeks:
             walls = in_weeks(walls, odd=self.weeks == "odd")
         if every and start and not every.is_elapsed:
-            day = local_day(start.instant(zone), zone) if start.kind == "exact" else day_of(Wall(start.value))
+            day = local_day(start.instant(zone), zone) if start.kind == "exact" else start.day
             if self.business_days_from:
                 walls = every.on_business_days(walls, day, CountedDays.among(rows))
             else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-_WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+WEEKDAYS_FROM_SUNDAY = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 _FIELDS = ("minute", "hour", "day", "month", "weekday")
 _FIRST, _SIZES = (0, 0, 1, 1, 0), (60, 24, 31, 12, 7)
 # Not a step, and not the ordinal after #.
@@ -57,7 +57,7 @@ def _either_count(fields: list[str]) -> str:
 
 def _named(weekdays: str, sunday: int) -> str:
     def name(number: re.Match[str]) -> str:
-        return _WEEKDAYS[(int(number[0]) - sunday) % 7] if int(number[0]) <= 7 else number[0]
+        return WEEKDAYS_FROM_SUNDAY[(int(number[0]) - sunday) % 7] if int(number[0]) <= 7 else number[0]
 
     if sunday and weekdays == "l":
         return "sat"

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from itertools import groupby, pairwise
 
 from ..time import english
-from ..time.instants import DAY, HOUR, MINUTE, Day, to_date
-from ..time.stamps import MONTH_NAMES, Stamp
+from ..time.instants import DAY, HOUR, MINUTE
+from ..time.stamps import MONTH_NAMES
 from ..time.values import WEEKDAY_NAMES
 from .cron import CronFields, CronRule
 
@@ -19,7 +19,7 @@ def describe_cron(rule: CronRule) -> str:
     if rule.weeks:
         text += f", in {rule.weeks} ISO weeks"
     if rule.valid_from and rule.valid_from.finite:
-        every, start = rule.every, _stamp(rule.valid_from)
+        every, start = rule.every, english.day_or_stamp(rule.valid_from)
         if every is None or (every.count == 1 and not rule.business_days_from):
             text += f", from {start}"
         elif text == f"every {every.unit}":
@@ -30,12 +30,8 @@ def describe_cron(rule: CronRule) -> str:
                 f", {'on' if rule.business_days_from else 'in'} every {nth}{every.unit} counted from {start}"
             )
     if rule.valid_until and rule.valid_until.finite:
-        text += f", until {_stamp(rule.valid_until)}"
+        text += f", until {english.day_or_stamp(rule.valid_until)}"
     return text[0].upper() + text[1:]
-
-
-def _stamp(stamp: Stamp) -> str:
-    return str(to_date(Day(stamp.value // DAY))) if stamp.kind == "day" else english.stamp(stamp)
 
 
 def _expression(fields: CronFields) -> str:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ..cached import cached_property
 from ..calendars.specs import CalendarSpec
 from ..frozen import Frozen, Rows, SourceRows, digest
+from ..sequences import grouped
 from ..time.instants import Instant, Span, day_of
 from ..time.moments import Moments, Remembered
 from ..time.stamps import Stamp
@@ -70,9 +71,7 @@ class TableRule(Rule, dict=True, tag="rules"):
 
     def by_options(self, rows: RuleRows) -> list[tuple[RowOptions, TableRule]]:
         """Those that count business days stand apart, since a holiday is an edit of each of them."""
-        found: dict[tuple[RowOptions, bool], list[RuleRow]] = {}
-        for one in rows.rules:
-            found.setdefault((one.options, bool(one.rule.business_days_from)), []).append(one)
+        found = grouped(rows.rules, lambda one: (one.options, bool(one.rule.business_days_from)))
         return [(kind[0], replace(self, rules=tuple(found[kind]))) for kind in sorted(found)]
 
     @property

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from ...errors import InvalidValue
 from ..time.instants import DAY, EARLIEST, Day
-from ..time.stamps import Stamp, as_text, is_unset, parse_stamp
-from ..time.values import one_or_many, parse_choice
+from ..time.stamps import MONTH_NAMES, Stamp, as_text, is_unset, parse_stamp
+from ..time.values import if_valid, one_or_many, parse_choice
 from .cron import CronDays, CronFields, CronRule
-from .cron_dialects import refusal
+from .cron_dialects import WEEKDAYS_FROM_SUNDAY, refusal
 from .every import LENGTHS, Every
 
 _PRESETS = {
@@ -50,10 +50,8 @@ class _Field(NamedTuple):
 
 
 _MINUTE, _HOUR, _DAY = _Field("minute", 0, 60), _Field("hour", 0, 24), _Field("day", 1, 31)
-_MONTH = _Field(
-    "month", 1, 12, ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-)
-_WEEKDAY = _Field("weekday", 0, 7, ("sun", "mon", "tue", "wed", "thu", "fri", "sat"))
+_MONTH = _Field("month", 1, 12, tuple(name[:3].lower() for name in MONTH_NAMES))
+_WEEKDAY = _Field("weekday", 0, 7, WEEKDAYS_FROM_SUNDAY)
 
 
 def parse_cron(
@@ -148,10 +146,7 @@ def _expression(written: str) -> CronFields:
 
 
 def is_cron(text: str) -> bool:
-    try:
-        return bool(_expression(text))
-    except InvalidValue:
-        return False
+    return if_valid(_expression, text) is not None
 
 
 @lru_cache(maxsize=4096)

@@ -6,14 +6,15 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import tzinfo
 
 from ..frozen import Frozen, Plain, Rows, SourceRows, digest, rows_of
-from ..time.instants import DAY, EARLIEST, LATEST, Day, Instant, Span, day_of, days_from, weekday
-from ..time.moments import FORWARD, Clipped, Moments, merge
+from ..sequences import grouped
+from ..time.instants import DAY, Day, Instant, Span, day_of, days_from, weekday
+from ..time.moments import FORWARD, Moments, merge
 from ..time.stamps import Stamp
 from ..time.values import EVERY_DAY, Weekdays
 from ..time.walls import wall_of
 from ..time.zones import get_zone, localize
 from .conf import NO_CONF, Conf, RowDetail
-from .rule import Identity, OnDays, Rule, Series, first_ids, local_name, row_identity
+from .rule import Identity, OnDays, Rule, Series, first_ids, local_name, row_identity, while_valid
 
 
 class OnWeekdays(Moments[Day], Plain):
@@ -36,6 +37,10 @@ class DailyTimes(Frozen):
     row: RowDetail | None = None
     """For times from a table, which come one to a row."""
 
+    @property
+    def conf(self) -> Conf:
+        return self.row.conf if self.row else NO_CONF
+
     def version(self, time: int) -> str:
         return digest(
             [time, self.days, self.zone, self.valid_from, self.valid_until, self.row and self.row.conf]
@@ -51,11 +56,8 @@ class DailyTimes(Frozen):
 
     def moments(self, zone: tzinfo) -> Moments[Instant]:
         zone = get_zone(self.zone) if self.zone else zone
-        first = self.valid_from.instant(zone) if self.valid_from else EARLIEST
-        # A date as the end includes the whole of that day.
-        last = self.valid_until.instant(zone, at=DAY - 1) if self.valid_until else LATEST
         times = localize(OnDays(OnWeekdays(self.days), self.times), zone)
-        return Clipped(times, max(first, EARLIEST), min(last, LATEST))
+        return while_valid(times, self.valid_from, self.valid_until, zone)
 
 
 class TimeRows(Rows, tag="times"):
@@ -77,17 +79,14 @@ class DailyRule(Rule, tag="daily"):
         return self.by_conf(rows, zone).keys()
 
     def by_conf(self, rows: SourceRows, zone: tzinfo) -> Mapping[Conf, list[DailyTimes]]:
-        found: dict[Conf, list[DailyTimes]] = {}
-        for group in self._groups(rows):
-            found.setdefault(group.row.conf if group.row else NO_CONF, []).append(group)
-        return found
+        return grouped(self._groups(rows), lambda group: group.conf)
 
     def zones(self, rows: SourceRows) -> list[str]:
         """Those that its rows name."""
         return sorted({group.zone for group in self._groups(rows) if group.row and group.zone})
 
     def series(self, rows: SourceRows, zone: tzinfo, conf: Conf) -> Series | None:
-        groups = [group for group in self._groups(rows) if (group.row.conf if group.row else NO_CONF) == conf]
+        groups = [group for group in self._groups(rows) if group.conf == conf]
         moments = [group.moments(zone) for group in groups]
 
         def identify(written: Instant) -> list[Identity]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import tzinfo
 
 from msgspec import field, json
+from msgspec.structs import replace
 
 from ..calendars.stages import Filtered
 from ..frozen import Frozen, Rows, SourceRows, digest, rows_of
@@ -84,6 +85,9 @@ class EventRows(Rows, dict=True, tag="events"):
     @property
     def latest_replacements(self) -> tuple[Replacement, ...]:
         return self.newer[-1][1].replacements if self.newer else self.replacements
+
+    def with_newer(self, window: Span, rows: EventRows) -> EventRows:
+        return replace(self, newer=(*self.newer, (window, rows)))
 
     def moments(self, zone: tzinfo, at: int) -> Moments[Instant]:
         plain = self.part(zone, at, with_conf=False)

@@ -11,8 +11,8 @@ from msgspec import field
 
 from ..calendars.specs import CalendarSpec
 from ..frozen import Frozen, Plain, Rows, SourceRows, digest, rows_of
-from ..time.instants import DAY, Day, Instant, Span, Wall
-from ..time.moments import FORWARD, Moments
+from ..time.instants import DAY, EARLIEST, LATEST, Day, Instant, Span, Wall
+from ..time.moments import FORWARD, Clipped, Moments
 from ..time.stamps import Stamp
 from ..time.zones import to_local
 from .conf import NO_CONF, Conf, RowDetail
@@ -108,6 +108,14 @@ class OnDays(Moments[Wall], Plain):
         if day is None:
             return None
         return day * DAY + times[at if day == first else 0 if direction == FORWARD else -1]
+
+
+def while_valid(
+    moments: Moments[Instant], start: Stamp | None, end: Stamp | None, zone: tzinfo
+) -> Moments[Instant]:
+    """A date as the end includes the whole of that day."""
+    first, last = start.instant(zone) if start else EARLIEST, end.instant(zone, at=DAY - 1) if end else LATEST
+    return Clipped(moments, max(first, EARLIEST), min(last, LATEST))
 
 
 def local_name(written: Instant, zone: tzinfo) -> str:

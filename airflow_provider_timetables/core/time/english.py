@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from .instants import HOUR, MINUTE, SECOND, Instant, Wall, to_naive
+from .instants import HOUR, MINUTE, SECOND, Instant, Wall, to_date, to_naive
 from .stamps import Stamp
 from .values import EVERY_DAY, WEEKDAY_NAMES, Weekdays
 from .zones import to_wall
@@ -19,6 +19,10 @@ def wall_time(wall: Wall) -> str:
 
 def stamp(value: Stamp) -> str:
     return wall_time(Wall(value.value)) + (" UTC" if value.kind == "exact" else "")
+
+
+def day_or_stamp(value: Stamp) -> str:
+    return str(to_date(value.day)) if value.kind == "day" else stamp(value)
 
 
 def local_time(instant: Instant, zone: tzinfo) -> str:
@@ -57,6 +61,10 @@ def listing(items: Sequence[str], most: int = 8) -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
 
 
 def weekdays(days: Weekdays) -> str:

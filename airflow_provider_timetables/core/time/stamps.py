@@ -43,6 +43,11 @@ class Stamp(NamedTuple):
     def finite(self) -> bool:
         return EARLIEST <= self.value <= LATEST
 
+    @property
+    def day(self) -> Day:
+        """As written, or in UTC for an instant."""
+        return Day(self.value // DAY)
+
     def instant(self, zone: tzinfo, at: int = 0) -> Instant:
         """`at` is the time of day for a stamp that is only a date."""
         if self.kind == "exact" or not self.finite:
@@ -127,7 +132,7 @@ def parse_day(value: object, order: DateOrder | None = None) -> Day:
             f"{as_text(value)!r} is an instant, whose date depends on the time zone. "
             "Give a plain date, such as '2027-04-05'."
         )
-    return Day(stamp.value // DAY)
+    return stamp.day
 
 
 def parse_time(value: object) -> TimeOfDay:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -27,10 +27,19 @@ _LONGEST_DURATION_DAYS = 36_525
 _LONGEST_SHIFT_DAYS = 366
 
 Choice = TypeVar("Choice", bound=str)
+Written = TypeVar("Written")
+Parsed = TypeVar("Parsed")
 
 
 def one_or_many(value: Any) -> Iterable[Any]:
     return value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+
+
+def if_valid(parse: Callable[[Written], Parsed], value: Written) -> Parsed | None:
+    try:
+        return parse(value)
+    except InvalidValue:
+        return None
 
 
 def parse_weekdays(value: object) -> Weekdays:

@@ -55,6 +55,10 @@ def zone_name(zone: object) -> str:
     return name
 
 
+def parse_zone(value: object) -> tzinfo:
+    return get_zone(zone_name(value))
+
+
 def _respell(name: str) -> str:
     known = {zone.lower(): zone for zone in available_timezones()}
     wanted = name.strip().lower()

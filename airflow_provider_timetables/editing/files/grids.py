@@ -10,7 +10,7 @@ from itertools import repeat, takewhile
 from typing import NamedTuple
 
 from ...core.time.english import counted, listing
-from ...core.time.instants import DAY, Day, to_date
+from ...core.time.instants import to_date
 from ...errors import InvalidValue
 from ...sources.columns import find, plain
 from ...sources.meaning import flag, is_enabled, is_in_force, is_worked
@@ -210,7 +210,7 @@ def _check_not_every_day(texts: Sequence[str], table: EditableTable, problems: P
     found = set()
     for text in texts:
         with suppress(InvalidValue):
-            found.add(Day(read_stamp(text, table.order).value // DAY))
+            found.add(read_stamp(text, table.order).day)
     days = sorted(found)
     for first, last in zip(days, days[_DENSE_ROWS - 1 :], strict=False):
         if last - first < _DENSE_DAYS:

@@ -10,7 +10,7 @@ from datetime import date
 from functools import cache, partial
 
 from ...core.time.english import listing
-from ...core.time.instants import DAY, Day, to_date
+from ...core.time.instants import to_date
 from ...core.time.stamps import parse_time
 from ...core.time.values import parse_flag
 from ...core.time.zones import zone_name
@@ -155,7 +155,7 @@ def _days(
 ) -> list[date | None]:
     def day_of(text: str) -> date | None:
         with suppress(InvalidValue):
-            return to_date(Day(read_stamp(text.strip(), table.order).value // DAY))
+            return to_date(read_stamp(text.strip(), table.order).day)
         return None
 
     return [] if table.has_ids else [day_of(cells[places[table.when_column]]) for cells in rows]

@@ -48,6 +48,10 @@ def _no_rows(clause: TableClause | TextClause) -> Select:
     return sa.select(sa.text("*")).select_from(clause).where(sa.text("1 = 0"))
 
 
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 class Relation:
     def __init__(self, database: Database, table: str, sql: str | None, where: Mapping[str, object]) -> None:
         self.database = database

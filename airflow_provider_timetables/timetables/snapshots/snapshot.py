@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import tzinfo
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from msgspec import field
 from msgspec.structs import replace
@@ -79,6 +79,10 @@ class Snapshot(Frozen, dict=True):
 
     def with_rows(self, fresh: SourceRows) -> Snapshot:
         return replace(self, rows={**self.rows, **fresh}) if fresh else self
+
+    def events(self, key: str) -> EventRows:
+        """Those of a source that is a table of events."""
+        return cast(EventRows, self.rows[key])
 
     def restrictions(self) -> dict[str, tzinfo]:
         """The keys of the sources of holidays and blackouts, each with the zone that it is read in."""

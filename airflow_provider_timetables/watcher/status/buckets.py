@@ -9,10 +9,10 @@ import sqlalchemy as sa
 from sqlalchemy.sql.expression import ColumnElement
 
 from ...core.time.instants import DAY, EARLIEST, LATEST, Instant, Span
-from ...sources.client import Table
 from ...sources.events import EventTable
+from ...sources.large_table import Totals
+from ...sources.open_table import OpenTable
 from ...sources.sql.drivers import DriverRow
-from ...sources.totals import Totals, checksums, compared_columns
 
 ALL_TIMES = Span(EARLIEST, LATEST)
 # Buckets are 2 ** bits microseconds wide: from 200 days down to a second.
@@ -52,10 +52,10 @@ class Buckets(NamedTuple):
                 rows[number] += totals.rows
         return [(self._span(number), count) for number, count in rows.items()]
 
-    def read(self, table: Table, owner: str) -> tuple[Buckets, Changes]:
+    def read(self, table: OpenTable, owner: str) -> tuple[Buckets, Changes]:
         """The buckets as they are now, and what has changed since these."""
         if time_of(table) is None:
-            checksum = hash(frozenset(checksums(table, [owner], ALL_TIMES).items()))
+            checksum = hash(frozenset(table.window_checksums([owner], ALL_TIMES).items()))
             totals: dict[Key, Totals] = {
                 (None, None): Totals(table.count(table.conditions([owner]), MOST_ROWS), checksum)
             }
@@ -79,7 +79,7 @@ class Buckets(NamedTuple):
         found = found._replace(newest_id=max((one for one in ids if type(one) is int), default=None))
         return found._refined(table, owner, Changes(list(added), edited))
 
-    def _refined(self, table: Table, owner: str, changes: Changes) -> tuple[Buckets, Changes]:
+    def _refined(self, table: OpenTable, owner: str, changes: Changes) -> tuple[Buckets, Changes]:
         most = max((count for _, count in self.counts()), default=0)
         room = (MOST_BUCKETS // max(len(self.totals), 1)).bit_length() - 1
         bits = max(self.bits - min((2 * most // MOST_ROWS).bit_length(), room), LEAST_BITS)
@@ -89,7 +89,7 @@ class Buckets(NamedTuple):
         found, more = Buckets({}, bits, newest_id=self.newest_id).read(table, owner)
         return found, Changes(changes.added + more.added, [*changes.edited, ALL_TIMES, None])
 
-    def _query(self, table: Table, owner: str) -> list[DriverRow]:
+    def _query(self, table: OpenTable, owner: str) -> list[DriverRow]:
         at, own, row_id = time_of(table), table.conditions([owner]), table.find("id")
         assert at is not None
         column = table.optional.get("replaces")
@@ -100,7 +100,7 @@ class Buckets(NamedTuple):
             if table.count([*own, is_new], MOST_SINGLED_OUT + 1) <= MOST_SINGLED_OUT:
                 new_at = sa.case((is_new if replaces is None else is_new & replaces.is_(None), at))
         number = (at - literal(EARLIEST)).self_group().op(">>")(literal(self.bits))
-        totals = sa.func.count(), table.dialect.checksum(compared_columns(table))
+        totals = sa.func.count(), table.dialect.checksum(table.read_columns)
         nothing = sa.func.nullif(literal(0), literal(0))
         values = [nothing if one is None else one for one in (number, replaces, new_at, *totals, newest_id)]
         return table.grouped([value.label(f"c{place}") for place, value in enumerate(values)], own, by=3)
@@ -112,7 +112,7 @@ class Buckets(NamedTuple):
         return Span(first - self.slack, last + self.slack)
 
 
-def time_of(table: Table) -> ColumnElement | None:
+def time_of(table: OpenTable) -> ColumnElement | None:
     """An expression for a row's time in microseconds, if the database alone can tell roughly when that is."""
     if not isinstance(table.source, EventTable):
         return None

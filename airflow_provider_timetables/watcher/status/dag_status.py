@@ -8,7 +8,7 @@ from ...clock import now
 from ...core.outcomes.edits import LOOSEN_AFTER
 from ...core.outcomes.waits import Wait
 from ...core.time.instants import DAY, EARLIEST, HOUR, LATEST, Instant, Span
-from ...record.dags import read_record
+from ...record.reading import read_record
 from .backlog import Backlog, BacklogStep
 from .buckets import ALL_TIMES, Buckets
 from .dags import RecordedDag, RunTable, StatusInputs
@@ -179,4 +179,4 @@ def _look_up(inputs: StatusInputs, clock: Instant) -> RecordedDag | None:
         return None
     record = read_record(inputs.dag.stored, clock)
     # Nothing has these rows written again when a removal begins to count.
-    return RecordedDag(record, record.tracking.in_force(inputs.dag.stored.snapshot, clock + LOOSEN_AFTER))
+    return RecordedDag(record, record.in_force(clock + LOOSEN_AFTER))

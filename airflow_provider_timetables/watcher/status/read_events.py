@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...core import reasons
 from ...core.outcomes.of_rows import runs_of_rows
-from ...core.outcomes.outcome import Outcome, PastRun, Status
+from ...core.outcomes.outcome import UNFINISHED, Outcome, PastRun, Status
 from ...core.outcomes.timeline import Timeline
 from ...core.planning.occurrences import AllSeries, Occurrence
 from ...core.planning.replacements import Replacing
@@ -181,7 +181,7 @@ def _remembered(timeline: Timeline, row: StatusRow) -> Status | None:
         return status
     if not row.run_id or at > max(timeline.progress.deployed_at, timeline.progress.cleaned_until):
         return None
-    if row.state not in ("queued", "running"):
+    if row.state not in UNFINISHED:
         return status
     record = timeline.record
     runs: list[PastRun | Outcome] = [

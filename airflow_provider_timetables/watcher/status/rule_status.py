@@ -18,8 +18,9 @@ from ...core.planning.occurrences import Occurrence
 from ...core.planning.replacements import NAMED
 from ...core.planning.schedule import Schedule
 from ...core.planning.series_options import NO_OPTIONS
-from ...core.rules.conf import RowDetail, SeriesId, series_key
+from ...core.rules.conf import RowDetail, SeriesId
 from ...core.rules.listed import EventRows, Replacement
+from ...core.sequences import batched
 from ...core.time.instants import EARLIEST, LATEST, Instant
 from ...core.time.moments import merge
 from ...record.dag_record import DagRecord
@@ -94,7 +95,7 @@ class RuleStatus:
     def note_waits(self, changed: Sequence[Wait]) -> None:
         series = {one.series for one in changed}
         for rule in self._rules if changed else ():
-            if series_key(self._options.series_id(rule.row.conf)) in series:
+            if self._options.series_key(rule.row.conf) in series:
                 rule.review_at = EARLIEST
         # A backfill takes the misses that it makes up for off the record.
         if asked := {one.key for one in changed if one.kind == "backfill"}:
@@ -166,8 +167,8 @@ class RuleStatus:
         }
         for rule in self._rules:
             by_series.get(series_of(rule.row.conf), []).append(rule)
-        groups = iter(by_series.values())
-        while peers := list(chain.from_iterable(islice(groups, RULES_PER_LOOK))):
+        for groups in batched(by_series.values(), RULES_PER_LOOK):
+            peers = list(chain.from_iterable(groups))
             yield [rule for rule in peers if rule.review_at <= clock], peers
 
     def _review(
@@ -227,7 +228,7 @@ class RuleStatus:
         if len(recent) == RECENT:
             first = max(first, timeline.progress.decided_until + 1)
         # The scheduler goes on past a run that waits.
-        waits = timeline.waits.of_series([series_key(self._options.series_id(rule.row.conf))])
+        waits = timeline.waits.of_series([self._options.series_key(rule.row.conf)])
         first = min([first, *(one.at for one in waits)])
         earlier = merge([part.planned for part in schedule.parts]).backwards(first, clock)
         found = list(deque(others(next(islice(earlier, RECENT - 1, None), first), clock), RECENT))

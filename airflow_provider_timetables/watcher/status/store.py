@@ -12,6 +12,7 @@ from sqlalchemy.engine import Engine
 from sqlalchemy.sql.expression import Executable, TableClause
 
 from ...clock import now
+from ...core.sequences import batched
 from ...core.time.instants import DAY, Span
 from ...errors import SourceError, SourceUnavailable
 from ...reports.status_table import (
@@ -23,14 +24,14 @@ from ...reports.status_table import (
     source_key,
     status_columns,
 )
-from ...sources.client import Table, TableClient
+from ...sources.client import TableClient
+from ...sources.open_table import OpenTable
 from ...sources.sql.client import Result
 from ...sources.sql.database import Database
 from ...sources.sql.deadline import NoAnswer
 from ...sources.sql.dialects.base import Dialect, Parameters
 from ...sources.sql.relation import Checksums, Relation
 from ...sources.table import RawRow, TableSource
-from ...sources.totals import compared_columns
 from .backlog import ALL_ROWS, BacklogStep
 from .buckets import Buckets, Changes, literal, time_of
 
@@ -88,16 +89,16 @@ class StatusStore:
         return self._call(Database.data_version)
 
     def checksums(self, source: TableSource, after_id: int | None = None) -> Checksums:
-        def ask(table: Table) -> Checksums:
+        def ask(table: OpenTable) -> Checksums:
             recent = [] if after_id is None else [table.require("id").sql > literal(after_id)]
-            return table.checksums(compared_columns(table), recent)
+            return table.checksums(table.read_columns, recent)
 
         return self._ask(source, ask)
 
     def newest_id(self, source: TableSource) -> int | None:
         """None if it has no rows, or their ids are no whole numbers."""
 
-        def ask(table: Table) -> int | None:
+        def ask(table: OpenTable) -> int | None:
             if (column := table.find("id")) is None:
                 return None
             query = table.select([column.sql], [column.sql.is_not(None)]).order_by(column.sql.desc()).limit(1)
@@ -147,7 +148,7 @@ class StatusStore:
     def records(self, source: TableSource, owner: str, step: BacklogStep = ALL_ROWS) -> list[RawRow]:
         """Those of that step, and maybe others."""
 
-        def ask(table: Table) -> list[RawRow]:
+        def ask(table: OpenTable) -> list[RawRow]:
             only = []
             if step.outside and step != ALL_ROWS and (at := time_of(table)) is not None:
                 inside = at.between(literal(step.span.start + DAY), literal(step.span.end - DAY))
@@ -184,10 +185,10 @@ class StatusStore:
             return
         table, dialect = _table(has_codes=self.has_codes), self._client.database().dialect
         # In key order, so that two watchers cannot each hold a row that the other waits for.
-        for chunk in _chunks(sorted(rows, key=lambda row: row.status_key)):
+        for chunk in batched(sorted(rows, key=lambda row: row.status_key), ROWS_PER_WRITE):
             values = _values(chunk, dialect, has_codes=self.has_codes)
             self._change(*dialect.upsert(table, "status_key", values))
-        for keys in _chunks(sorted(gone)):
+        for keys in batched(sorted(gone), ROWS_PER_WRITE):
             self._change(table.delete().where(table.c.status_key.in_(keys)))
 
     def try_writing(self) -> None:
@@ -201,8 +202,10 @@ class StatusStore:
         self._client.close()
         self._drop_writer()
 
-    def _ask(self, source: TableSource, question: Callable[[Table], Result]) -> Result:
-        return self._call(lambda database: question(self._kept(source.key, partial(Table, source), database)))
+    def _ask(self, source: TableSource, question: Callable[[OpenTable], Result]) -> Result:
+        return self._call(
+            lambda database: question(self._kept(source.key, partial(OpenTable, source), database))
+        )
 
     def _status_table(self, database: Database) -> StatusTable:
         return self._kept(NAME, StatusTable, database)
@@ -247,10 +250,6 @@ class StatusStore:
 def _table(*, has_codes: bool) -> TableClause:
     """The same object each time, so that SQLAlchemy compiles its statements once."""
     return sa.table(NAME, *map(sa.column, (*status_columns(has_codes=has_codes), "updated_at")))
-
-
-def _chunks(items: Sequence[Result]) -> list[Sequence[Result]]:
-    return [items[at : at + ROWS_PER_WRITE] for at in range(0, len(items), ROWS_PER_WRITE)]
 
 
 def _values(rows: Sequence[StatusRow], dialect: Dialect, *, has_codes: bool) -> list[dict[str, object]]:

@@ -17,7 +17,7 @@ from ...compat.metadata import DagState, StoredDag
 from ...core.time.instants import EARLIEST, MINUTE, Instant
 from ...errors import SourceError, SourceUnavailable
 from ...record.dag_record import halt_of
-from ...record.many import waits_versions
+from ...record.reading import waits_versions
 from ...reports.status_table import NAME, source_key
 from ...sources.sql.relation import Checksums
 from .dag_status import DagStatus

@@ -7,7 +7,7 @@ import pytest
 from airflow_provider_timetables import CronTimetable, EventsFromTableTimetable
 from airflow_provider_timetables.clock import now
 from airflow_provider_timetables.core.planning.schedule import Bounds
-from airflow_provider_timetables.record.dags import read_record
+from airflow_provider_timetables.record.reading import read_record
 from tests.support.planning import instant
 
 

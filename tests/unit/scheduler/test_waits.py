@@ -1,5 +1,7 @@
 """What takes tens of seconds on a real clock."""
 
+from unittest.mock import Mock
+
 from airflow_provider_timetables import (
     Blackout,
     BusinessCalendar,
@@ -41,11 +43,14 @@ def test_a_timetable_with_no_table_waits_for_max_active_runs_past_its_grace(demo
     assert demo.run_until("2027-03-01 09:40") == ["03-01 09:00", "03-01 09:30"]
 
 
-def test_a_scheduler_that_starts_waits_a_minute_for_a_watcher_that_has_gone():
-    readings = Readings(0, expects_a_watcher=False)
+def test_a_scheduler_that_starts_waits_a_minute_for_a_watcher_that_has_gone(monkeypatch):
+    monkeypatch.setenv("AIRFLOW__TIMETABLES__WATCH", "False")
+    store, clock = Mock(confirmed=lambda _: {"demo": Confirmation(-SECOND, EARLIEST)}), Mock(now=lambda: 0)
+    readings = Readings(store, clock)
 
     def waits_at(now):
-        readings.update({"demo": (0, Confirmation(-SECOND, EARLIEST))}, now)
+        clock.now = lambda: now
+        readings.update([(Mock(dag_id="demo"), 0)])
         return readings.waited("demo", 0, EARLIEST, now) is None
 
     assert [waits_at(seconds * SECOND) for seconds in (0, 59, 60)] == [True, True, False]

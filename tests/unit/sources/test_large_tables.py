@@ -5,7 +5,7 @@ import pytest
 from airflow_provider_timetables import EventsFromTableTimetable
 from airflow_provider_timetables.errors import SourceUnavailable
 from airflow_provider_timetables.sources import large_table, table
-from airflow_provider_timetables.sources.client import Table
+from airflow_provider_timetables.sources.open_table import OpenTable
 from airflow_provider_timetables.sources.reader import Reader
 from airflow_provider_timetables.sources.sql.database import Database
 from tests.support.paper_airflow import clock_at
@@ -22,7 +22,7 @@ def clock():
 @pytest.fixture(params=["postgres", "mariadb"])
 def db(request, monkeypatch):
     """Two rows for each DAG, and one parse may read those of ten."""
-    monkeypatch.setattr(table, "SHARED_ROWS", 20)
+    monkeypatch.setattr(table.TableSource, "most_shared_rows", 20)
     db = request.getfixturevalue(request.param).init()
     times = [db.moment(f"2027-04-{day} 08:00") for day in ("06", "08")]
     values = ", ".join(f"('{name}', '{at}', '{name}')" for name in DAGS for at in times)
@@ -70,11 +70,11 @@ def test_a_row_that_is_there_only_during_a_read_does_not_stay(db, parse_all, mon
         db.add_event("d0", "2027-04-07 08:00")
         return whole(*args)
 
-    whole = Table.whole
+    whole = OpenTable.whole
     for _ in range(3):
         parse_all()
     with monkeypatch.context() as meanwhile:
-        meanwhile.setattr(Table, "whole", read_with_one_more)
+        meanwhile.setattr(OpenTable, "whole", read_with_one_more)
         parse_all()
     db.execute("DELETE FROM timetable_events WHERE label IS NULL")
     parse_all(compare=["d0"], order=DAGS[::-1])

@@ -21,7 +21,7 @@ def events(*arguments, **options):
 @pytest.fixture(params=["all DAGs at once", "one DAG at a time"])
 def either_read(request, monkeypatch):
     if request.param == "one DAG at a time":
-        monkeypatch.setattr(table, "SHARED_ROWS", 0)
+        monkeypatch.setattr(table.TableSource, "most_shared_rows", 0)
 
 
 def test_only_this_dags_enabled_rows_count_and_each_moment_once(db, either_read):
@@ -194,8 +194,8 @@ def test_mistakes_name_the_cause(db, options, message):
 
 
 def test_too_many_rows_for_one_dag_are_refused(db, monkeypatch):
-    monkeypatch.setattr(table, "MAX_ROWS", 2)
-    monkeypatch.setattr(table, "SHARED_ROWS", 2)
+    monkeypatch.setattr(table.TableSource, "most_rows", 2)
+    monkeypatch.setattr(table.TableSource, "most_shared_rows", 2)
     for dag_id, day in [("big", 1), ("big", 2), ("big", 3), ("demo", 4)]:
         db.add_event(dag_id, f"2027-01-0{day} 08:00")
     assert run_times(events()) == ["2027-01-04 08:00"]

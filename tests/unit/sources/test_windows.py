@@ -7,8 +7,8 @@ import pytest
 
 from airflow_provider_timetables.core.time.instants import HOUR, from_datetime
 from airflow_provider_timetables.core.time.zones import get_zone
-from airflow_provider_timetables.sources.client import Table
 from airflow_provider_timetables.sources.events import EventTable, stamp_of
+from airflow_provider_timetables.sources.open_table import OpenTable
 from airflow_provider_timetables.sources.sql.database import Database
 
 # New York, the zone of the MariaDB server, has one hour twice that night.
@@ -44,7 +44,7 @@ def test_no_row_inside_the_window_is_lost(empty_db):
         empty_db.execute(f"INSERT INTO plan{number} VALUES {', '.join(['(%s)'] * len(values))}", *values)
         table, seen = source(f"plan{number}"), 0
         with closing(Database("schedules", 10)) as database:
-            relation = Table(table, database)
+            relation = OpenTable(table, database)
             whole = table.select(relation, None).shared
             for start in (-49, -24, -1, 0, 23):
                 first = from_datetime(MIDDLE) + start * HOUR
@@ -67,7 +67,7 @@ def test_a_window_may_reach_past_what_the_column_can_hold(db):
         map(from_datetime, (datetime(1950, 1, 1), datetime(2200, 1, 1))),
     )
     with closing(Database("schedules", 10)) as database:
-        [record] = Table(table, database).records(["demo"], tuple(window))
+        [record] = OpenTable(table, database).records(["demo"], tuple(window))
     assert stamp_of(record).value == from_datetime(datetime(2027, 1, 1, 8, tzinfo=timezone.utc))
 
 
@@ -92,7 +92,7 @@ def test_a_window_is_found_through_an_index(request, monkeypatch, kind, series, 
     monkeypatch.setattr(Database, "batches", lambda self, statement: statements.append(statement) or [])
     with closing(Database("schedules", 10)) as database:
         first = from_datetime(MIDDLE)
-        table.select(Table(table, database), dag_ids, (first, first + HOUR))
+        table.select(OpenTable(table, database), dag_ids, (first, first + HOUR))
         query = statements[0].compile(dialect=database._compiler, compile_kwargs={"render_postcompile": True})
         cursor = database._raw.cursor()
         values = [query.params[name] for name in query.positiontup] if query.positional else query.params

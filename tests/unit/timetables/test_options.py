@@ -144,5 +144,5 @@ def test_a_scheduled_run_is_named_after_its_moment_however_late_it_is_created():
     stored, due = SimpleNamespace(dag=dag, dag_id="demo", dag_hash=""), instant(MORNING[0])
     session = SimpleNamespace(scalar=lambda query: None)
     with time_machine.travel(utc(MORNING[1]).timestamp()):
-        run_id = create_run(session, stored, NewRun(due, Span(due, due), "", (), due), {}, None, job_id=1)
+        run_id = create_run(session, stored, NewRun(due, Span(due, due), "", (), due), job_id=1)
     assert run_id == "scheduled__2027-03-02T08:00:00+00:00"

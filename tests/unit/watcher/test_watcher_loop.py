@@ -429,7 +429,7 @@ def test_a_failed_round_is_followed_by_another(sqlite, airflow, watcher, follow,
     sqlite.add_event("demo", START)
     for error in (AttributeError("stray"), sa.exc.OperationalError("UPDATE", {"conf": "hunter2"}, OSError())):
         with monkeypatch.context() as broken:
-            broken.setattr(dags, "entries", Mock(side_effect=error))
+            broken.setattr(dags, "summaries", Mock(side_effect=error))
             watcher.turn()
     follow()
     assert times(airflow) == ["08:55"]

@@ -1,4 +1,4 @@
-"""The record of a report's DAGs, read in a few queries however many they are."""
+"""The record for whoever only reads it, in a few queries however many the DAGs are."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from sqlalchemy.sql.expression import Select
 from ..compat import metadata
 from ..compat.metadata import AUTOMATED, LOGICAL_DATE, StoredDag
 from ..core.outcomes.outcome import Outcome, PastRun
+from ..core.sequences import batched
 from ..core.time.instants import EARLIEST, Instant, Span, from_datetime
 from . import schema
 from .dag_record import DagRecord, decode_tracking
@@ -100,15 +101,17 @@ class Records:
             new = set(keys.get(dag_id, ())) - past.looked_up
             if past.written_span() and 0 < len(new) <= _KEYS_PER_DAG:
                 wanted[dag_id] = new
-        ids = list(wanted)
-        for at in range(0, len(ids), _DAGS_PER_QUERY):
-            some = ids[at : at + _DAGS_PER_QUERY]
+        for some in batched(wanted, _DAGS_PER_QUERY):
             for column in (outcomes.c.key, outcomes.c.alias):
                 own = ((outcomes.c.dag_id == dag_id) & column.in_(list(wanted[dag_id])) for dag_id in some)
                 for dag_id, outcome in select_outcomes(metadata.fetch, sa.or_(*own)):
                     self._ahead[dag_id].found[outcome.key] = outcome
         for dag_id, new in wanted.items():
             self._ahead[dag_id].looked_up |= new
+
+
+def read_record(stored: StoredDag, now: Instant) -> DagRecord[StoredOutcomes]:
+    return Records([stored.dag_id], None).of(stored, now)
 
 
 def waits_versions() -> dict[str, Instant]:
