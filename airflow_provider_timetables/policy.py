@@ -23,19 +23,27 @@ internals.wrap_what_is_loaded()
 @hookimpl(trylast=True)
 def dag_policy(dag: Dag) -> None:
     """Runs after the site's own policies, which may change the schedule."""
-    base = sys.modules.get("airflow_provider_timetables.timetables.base")
-    if base is None:
+    if "airflow_provider_timetables.timetables.base" not in sys.modules:
         return
+    try:
+        _bind(dag)
+    except TimetablesError as error:
+        # Airflow keeps no traceback of a policy's error, so only this name tells `check` whose it is.
+        raise type(error)(f"{error} (airflow-provider-timetables)") from None
+
+
+def _bind(dag: Dag) -> None:
     from .compat import dags
     from .compat.tags import tag_as_ours
+    from .timetables.base import BaseTimetable
 
     timetable = dags.inner_timetable(dag)
-    if isinstance(getattr(timetable, "timetable", None), base.BaseTimetable):
+    if isinstance(getattr(timetable, "timetable", None), BaseTimetable):
         raise InvalidValue(
             f"{type(timetable).__name__} wraps a timetable of airflow-provider-timetables, whose runs would "
             "then lack their conf. Give the DAG that timetable itself, or use asset_or_time(...)."
         )
-    if not isinstance(timetable, base.BaseTimetable):
+    if not isinstance(timetable, BaseTimetable):
         return
     # A run that is under way may finish.
     if (cause := internals.known_problem()) and not dags.in_task():

@@ -30,7 +30,7 @@ from ..sources.table import RawRow, TableSource, label_of
 
 # Labels travel with every DAG that reads the table, so only those of the latest blackouts do.
 MOST_BLACKOUT_LABELS = 1000
-LABEL_CHARACTERS = 200
+KEPT_LABEL_CHARACTERS = 200
 
 
 def _could_mean(value: object) -> tuple[Stamp, Stamp]:
@@ -98,7 +98,7 @@ def condense_days(rows: Iterable[tuple[Day, bool, RawRow]]) -> DayFields:
         if worked:
             working.append(day)
         else:
-            off[day] = max((label_of(record) or "")[:LABEL_CHARACTERS], off.get(day, ""))
+            off[day] = max((label_of(record) or "")[:KEPT_LABEL_CHARACTERS], off.get(day, ""))
     return pack_days(off, working)
 
 
@@ -160,7 +160,7 @@ class BlackoutTable(TableSource, tag="blackouts"):
                 if not (is_unset(start) or is_unset(end)) and is_in_force(record):
                     windows.append(parse_window(start, end))
                     if label := label_of(record):
-                        labels.add((*windows[-1], label[:LABEL_CHARACTERS]))
+                        labels.add((*windows[-1], label[:KEPT_LABEL_CHARACTERS]))
             except InvalidValue as error:
                 doubts.append(Doubt(*_could_cover(start, end), _cause("blackout", self, error)))
         latest = sorted(labels, key=lambda row: (row[1].value, row))[-MOST_BLACKOUT_LABELS:]

@@ -60,5 +60,4 @@ def agenda(args: Namespace, terminal: Terminal) -> None:
             f"Only the first {args.limit:,} are listed for {listing(cut_short)}. "
             "Raise --limit, or ask for a shorter time."
         )
-    for note in dict.fromkeys(note for one in found for note in one.notes):
-        terminal.note(note)
+    terminal.note(*dict.fromkeys(note for one in found for note in one.notes))

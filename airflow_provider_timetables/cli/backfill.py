@@ -51,8 +51,7 @@ def _ask(dag: DagReport, days: DayRange, args: Namespace, terminal: Terminal) ->
         for one in wanted
     ]
     _show(rows, terminal, f"{dag.dag_id} lacks no run that it could have on those days.")
-    for note in _left_out(dag, days):
-        terminal.note(note)
+    terminal.note(*_left_out(dag, days))
     if not wanted or args.dry_run:
         return
     if dag.halted:

@@ -25,12 +25,8 @@ from .command import ExitCode
 from .reporting import needs_metadata
 from .terminal import Terminal
 
-# A traceback names the package. A failed read has none: Airflow keeps only the cluster policy's message.
-_OUR_ERRORS = (
-    "airflow_provider_timetables",
-    "airflow-provider-timetables",
-    "AirflowClusterPolicyError: Cannot read ",
-)
+# A traceback names the package, and `policy` adds the distribution's name to its own errors.
+_OUR_ERRORS = ("airflow_provider_timetables", "airflow-provider-timetables")
 
 _Connection = tuple[str, str | None]
 """Its id and its team."""

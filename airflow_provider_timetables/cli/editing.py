@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from ..core.rules.conf import differing_keys
 from ..core.time.english import counted, listing
 from ..core.time.instants import MINUTE, SECOND
 from ..core.time.stamps import parse_local_time
@@ -243,6 +244,6 @@ def old_values(change: RowWrite) -> dict[str, object] | None:
         # What the table held may be no JSON object.
         with suppress(ValueError, TypeError, AttributeError):
             old, new = (json.loads(conf_text(values)) for values in (change.was, change.row.details))
-            keys = sorted(key for key in old.keys() | new.keys() if old.get(key, ...) != new.get(key, ...))
+            keys = differing_keys(old, new)
             was["conf"] = f"hidden; differs in {listing(keys)}" if keys else "hidden"
     return was or None

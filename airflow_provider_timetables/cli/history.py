@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import timezone, tzinfo
 
 from ..clock import now
-from ..core.rules.conf import conf_of_run, key_value
+from ..core.rules.conf import conf_of_run, differ, differing_keys, key_value
 from ..core.time.english import counted, listing, local_time
 from ..core.time.stamps import parse_stamp
 from ..core.time.zones import parse_zone, to_local, zone_name
@@ -77,8 +77,7 @@ def history(args: Namespace, terminal: Terminal) -> None:
     terminal.rows(rows, empty=f"No change is on record for {args.dag_id}{' since then' * bool(args.since)}.")
     if len(found) > args.limit:
         terminal.note(f"The list has the last {counted(args.limit, 'change')}. --limit shows more.")
-    for note in without:
-        terminal.note(note)
+    terminal.note(*without)
 
 
 @needs_metadata()
@@ -113,12 +112,7 @@ def _keys_of(found: list[tuple[str, RowEdit]], key: str, dag_id: str) -> dict[tu
 
 def _changed(edit: RowEdit) -> list[str]:
     old, new = edit.old, edit.new
-    return [name for name in new if _differ(old.get(name), new[name])] if old and new else []
-
-
-def _differ(old: object, new: object) -> bool:
-    """In a conf, 1 is not true."""
-    return json.dumps(old, sort_keys=True) != json.dumps(new, sort_keys=True)
+    return [name for name in new if differ(old.get(name), new[name])] if old and new else []
 
 
 def _for_programs(conn_id: str, edit: RowEdit, zone: tzinfo, show_conf: bool) -> dict[str, object]:
@@ -153,10 +147,7 @@ def _for_people(edit: RowEdit, zone: tzinfo, show_conf: bool) -> dict[str, objec
     for name in changed:
         old, new = (edit.old or {}).get(name), row[name]
         if name == "conf" and not show_conf and isinstance(old, dict) and isinstance(new, dict):
-            keys = sorted(
-                key for key in old | new if _differ(*([key in one, one.get(key)] for one in (old, new)))
-            )
-            phrases.append(f"conf differs in {listing([*map(repr, keys)])}")
+            phrases.append(f"conf differs in {listing([*map(repr, differing_keys(old, new))])}")
         else:
             phrases.append(f"{name} from {shown(name, old)} to {shown(name, new)}")
     user = edit.database_user and f"database user {edit.database_user}"

@@ -72,11 +72,9 @@ def preview(args: Namespace, terminal: Terminal) -> None:
         for one in replacing_rows(dag, dag.now)
         if one.status.state == "invalid" or min(filter(None, (one.replaces, one.status.due))) <= listed_until
     ]
-    for sentence in (*about_rows(dag, broken_rules(dag)), *about_rows(dag, replacing)):
-        terminal.say(sentence)
+    terminal.say(*about_rows(dag, broken_rules(dag)), *about_rows(dag, replacing))
     _draw_month(terminal, dag.schedule, dag.zone, dag.stored.bounds, month, runs[0].due if runs else dag.now)
-    for note in dag.notes():
-        terminal.note(note)
+    terminal.note(*dag.notes())
 
 
 def _preview_file(args: Namespace, terminal: Terminal, month: date | None) -> None:
@@ -110,8 +108,7 @@ def _preview_file(args: Namespace, terminal: Terminal, month: date | None) -> No
     if len(changes) > args.count:
         terminal.note(f"The list shows {counted(args.count, 'change')}. --count shows more.")
     _draw_month(terminal, schedule, zone, bounds, month, changes[0].run.due if changes else clock)
-    for note in notes:
-        terminal.note(note)
+    terminal.note(*notes)
 
 
 def _load_dag(path: Path, dag_id: str) -> StoredDag:

@@ -54,7 +54,7 @@ def _choice(args: Namespace) -> tuple[DagReport, tzinfo, Choice]:
     dag, text = DagReport.load(args.dag_id, key_value=args.key), " ".join(args.when)
     dag.check_key()
     key = (dag.key, args.key) if dag.key and args.key is not None else None
-    zone = dag.zone if args.rule is None else zone_of(dag, args.rule)
+    zone = zone_of(dag, args.rule)
     when = None if text.strip().lower() == "next" else Span(*parse_when(text, zone, dag.now))
     conf = None if args.conf is None else parse_conf(args.conf)
     return dag, zone, Choice(when, args.rule, conf, args.written, key)
@@ -120,8 +120,7 @@ def _carry_out(edit: DagEdit, dag: DagReport, args: Namespace, terminal: Termina
     if twin := plan.effect.twin:
         at = local_time(twin.at, zone)
         terminal.note(f"There is a run with the same conf at {at} already, and {twin.result}.")
-    for sentence in plan.effect.on_other_dags(dag, zone):
-        terminal.note(sentence)
+    terminal.note(*plan.effect.on_other_dags(dag, zone))
     if events_source(dag).watch is False or not dag.has_watcher:
         terminal.note(
             "No watcher follows the table, so an edit counts from the next parse of the DAG's file."

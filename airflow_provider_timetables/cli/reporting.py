@@ -23,10 +23,10 @@ from ..reports.entries import ReportEntry
 from ..reports.row_statuses import idle_rules
 from ..reports.rules import RowStatus, rule_id_of
 from ..reports.shortening import short_label, short_reason
+from ..reports.upstreams import MOST_SENTENCES
 from .terminal import UsageError, local_and_utc
 
 _DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tomorrow": 1}
-MOST_SENTENCES = 10
 
 Columns = dict[str, object]
 """One row of output."""

@@ -76,8 +76,7 @@ def _of_one(dag: DagReport, args: Namespace, terminal: Terminal) -> None:
         terminal.note(
             f"Only the first {args.limit:,} rows are listed. Raise --limit, or give a later --since."
         )
-    for note in found.notes:
-        terminal.note(note)
+    terminal.note(*found.notes)
 
 
 def _reach(moments: Moments, start: Instant, direction: int) -> Instant:
@@ -113,8 +112,7 @@ def _of_all(terminal: Terminal) -> None:
             f"More runs were missed than are counted for {listing(behind)}. "
             "They are counted in full once a scheduler has recorded them: check that one is running."
         )
-    for note in notes:
-        terminal.note(note)
+    terminal.note(*notes)
 
 
 @needs_metadata()
@@ -136,8 +134,7 @@ def why(args: Namespace, terminal: Terminal) -> None:
     if found.more:
         narrower = "a time of day" + (", or give --rule" if dag.rule_tables and dag.rule is None else "")
         terminal.note(f"Only the first {len(found.entries)} occurrences are listed. Ask for {narrower}.")
-    for note in found.notes:
-        terminal.note(note)
+    terminal.note(*found.notes)
 
 
 def _context(dag: DagReport, found: Explanation) -> list[str]:

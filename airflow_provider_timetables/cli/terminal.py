@@ -89,13 +89,15 @@ class Terminal:
     def for_people(self) -> bool:
         return self.output == "table"
 
-    def say(self, text: str) -> None:
-        """A sentence that is part of the result. It stays out of output that a program will read."""
-        print(printable(text), file=self.stream if self.for_people else sys.stderr, flush=True)
+    def say(self, *sentences: str) -> None:
+        """Lines that are part of the result. They stay out of output that a program will read."""
+        for text in sentences:
+            print(printable(text), file=self.stream if self.for_people else sys.stderr, flush=True)
 
-    def note(self, text: str) -> None:
+    def note(self, *notes: str) -> None:
         self.stream.flush()
-        print(printable(text), file=sys.stderr, flush=True)
+        for text in notes:
+            print(printable(text), file=sys.stderr, flush=True)
 
     def rows(self, rows: OutputRows, *, empty: str | None = None) -> None:
         """Rows with the same keys, in the chosen format. `empty` is said in place of no rows."""

@@ -16,7 +16,7 @@ from airflow.models.errors import ParseImportError
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.tasklog import LogTemplate
 from sqlalchemy.orm import Session
-from sqlalchemy.sql.expression import ColumnElement, Delete, Insert, Select, Update
+from sqlalchemy.sql.expression import ColumnElement, Select
 
 from ..core.outcomes.outcome import UNFINISHED
 from ..core.planning.schedule import Bounds
@@ -65,11 +65,6 @@ class DagState(NamedTuple):
     draining: bool = False
     gone: bool = False
     """Whether no file has it any more, not even one with an import error."""
-
-
-def change(statement: Insert | Update | Delete) -> bool:
-    with autocommit() as session:
-        return session.connection().execute(statement).rowcount > 0
 
 
 def one_of(column: ColumnElement[str], dag_ids: Collection[str]) -> ColumnElement[bool]:
@@ -217,12 +212,14 @@ def load_dag_in(session: Session, dag_id: str) -> StoredDag | None:
     )
 
 
-def _loaded(stored: SerializedDagModel, session: Session) -> StoredDag | None:
-    if our_payload(stored.data) is None:
-        return None
-    stored.load_op_links = False
-    return as_stored(stored.dag, session)._replace(
-        dag_hash=stored.dag_hash, stored_at=maybe_instant(stored.last_updated)
+def _loaded(row: SerializedDagModel, session: Session) -> StoredDag | None:
+    return None if our_payload(row.data) is None else deserialized(row, session)
+
+
+def deserialized(row: SerializedDagModel, session: Session) -> StoredDag:
+    row.load_op_links = False
+    return as_stored(row.dag, session)._replace(
+        dag_hash=row.dag_hash, stored_at=maybe_instant(row.last_updated)
     )
 
 
@@ -234,7 +231,8 @@ def as_stored(dag: SerializedDag, session: Session) -> StoredDag:
 def end_watcher_jobs() -> None:
     """The first release left a running job for each host that ever had a watcher."""
     left = sa.update(Job).where(Job.job_type == "TimetablesWatcherJob", Job.state == "running")
-    change(left.values(state="success", end_date=Job.latest_heartbeat))
+    with autocommit() as session:
+        session.connection().execute(left.values(state="success", end_date=Job.latest_heartbeat))
 
 
 def origin() -> str:

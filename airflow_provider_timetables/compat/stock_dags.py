@@ -18,7 +18,7 @@ from ..core.outcomes.upstreams import StockRun
 from ..core.planning.schedule import Bounds
 from ..core.time.instants import EARLIEST, Instant, Span, from_datetime, from_timedelta, to_datetime
 from . import AIRFLOW
-from .metadata import as_stored, each_stored, one_of
+from .metadata import deserialized, each_stored, one_of
 from .sessions import autocommit, fetch
 from .times import to_pendulum
 
@@ -97,8 +97,7 @@ def loaders(dag_ids: Collection[str]) -> Iterator[tuple[str, Callable[[], StockD
 
 
 def _loaded(row: SerializedDagModel, session: Session) -> StockDag:
-    row.load_op_links = False
-    stored = as_stored(row.dag, session)
+    stored = deserialized(row, session)
     return StockDag(stored.dag.timetable, stored.bounds, stored.team)
 
 

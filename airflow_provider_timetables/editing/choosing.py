@@ -13,12 +13,12 @@ from ..core.planning.narrowed import OneSeries
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.schedule import Schedule
 from ..core.rules.conf import Conf, RowDetail, key_value, series_of_value
-from ..core.rules.cron_rows import RuleRows
 from ..core.time.english import local_time
 from ..core.time.instants import Instant, Span
-from ..core.time.zones import get_zone, to_local
+from ..core.time.zones import to_local
 from ..errors import InvalidValue
 from ..reports.dag import DagReport
+from ..reports.rules import with_only, zone_of_rule
 from ..timetables.snapshots.snapshot import Snapshot
 
 # More than a DAG can have at one moment, so a search that gives up has not missed a tenant.
@@ -60,10 +60,7 @@ def zone_of(dag: DagReport, rule_id: int | None, key: tuple[str, str] | None = N
     """That in which times are read and shown: the rule's own, or else the timetable's."""
     if key and rule_id is None:
         return OneSeries.of(dag.snapshot.schedule, series_of_value(*key)).parts[0].zone
-    tables = _narrowed(dag.snapshot, Choice(rule_id=rule_id)).rows.values()
-    found = (rows for rows in tables if isinstance(rows, RuleRows))
-    names = [rule.options.zone for rows in found for rule in rows.rules] if rule_id is not None else []
-    return get_zone(names[0]) if names and names[0] else dag.zone
+    return (rule_id is not None and zone_of_rule(dag.snapshot, str(rule_id))) or dag.zone
 
 
 def choose(dag: DagReport, choice: Choice, *, replaced: bool = False) -> list[Verdict]:
@@ -141,13 +138,8 @@ def _replaced(schedule: Schedule) -> Iterator[tuple[Instant, Occurrence]]:
 
 def _narrowed(snapshot: Snapshot, choice: Choice) -> Snapshot:
     """So that a search for one tenant's monthly run does not walk through all the others' daily ones."""
-    return snapshot.with_rows(
-        {
-            key: rows.only(rule for rule in rows.rules if choice.fits_row(rule.row))
-            for key, rows in snapshot.rows.items()
-            if (choice.rule_id, choice.conf, choice.key) != (None, None, None) and isinstance(rows, RuleRows)
-        }
-    )
+    is_any = (choice.rule_id, choice.conf, choice.key) == (None, None, None)
+    return snapshot if is_any else with_only(snapshot, choice.fits_row)
 
 
 def _arguments(run: Verdict, zone: tzinfo) -> str:

@@ -12,14 +12,15 @@ from typing import ClassVar, NamedTuple, TypeVar
 from sqlalchemy.engine import Connection
 
 from ..calendars.from_table import BlackoutTable
-from ..core.frozen import Rows
 from ..core.outcomes.keys import run_key
 from ..core.outcomes.timeline import Timeline, Verdict
 from ..core.planning.occurrences import Occurrence
 from ..core.planning.schedule import Schedule
+from ..core.rules.listed import EventRows
 from ..core.time.instants import Instant, Span
 from ..errors import TimetablesError
 from ..reports.dag import DagReport
+from ..reports.entries import occurrences_in
 from ..reports.upstreams import consequences
 from ..sources.events import EventTable
 from ..sources.sql import schema
@@ -85,8 +86,8 @@ class OwnTable(NamedTuple):
     connection: Connection
     is_locked: bool
 
-    def timeline(self, rows: Rows | None = None) -> Timeline:
-        """As it would be if the table held these rows."""
+    def timeline(self, rows: EventRows | None = None) -> Timeline:
+        """As it would be if the table held these events, which count at once, unlike rules and blackouts."""
         dag = self.dag
         timeline = dag.timeline(None if rows is None else dag.snapshot.with_rows({self.source.key: rows}))
         require_answers(dag)
@@ -134,11 +135,11 @@ def own_records(own: OwnTable, window: Span | None = None, locked: Collection[in
     return own.dag.tables.records_with_ids(own.source, window) or []
 
 
-def own_with_ids(own: OwnTable, records: Sequence[RawRow], ids: Collection[int]) -> list[RawRow]:
-    require_answers(own.dag)
-    found = [one for one in records if one["id"] in ids and one["dag_id"] == own.dag.dag_id]
+def own_with_ids(dag: DagReport, records: Sequence[RawRow], ids: Collection[int], noun: str) -> list[RawRow]:
+    require_answers(dag)
+    found = [one for one in records if one["id"] in ids and one["dag_id"] == dag.dag_id]
     if not found or len(found) != len(set(ids)):
-        raise ChangedMeanwhile(f"{own.dag.dag_id} has no such {own.table.noun} of its own. Look at it again.")
+        raise ChangedMeanwhile(f"{dag.dag_id} has no such {noun} of its own. Look at it again.")
     return found
 
 
@@ -152,6 +153,31 @@ def verdicts_by_key(timeline: Timeline, written: Mapping[str, Instant]) -> dict[
     """`written` has the key of each wanted occurrence, and the time that it is written for."""
     found = (one for at in sorted({*written.values()}) for one in timeline.schedule.written_between(at, at))
     return {one.occurrence.key: one for one in timeline.verdicts(one for one in found if one.key in written)}
+
+
+def differences(timelines: tuple[Timeline, Timeline], stretches: Sequence[Span], most: int) -> RunEffect:
+    """For the runs that are still to come, among the first `most` occurrences of each stretch."""
+    written, complete, now = [dict[str, Instant](), dict[str, Instant]()], True, timelines[0].now
+    for times, timeline in zip(written, timelines, strict=True):
+        for first, last in stretches:
+            if last > now:
+                found, is_all = occurrences_in(timeline.schedule, max(first, now), last, most)
+                times |= {one.key: one.written for one in found}
+                complete &= is_all
+    # A counted day keeps its key, and is written for another time.
+    before = verdicts_by_key(timelines[0], written[1] | written[0])
+    after = verdicts_by_key(timelines[1], written[0] | written[1])
+    pairs: list[BeforeAndAfter] = [(before.get(key), after.get(key)) for key in before | after]
+    pairs = [pair for pair in pairs if _due(pair[0]) != _due(pair[1])]
+    return RunEffect(sorted(pairs, key=_first_written), more=not complete)
+
+
+def _due(verdict: Verdict | None) -> Instant | None:
+    return verdict.status.due if verdict else None
+
+
+def _first_written(pair: BeforeAndAfter) -> Instant:
+    return min(one.occurrence.written for one in pair if one)
 
 
 def sharing(schedule: Schedule, members: Sequence[Occurrence]) -> list[Occurrence]:

@@ -14,7 +14,7 @@ from ..core.rules.cron_rows import RuleRow, RuleRows
 from ..core.time.english import listing
 from ..core.time.instants import LATEST, Instant
 from ..errors import InvalidValue
-from ..reports.dag import DagReport
+from ..reports.dag import NEXT_RUNS, DagReport
 from ..reports.live_schedule import LiveSchedule
 from ..sources.table import RawRow, TableSource
 from . import storage
@@ -33,7 +33,6 @@ from .pipeline import ChangedMeanwhile, Plan
 from .rules import RulesTable
 from .storage import RowWrite
 
-NEXT_RUNS = 5
 # So many times that are all on days off or blocked are taken to mean no run.
 _MOST_SEARCHED = 20_000
 
@@ -53,7 +52,7 @@ class _RuleRowEdit(DagEdit):
 
     def _stored(self, own: OwnTable) -> RawRow:
         ids = [self.rule_id or 0]
-        return own_with_ids(own, own_records(own, locked=ids), ids)[0]
+        return own_with_ids(own.dag, own_records(own, locked=ids), ids, own.table.noun)[0]
 
 
 @dataclass(frozen=True)

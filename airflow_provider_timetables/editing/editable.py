@@ -24,7 +24,7 @@ from ..sources import columns
 from ..sources.meaning import AmbiguousEnd, NotWholeDays, holiday_days, whole_day
 from ..sources.sql import schema
 from ..sources.sql.dialects import Dialect
-from ..sources.times import daily_time_of
+from ..sources.times import DailyTimeTable
 from .inputs import (
     READERS,
     InputRow,
@@ -347,7 +347,7 @@ class TimesTable(EditableTable):
         if len(days) == 2 and days["valid_until"] < days["valid_from"]:
             raise InvalidValue("valid_until is before valid_from. Correct one of them.")
         details |= {name: to_date(day).isoformat() for name, day in days.items()}
-        daily_time_of({"run_time": self._when(fields), **details})
+        DailyTimeTable.rule_of({"run_time": self._when(fields), **details})
         return [TableRow(owner, parse_local_time(fields["run_time"]), details)]
 
     def stored_time(self, owner: str, text: str) -> int | None:

@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ..calendars.from_table import HolidayTable, days_of_row
-from ..core.outcomes.timeline import Timeline, Verdict
+from ..core.outcomes.timeline import Timeline
 from ..core.rules.conf import row_title
 from ..core.time.instants import DAY, LAST_DAY, Day, Instant, Span, to_date, wall_on
 from ..core.time.stamps import as_text, is_unset
@@ -18,19 +18,17 @@ from ..errors import InvalidValue, SourceError
 from ..record.following import USUAL_MOVE
 from ..reports.batch import of_a_period
 from ..reports.dag import DagReport
-from ..reports.entries import occurrences_in
 from ..sources.client import TableClient
 from ..sources.sql import schema
 from ..sources.table import RawRow, TableSource, label_of
 from .dag_edits import (
-    BeforeAndAfter,
     DagEdit,
     OwnTable,
     RunEffect,
+    differences,
     own_records,
     reads_plainly,
     require_answers,
-    verdicts_by_key,
 )
 from .editable import HolidaysTable, TableRow
 from .inputs import Value
@@ -217,28 +215,6 @@ def _around(day: Day, days: int) -> Span:
 
 
 def _differences(timelines: tuple[Timeline, Timeline], day: Day, reach: int) -> RunEffect:
-    """For the runs that are still to come."""
-    whole, now = _around(day, reach), timelines[0].now
-    own = day_span(day, timelines[0].schedule.parts[0].zone)
-    stretches = [(whole.start, own.start - 1), own, (own.end + 1, whole.end)]
-    written, complete = [dict[str, Instant](), dict[str, Instant]()], True
-    for times, timeline in zip(written, timelines, strict=True):
-        for first, last in stretches:
-            if last > now:
-                found, is_all = occurrences_in(timeline.schedule, max(first, now), last, _MOST_OCCURRENCES)
-                times |= {one.key: one.written for one in found}
-                complete &= is_all
-    # A counted day keeps its key, and is written for another time.
-    before = verdicts_by_key(timelines[0], written[1] | written[0])
-    after = verdicts_by_key(timelines[1], written[0] | written[1])
-    pairs: list[BeforeAndAfter] = [(before.get(key), after.get(key)) for key in before | after]
-    pairs = [pair for pair in pairs if _due(pair[0]) != _due(pair[1])]
-    return RunEffect(sorted(pairs, key=_first_written), more=not complete)
-
-
-def _due(verdict: Verdict | None) -> Instant | None:
-    return verdict.status.due if verdict else None
-
-
-def _first_written(pair: BeforeAndAfter) -> Instant:
-    return min(one.occurrence.written for one in pair if one)
+    whole, own = _around(day, reach), day_span(day, timelines[0].schedule.parts[0].zone)
+    stretches = [Span(whole.start, own.start - 1), own, Span(own.end + 1, whole.end)]
+    return differences(timelines, stretches, _MOST_OCCURRENCES)

@@ -9,7 +9,6 @@ from datetime import timezone, tzinfo
 
 from msgspec.structs import replace
 
-from ..core.outcomes.edits import LOOSEN_AFTER
 from ..core.outcomes.timeline import Timeline, Verdict
 from ..core.rules.conf import FIRST_UNWRITTEN_ID, parse_conf, row_title
 from ..core.time.english import local_time
@@ -17,22 +16,21 @@ from ..core.time.instants import Instant, Span, to_datetime
 from ..core.time.stamps import is_unset, parse_stamp
 from ..errors import InvalidValue
 from ..reports.dag import DagReport
-from ..reports.entries import occurrences_in
 from ..sources.events import row_status
 from ..sources.meaning import is_in_force
 from ..sources.table import RawRow, TableSource, detail_of, label_of
 from .choosing import is_open
 from .dag_edits import (
-    BeforeAndAfter,
     DagEdit,
     OwnTable,
     RunEffect,
     blackouts_source,
+    differences,
     own_records,
     own_with_ids,
+    require_answers,
     sharing,
     twin_of,
-    verdicts_by_key,
     writes_to,
 )
 from .editable import BlackoutsTable
@@ -83,7 +81,7 @@ class ChangeEvents(DagEdit):
         at, ids, time = self.at, self.ids, self.time
         to = at if time is None else own.table.typed([time], {})[0].when
         records = own_records(own, window := Span(min(at, to), max(at, to)), locked=ids)
-        chosen = own_with_ids(own, records, ids)
+        chosen = own_with_ids(own.dag, records, ids, own.table.noun)
         if any(_time_of(own, one) != at or not is_unset(one.get("replaces")) for one in chosen):
             raise ChangedMeanwhile("That row is no longer for this time. Look at it again.")
         before = _event_verdicts(own, records, window, ids)
@@ -136,7 +134,7 @@ class AddBlackout(_BlackoutEdit):
             raise InvalidValue(f"That period is blocked already, by {name}. Choose another, or remove that.")
         row = row._replace(details={**row.details, **self.restored})
         new = {"starts_at": to_datetime(span.start), "ends_at": to_datetime(span.end), "label": self.label}
-        effect = _differences(own, records, [*records, new], span)
+        effect = _differences(own, [*records, new], span)
         return Plan(effect, [RowWrite("add", row)], rests_on=(row, [one["id"] for one in records]))
 
 
@@ -149,11 +147,8 @@ class RemoveBlackout(_BlackoutEdit):
     def plan(self, own: OwnTable) -> Plan[RunEffect]:
         ids = [self.row_id]
         records = own_records(own, locked=ids)
-        [blackout] = own_with_ids(own, records, ids)
+        [blackout] = own_with_ids(own.dag, records, ids, own.table.noun)
         span = blackout_span(blackout, own.dag.zone)
-        # What it has forbidden until now stays so.
-        lifted = own.dag.now + LOOSEN_AFTER
-        past = [blackout | {"ends_at": to_datetime(min(lifted, span.end))}] if span.start < lifted else []
         others = [one for one in records if one is not blackout]
         notes = [
             f"{'All' if start <= span.start and span.end <= end else 'Part'} of that period stays blocked by "
@@ -161,7 +156,7 @@ class RemoveBlackout(_BlackoutEdit):
             for one, (start, end) in _in_force(own, others)
             if start < span.end and end > max(span.start, own.dag.now)
         ]
-        effect = _differences(own, records, [*others, *past], span)._replace(notes=notes[:_MOST_NOTES])
+        effect = _differences(own, others, span)._replace(notes=notes[:_MOST_NOTES])
         return Plan(effect, writes_to(own, ids, {}), rests_on=blackout)
 
 
@@ -196,17 +191,13 @@ def _event_verdicts(
     return list(timeline.verdicts(one for one in found if one.part.source == key and one.row_id in ids))
 
 
-def _differences(own: OwnTable, old: Sequence[RawRow], new: Sequence[RawRow], span: Span) -> RunEffect:
-    """For the runs that are still to come in that stretch."""
-    timelines = [own.timeline(own.source.condense(records)) for records in (old, new)]
-    first = max(span.start, own.dag.now)
-    found = [occurrences_in(one.schedule, first, span.end - 1, _MOST_OCCURRENCES) for one in timelines]
-    written = {one.key: one.written for some, _ in found for one in some}
-    before, after = (verdicts_by_key(timeline, written) for timeline in timelines)
-    pairs: list[BeforeAndAfter] = [
-        (one, after[key]) for key, one in before.items() if one.status.due != after[key].status.due
-    ]
-    return RunEffect(pairs, more=not all(complete for _, complete in found))
+def _differences(own: OwnTable, blackouts: Sequence[RawRow], span: Span) -> RunEffect:
+    timelines = (
+        own.dag.timeline(),
+        own.dag.if_rows_were({own.source.key: own.source.condense(blackouts)}).timeline(),
+    )
+    require_answers(own.dag)
+    return differences(timelines, [Span(span.start, span.end - 1)], _MOST_OCCURRENCES)
 
 
 def _is_like(record: RawRow, conf: str) -> bool:

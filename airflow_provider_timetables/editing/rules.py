@@ -17,7 +17,7 @@ from ..core.time.stamps import as_text, parse_stamp
 from ..errors import InvalidValue
 from ..sources import columns
 from ..sources.sql import schema
-from ..timetables.rule_table import OWN_OPTIONS, RuleTable
+from ..timetables.rule_table import OWN_OPTIONS, NoSuchCalendar, RuleTable
 from .editable import EditableTable, TableRow
 from .inputs import Value, read_number, read_stamp, read_text
 from .known_dags import rule_sources_of
@@ -80,10 +80,12 @@ class RulesTable(EditableTable):
                 source.rule_of(record)
                 return
             except InvalidValue as error:
-                refusals.append(str(error))
-        if not self._sources[dag_id] and "calendar" in refusals[0]:
-            refusals[0] += f" To use the calendars of its timetable, deploy {dag_id!r} first."
-        raise InvalidValue(refusals[0])
+                refusals.append(error)
+        if not self._sources[dag_id] and isinstance(refusals[0], NoSuchCalendar):
+            raise InvalidValue(
+                f"{refusals[0]} To use the calendars of its timetable, deploy {dag_id!r} first."
+            )
+        raise refusals[0]
 
     def _stand_in(self, row: TableRow) -> RuleTable:
         """For a DAG that Airflow here does not know."""

@@ -39,6 +39,8 @@ from .rules import (
 from .status_table import StatusRow, StatusTable, deployment, is_readable, memory_of, source_key
 
 _MOST_RECORDED = 25_000
+NEXT_RUNS = 5
+"""How many the tab shows, of a DAG or of an edited rule."""
 
 
 class UnknownRule(TimetablesError):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from functools import cache
+
+from ..core.outcomes.of_rows import status_of_row
 from ..core.outcomes.outcome import Status
-from ..core.reasons import REPLACES_NOTHING, RULE_IS_OFF
 from ..core.rules.conf import id_order
 from ..core.time.instants import EARLIEST, LATEST, Instant
 from ..core.time.stamps import as_text
@@ -49,6 +51,7 @@ def replacing_rows(dag: LiveSchedule, first: Instant = EARLIEST, last: Instant =
     if not schedule.replacing:
         return found
     timeline = dag.record.timeline(dag.snapshot, dag.halted, dag.now)
+    rules_off = cache(lambda: {str(one.row.id) for one in idle_rules(dag) if one.status.state == "disabled"})
     for one in schedule.replacing:
         times = one.written, one.moved[0] if one.moved else one.written
         if not any(first <= at <= last for at in times):
@@ -60,16 +63,9 @@ def replacing_rows(dag: LiveSchedule, first: Instant = EARLIEST, last: Instant =
         if dag.rule in (None, one.rule_id) or any(
             str(rule_id_of(named)) == dag.rule for named in schedule.replacements.occurrences(one).values()
         ):
-            statuses = dict.fromkeys(timeline.status_of_row(one))
-            # No scheduler may have seen the row while its rule was on.
-            if any(status.reason.is_a(REPLACES_NOTHING) for status in statuses) and _is_off(dag, one.rule_id):
-                statuses = {Status("disabled", RULE_IS_OFF.of(rule_id=one.rule_id)): None}
+            statuses = dict.fromkeys(status_of_row(timeline, one, lambda rule_id: rule_id in rules_off()))
             found += [RowStatus(one.row.row, status, _as_id(one.rule_id), one.written) for status in statuses]
     return sorted(found, key=lambda one: (one.replaces, id_order(one.row.id)))
-
-
-def _is_off(dag: LiveSchedule, rule_id: str | None) -> bool:
-    return any(str(one.row.id) == rule_id and one.status.state == "disabled" for one in idle_rules(dag))
 
 
 def _as_id(text: str | None) -> RuleId | None:

@@ -23,7 +23,7 @@ from ..errors import InvalidValue
 from ..sources.events import NOT_ENABLED
 from ..sources.meaning import is_enabled
 from ..sources.table import RawRow, detail_of
-from ..sources.times import DailyTimeTable, daily_time_of
+from ..sources.times import DailyTimeTable
 from ..timetables.rule_table import RuleTable
 from ..timetables.snapshots.snapshot import Snapshot
 
@@ -97,12 +97,14 @@ def rule_id_of(occurrence: Occurrence) -> RuleId | None:
 
 def rule_status(source: RuleSource, record: RawRow, params: Mapping[str, str]) -> Status | None:
     """None for a row that asks for runs."""
-    is_rule = isinstance(source, RuleTable)
     try:
         if not is_enabled(record):
             return NOT_ENABLED
-        if (source.rule_of(record) if isinstance(source, RuleTable) else daily_time_of(record)) is None:
-            return Status("disabled", reasons.ROW_UNFINISHED.of(column="cron" if is_rule else "time"))
+        if source.rule_of(record) is None:
+            return Status(
+                "disabled",
+                reasons.ROW_UNFINISHED.of(column="cron" if isinstance(source, RuleTable) else "time"),
+            )
     except InvalidValue as error:
         return Status("invalid", reasons.INVALID_ROW.of(problem=str(error)))
     row = detail_of(record)

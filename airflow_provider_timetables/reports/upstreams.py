@@ -9,7 +9,7 @@ from itertools import islice
 
 from ..compat import metadata
 from ..compat.metadata import StoredDag
-from ..core.outcomes.conditions import FindUpstream
+from ..core.outcomes.conditions import Conditions, FindUpstream
 from ..core.outcomes.runs import NewRun
 from ..core.outcomes.timeline import Timeline, Verdict
 from ..core.outcomes.upstreams import Need, Needed, OwnUpstream, StockUpstream, need_of
@@ -44,20 +44,10 @@ def unusable_upstreams(dag: LiveSchedule) -> list[Reason]:
 def unmet(dag: LiveSchedule, runs: Sequence[NewRun]) -> list[tuple[NewRun, Reason]]:
     """Those that the scheduler would not start yet because of `after`."""
     specs, find = _upstreams(dag)
-
-    @cache
-    def cause(dag_id: str, need: Need) -> Reason | None:
-        if isinstance(upstream := find(dag_id), Reason):
-            return upstream
-        awaited = upstream.awaited(need if upstream.has_series else need._replace(key_value=None))
-        return awaited.reason if awaited else None
-
-    found = []
-    for run in runs:
-        needs = ((one.dag_id, need_of(dag.schedule, run.occurrences, all_since=one.all)) for one in specs)
-        if reason := next(filter(None, (cause(*pair) for pair in needs)), None):
-            found.append((run, reason))
-    return found
+    if not specs:
+        return []
+    conditions = Conditions(dag.timeline(), find)
+    return [(run, found.reason) for run in runs if (found := conditions.upstream_awaited(run.occurrences))]
 
 
 def consequences(

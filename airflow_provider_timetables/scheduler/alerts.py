@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from ..clock import Clock
 from ..core import reasons
-from ..core.outcomes.of_rows import invalid_among
+from ..core.outcomes.of_rows import invalid_among, status_of_row
 from ..core.outcomes.overdue import late, unfinished
 from ..core.outcomes.problems import REPORTED_FOR, Alerting, Problem, ProblemKind, Subject, invalid
 from ..core.outcomes.timeline import Timeline
@@ -111,7 +111,7 @@ def _problems_of_rows(snapshot: Snapshot, timeline: Timeline) -> Iterator[Proble
     for at, row, reason in invalid_among(snapshot.rows_with_conf(), timeline):
         yield invalid(at, reason, row.id, row.label, key and key_value(row.conf, key))
     for one in timeline.schedule.replacing:
-        statuses = timeline.status_of_row(one) if one.written > timeline.now - DAY else []
+        statuses = status_of_row(timeline, one) if one.written > timeline.now - DAY else []
         if statuses and all(status.state == "invalid" for status in statuses):
             yield invalid(one.written, statuses[0].reason, one.row.row.id, one.row.row.label)
 

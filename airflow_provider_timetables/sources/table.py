@@ -21,6 +21,8 @@ MAX_ROWS = 1_000_000
 
 # As many as Airflow keeps of a run's note.
 LABEL_CHARACTERS = 1000
+QUERY_NAME = "a query"
+"""What stands for a table's name, also in the status table, where `sql=` gives the rows."""
 
 Self = TypeVar("Self", bound="TableSource")
 
@@ -69,7 +71,7 @@ class TableSource(Source):
 
     @property
     def name(self) -> str:
-        return "a query" if self.sql else self.table
+        return QUERY_NAME if self.sql else self.table
 
     @property
     def label(self) -> str:

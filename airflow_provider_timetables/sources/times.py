@@ -14,24 +14,6 @@ from .meaning import is_enabled
 from .table import RawRow, TableSource, detail_of
 
 
-def daily_time_of(record: RawRow) -> DailyTimes | None:
-    """The row's time, or None while it has none. Raises `InvalidValue` if it cannot be read."""
-    if is_unset(record["run_time"]):
-        return None
-    days, first, last = (record.get(name) for name in ("days", "valid_from", "valid_until"))
-    time = parse_time(record["run_time"])
-    return DailyTimes(
-        (time.since_midnight,),
-        EVERY_DAY if is_unset(days) else parse_weekdays(days),
-        zone_name(record["timezone"].strip())
-        if not time.zone and not is_unset(record.get("timezone"))
-        else time.zone,
-        None if is_unset(first) else parse_stamp(first),
-        None if is_unset(last) else parse_stamp(last),
-        detail_of(record),
-    )
-
-
 class DailyTimeTable(TableSource, tag="times"):
     rows_type = TimeRows
     required = ("run_time",)
@@ -39,11 +21,29 @@ class DailyTimeTable(TableSource, tag="times"):
     headings = EVENTS
     details = ("id", "name", "label", "conf")
 
+    @staticmethod
+    def rule_of(record: RawRow) -> DailyTimes | None:
+        """The row's time, or None while it has none. Raises `InvalidValue` if it cannot be read."""
+        if is_unset(record["run_time"]):
+            return None
+        days, first, last = (record.get(name) for name in ("days", "valid_from", "valid_until"))
+        time = parse_time(record["run_time"])
+        return DailyTimes(
+            (time.since_midnight,),
+            EVERY_DAY if is_unset(days) else parse_weekdays(days),
+            zone_name(record["timezone"].strip())
+            if not time.zone and not is_unset(record.get("timezone"))
+            else time.zone,
+            None if is_unset(first) else parse_stamp(first),
+            None if is_unset(last) else parse_stamp(last),
+            detail_of(record),
+        )
+
     def condense(self, records: Iterable[RawRow]) -> TimeRows:
         entries, unreadable = [], 0
         for record in records:
             try:
-                if is_enabled(record) and (entry := daily_time_of(record)):
+                if is_enabled(record) and (entry := self.rule_of(record)):
                     entries.append(entry)
             except InvalidValue:
                 unreadable += 1

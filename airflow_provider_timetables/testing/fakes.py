@@ -19,6 +19,7 @@ from ..core.rules.conf import KEY_FIELD, conf_problem
 from ..core.time.instants import Span
 from ..core.time.stamps import is_unset
 from ..errors import InvalidValue, SourceError
+from ..reports.rules import RuleSource
 from ..sources import reader
 from ..sources import variables as variable_sources
 from ..sources.client import TableClient
@@ -29,8 +30,6 @@ from ..sources.sql import database as sql_database
 from ..sources.sql import schema
 from ..sources.sql.relation import quoted
 from ..sources.table import RawRow, TableSource, detail_of
-from ..sources.times import daily_time_of
-from ..timetables.rule_table import RuleTable
 from .database import FakeDatabase, Row, checked_rows
 
 Test = TypeVar("Test", bound=Callable[..., object])
@@ -192,10 +191,8 @@ def _check_row(source: TableSource, record: RawRow, params: Mapping[str, str]) -
         if is_in_force(record) and not any(map(is_unset, ends)):
             parse_window(*ends)
     elif is_enabled(record):
-        if isinstance(source, RuleTable):
+        if isinstance(source, RuleSource):
             source.rule_of(record)
-        elif not isinstance(source, EventTable):
-            daily_time_of(record)
         elif (status := row_status(record)[1]) and status.state == "invalid":
             raise InvalidValue(str(status.reason))
         row = detail_of(record)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ..clock import now
 from ..compat.dags import bounds_of, inner_timetable
 from ..core.outcomes.edits import Edits
+from ..core.outcomes.of_rows import status_of_row
 from ..core.outcomes.outcome import Progress
 from ..core.outcomes.timeline import NewRun, Timeline
 from ..core.time.stamps import parse_stamp
@@ -54,7 +55,7 @@ def next_runs(dag: Any, count: int = 5, *, after: datetime | date | str | None =
     no_past = StoredOutcomes(dag.dag_id, lambda *_: [], tables=False)
     timeline = Timeline(schedule, bounds_of(dag), no_past, Progress(start, start), Edits(), start)
     for row in schedule.replacing:
-        for status in timeline.status_of_row(row):
+        for status in status_of_row(timeline, row):
             if status.state == "invalid":
                 raise InvalidValue(f"{dag.dag_id} cannot use {row.title}. {status.reason}")
     return [

@@ -26,6 +26,12 @@ from ..sources.table import RawRow, TableSource, detail_of
 
 OWN_OPTIONS = ("roll", "shift", "every", "weeks", "valid_from", "valid_until")
 """Those of which a row's value takes the place of the timetable's, besides its zone and calendar."""
+
+
+class NoSuchCalendar(InvalidValue):
+    """A rule needs a calendar that its timetable does not have."""
+
+
 _WEEK = "Monday to Friday"
 
 
@@ -55,7 +61,7 @@ class RuleTable(TableSource, tag="rules"):
             if shift and "roll" in values:
                 calendar = _WEEK
             elif roll != "skip" and "roll" in given:
-                raise InvalidValue(
+                raise NoSuchCalendar(
                     f"roll={roll!r} has no days off to roll from. Give the row a calendar, such as 'US'."
                 )
             else:
@@ -81,7 +87,7 @@ class RuleTable(TableSource, tag="rules"):
             return text.casefold()
         if isinstance(refusal := _calendar(text.upper()), str):
             names = f" The timetable's calendars= has {', '.join(map(repr, self.calendar_names))}."
-            raise InvalidValue(refusal + (names if self.calendar_names else ""))
+            raise NoSuchCalendar(refusal + (names if self.calendar_names else ""))
         return text.upper()
 
 

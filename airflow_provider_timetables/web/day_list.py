@@ -19,7 +19,7 @@ from ..core.time.instants import EARLIEST, LATEST, Day, Instant, Span, to_date
 from ..core.time.zones import to_local
 from ..record.recorded_runs import runs_due
 from ..reports.calendar_notes import clock_change
-from ..reports.dag import DagReport
+from ..reports.dag import NEXT_RUNS, DagReport
 from ..reports.entries import Explanation, ReportEntry
 from .day_counts import (
     BY_URGENCY,
@@ -34,7 +34,6 @@ from .day_counts import (
 from .offers import Offer, Offers
 from .wording import clock, in_utc, short_date
 
-NEXT_RUNS = 5
 MOST_ITEMS = 500
 
 _NEXT_STEPS = {

@@ -15,7 +15,7 @@ from ..core.reasons import Reason
 from ..core.time.english import short_duration
 from ..core.time.instants import SECOND, Day, Instant, from_datetime, to_date
 from ..core.time.zones import zone_name
-from ..reports.dag import DagReport
+from ..reports.dag import NEXT_RUNS, DagReport
 from ..reports.health import (
     SourceReport,
     is_in_doubt,
@@ -26,7 +26,7 @@ from ..sources.client import TableClient
 from ..sources.source import Source
 from ..sources.table import TableSource
 from .cells import Cell, Grids, grids_around
-from .day_list import NEXT_RUNS, DayList, NextRunItem, day_list, next_runs
+from .day_list import DayList, NextRunItem, day_list, next_runs
 from .inserts import insert_for
 from .notices import Notice, notices, unreadable_rows
 from .offers import Offer, Offers

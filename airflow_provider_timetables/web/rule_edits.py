@@ -6,9 +6,8 @@ from dataclasses import replace
 
 from ..core.rules.conf import row_title
 from ..core.time.zones import parse_zone
-from ..editing.dag_edits import RunEffect, require_answers, rules_source
+from ..editing.dag_edits import RunEffect, own_with_ids, rules_source
 from ..editing.dag_rules import RemoveRule, SaveRule, SwitchRule, next_times, record_digest
-from ..editing.pipeline import ChangedMeanwhile
 from ..editing.rules import OPTIONS
 from ..editing.storage import RowTexts
 from ..errors import InvalidValue
@@ -25,12 +24,7 @@ def filled_form(dag_id: str, rule_id: int) -> JsonRequest:
     """It has the rule's conf, so it is only for someone who may edit that."""
     dag = DagReport.load(dag_id)
     source = rules_source(dag)
-    records = dag.tables.records_with_ids(source) or ()
-    require_answers(dag)
-    if not (
-        record := next((one for one in records if (one["id"], one["dag_id"]) == (rule_id, dag_id)), None)
-    ):
-        raise ChangedMeanwhile(f"{dag_id} has no rule {rule_id} any more. Load the page again.")
+    [record] = own_with_ids(dag, dag.tables.records_with_ids(source) or (), [rule_id], "rule")
     params, conf = fields_of(dag, record.get("conf"))
     fields = {"form": form_of(record, source), "label": record.get("label"), "params": params, "conf": conf}
     return json_request(fields | {"opened_as": record_digest(record)})

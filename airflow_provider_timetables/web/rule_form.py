@@ -17,7 +17,7 @@ from ..editing.rules import OPTIONS
 from ..errors import InvalidValue
 from ..reports.rules import RuleSource
 from ..sources.table import RawRow
-from ..sources.times import daily_time_of
+from ..sources.times import DailyTimeTable
 from ..timetables.rule_table import RuleTable
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -133,7 +133,7 @@ def _rule_in_words(record: RawRow, source: RuleTable) -> str:
 
 
 def _time_in_words(record: RawRow) -> str:
-    if (found := daily_time_of(record)) is None:
+    if (found := DailyTimeTable.rule_of(record)) is None:
         return ""
     parts = [f"At {english.time_of_day(found.times[0])} {english.weekdays(found.days)}"]
     for word, end in ("from", found.valid_from), ("until", found.valid_until):

@@ -12,7 +12,7 @@ from ..core.time.instants import Instant, Span
 from ..core.time.stamps import Stamp, parse_stamp
 from ..core.time.zones import local_day, to_local, to_wall
 from ..editing.choosing import Choice
-from ..editing.dag_edits import RunEffect, blackouts_source, require_answers
+from ..editing.dag_edits import RunEffect, blackouts_source, own_with_ids
 from ..editing.pipeline import ChangedMeanwhile
 from ..editing.replacing import MoveRun, RestoreRun, SkipRun
 from ..editing.rows import AddBlackout, AddEvent, ChangeEvents, RemoveBlackout, blackout_span
@@ -97,19 +97,17 @@ class _Proposals:
 
     def unblock(self) -> Proposal:
         dag, when, row_id = self.words.dag, self.words.when, next(iter(self.request.rows), 0)
-        # As the scheduler reads its times. The edit refuses a row that is not there.
+        # As the scheduler reads its times.
         records = dag.tables.records_with_ids(blackouts_source(dag)) or ()
+        [blackout] = own_with_ids(dag, records, [row_id], "blackout")
 
         def describe(effect: RunEffect) -> tuple[str, Undo]:
             row = effect.old_rows[row_id]
-            start, end = next(blackout_span(one, dag.zone) for one in records if one["id"] == row_id)
+            start, end = blackout_span(blackout, dag.zone)
             summary = f"Remove {row_title('blackout', row_id, row['label'])}, {when(start)} to {when(end)}"
             back = {"action": "block", "time": _exact(start), "until": _exact(end), "label": row["label"]}
             return summary, back | {"restored": to_restore(row, *UNSEEN_COLUMNS)}
 
-        if not any(one["id"] == row_id for one in records):
-            require_answers(dag)
-            raise ChangedMeanwhile(f"{dag.dag_id} has no such blackout of its own. Look at it again.")
         return Proposal(RemoveBlackout(dag.dag_id, self.words.zone, row_id), describe)
 
     def _summary(self) -> str:

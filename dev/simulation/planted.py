@@ -130,7 +130,7 @@ FAULTS = (
     ),
     Fault(
         "An event that takes another's id takes its outcome",
-        "core.outcomes.timeline:Timeline._has_anothers_key",
+        "core.outcomes.matching:Matching._has_anothers_key",
         "return bool(keys and",
         "return bool(False and",
         seed=1935,

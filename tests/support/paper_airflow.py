@@ -36,6 +36,7 @@ from airflow_provider_timetables.record.store import SqlStore
 from airflow_provider_timetables.record.upstreams import Upstreams
 from airflow_provider_timetables.scheduler.loop import Scheduling
 from airflow_provider_timetables.scheduler.turn import DagTurn
+from tests.support.metadata_edits import change_metadata
 from tests.support.planning import decode_timetable, encode_timetable, instant, make_dag, short, utc
 
 _XCOMS = ("xcom",) if AIRFLOW < (3, 4) else ("xcom_v1", "xcom_v2", "task_instance", "legacy_task_data_owner")
@@ -185,11 +186,11 @@ class PaperAirflow:
             columns["is_paused"] = paused
         if active is not None:
             columns |= {"is_stale": not active} if AIRFLOW >= (3, 0) else {"is_active": active}
-        metadata.change(DagModel.__table__.update().where(DagModel.dag_id == dag_id).values(columns))
+        change_metadata(DagModel.__table__.update().where(DagModel.dag_id == dag_id).values(columns))
 
     def delete(self, dag_id):
         self.delete_runs(dag_id)
-        metadata.change(DagModel.__table__.delete().where(DagModel.dag_id == dag_id))
+        change_metadata(DagModel.__table__.delete().where(DagModel.dag_id == dag_id))
         for known in (self.stored, self._written, self._texts):
             del known[dag_id]
 
@@ -246,7 +247,7 @@ class PaperAirflow:
                 rows = [row | {"id": (key := uuid4()), "task_instance_id": key, "pool": ""} for row in rows]
                 self._insert(Base.metadata.tables["task_instance"], rows)
             self._insert(Base.metadata.tables["xcom" if AIRFLOW < (3, 4) else "xcom_v2"], rows)
-        return metadata.change(DagRun.__table__.update().where(chosen).values(state=state))
+        return change_metadata(DagRun.__table__.update().where(chosen).values(state=state))
 
     def add_runs(self, dag_id, moments, state="success", *, start=None, due=None, run_type="scheduled"):
         """Runs that are not on record: manual ones, or those of a release that kept none."""
@@ -270,7 +271,7 @@ class PaperAirflow:
             DagRun.__table__,
             Base.metadata.tables["xcom" if AIRFLOW < (3, 4) else "task_instance"],
         ):
-            metadata.change(table.delete().where(table.c.dag_id == dag_id))
+            change_metadata(table.delete().where(table.c.dag_id == dag_id))
 
     def logged(self, event):
         """The texts of these entries in the audit log."""

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from airflow.models.dagrun import DagRun
 
 from airflow_provider_timetables.compat import metadata
+from airflow_provider_timetables.core.outcomes.of_rows import status_of_row
 from airflow_provider_timetables.core.time.instants import to_datetime
 from airflow_provider_timetables.record.schema import outcomes
 from airflow_provider_timetables.reports.dag import DagReport
@@ -61,7 +62,7 @@ class PaperSchedule:
 
     def replacing_rows(self):
         timeline = DagReport.load("demo").timeline()
-        return [status for row in timeline.schedule.replacing for status in timeline.status_of_row(row)]
+        return [status for row in timeline.schedule.replacing for status in status_of_row(timeline, row)]
 
     def _seen(self):
         if self.airflow.stored.get("demo"):

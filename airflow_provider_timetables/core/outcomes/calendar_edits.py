@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from datetime import tzinfo
-from itertools import islice
 
 from msgspec.structs import replace
 
@@ -12,7 +11,6 @@ from ..calendars.days import Days, pack_days
 from ..calendars.removed_days import KEPT_DAYS
 from ..calendars.windows import BlackoutRows, Listed, pack_windows
 from ..frozen import SourceRows
-from ..planning.occurrences import Occurrence, RuleVersion
 from ..planning.part import Part
 from ..planning.schedule import Schedule
 from ..rules.conf import series_key
@@ -22,7 +20,7 @@ from ..time.stamps import Stamp
 from ..time.zones import day_span, local_day
 from .edits import LOOSEN_AFTER, Edits, Removal, Restriction
 from .outcome import Progress
-from .rule_edits import MOST_MOMENTS
+from .rule_edits import occurrences_of_version
 
 BLACKOUTS_KEPT = 40 * DAY
 MOST_REMOVALS = 200
@@ -79,17 +77,12 @@ def with_written_since(edits: Edits, before: Schedule, moved: Mapping[str, Insta
     for one in before.versions() if moved else ():
         since = edits.since.get(one.version, EARLIEST)
         if one.version not in found and moved.get(series_key(one.conf), LATEST) < since:
-            own = _own(before, one, Span(since, LATEST))
+            own = occurrences_of_version(before, one, Span(since, LATEST))
             first = next((due.written for due in own if due.placement.due and not due.replaced), LATEST)
             # It may have been deferred past others that the holiday excluded, and those were never owed.
-            past = _own(before, one, Span(first, since)) if first < since else ()
+            past = occurrences_of_version(before, one, Span(first, since)) if first < since else ()
             found[one.version] = max([first, *(due.written + 1 for due in past if not due.placement.due)])
     return replace(edits, written_since=found)
-
-
-def _own(schedule: Schedule, rule: RuleVersion, due: Span) -> Iterator[Occurrence]:
-    moments = islice(schedule.series_due(rule.conf, *due), MOST_MOMENTS)
-    return (one for together in moments for one in together if one.version == rule.version)
 
 
 def _first_moved(old: Part, new: Part, past: Span, reach: int) -> Instant | None:

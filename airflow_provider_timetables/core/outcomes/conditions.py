@@ -36,11 +36,11 @@ class Conditions:
         one = members[0]
         if not self._options.has_conditions:
             return None
-        if spreads and (found := self._spread(one)):
+        if spreads and (found := self._timeline.spread(one)):
             return found
         if problem := self._upstream_problem():
             return problem
-        found = self._upstreams(members) or self._previous_run(one) or self._overlap(one)
+        found = self.upstream_awaited(members) or self._previous_run(one) or self._overlap(one)
         # The longer it has waited, the less often it is looked at for nothing.
         until = self._timeline.now + min((self._timeline.now - one.at) // 2, _LONGEST_PAUSE)
         return found and found._replace(until=max(found.until, until))
@@ -54,23 +54,16 @@ class Conditions:
             return False
         return not any(run.run_id == awaited.run_id and run.is_backfill for run in self._active_of(one))
 
-    def _spread(self, one: Occurrence) -> Awaited | None:
-        at = one.at + self._options.delay(one.series_id)
-        return (
-            Awaited(reasons.SPREAD.of(at=zoned_time(at, one.part.zone)), at)
-            if at > self._timeline.now
-            else None
-        )
-
     def _upstream_problem(self) -> Awaited | None:
         found = (self._find(spec.dag_id) for spec in self._options.after)
         problem = next((one for one in found if isinstance(one, Reason)), None)
         return None if problem is None else Awaited(problem, self._timeline.now + MINUTE)
 
-    def _upstreams(self, members: Sequence[Occurrence]) -> Awaited | None:
+    def upstream_awaited(self, members: Sequence[Occurrence]) -> Awaited | None:
+        """The first upstream that cannot be used, or whose runs have not all succeeded."""
         for spec in self._options.after:
-            upstream = self._find(spec.dag_id)
-            assert not isinstance(upstream, Reason)
+            if isinstance(upstream := self._find(spec.dag_id), Reason):
+                return self._upstream_problem()
             need = need_of(self._timeline.schedule, members, all_since=spec.all)
             need = need if upstream.has_series else need._replace(key_value=None)
             if (spec.dag_id, need) not in self._answers:

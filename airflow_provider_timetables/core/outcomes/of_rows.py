@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from .. import reasons
 from ..planning.narrowed import OneRule
-from ..planning.occurrences import key_in
+from ..planning.occurrences import Occurrence, key_in
+from ..planning.replacements import Replacing
 from ..planning.schedule import Schedule
 from ..reasons import Reason
 from ..rules.conf import RowDetail, conf_problem
 from ..rules.rule import row_name
+from ..time.english import zoned_time
 from ..time.instants import DAY, Day, Instant
 from .keys import conf_key
-from .outcome import RAN, Outcome
+from .outcome import RAN, Outcome, Status
 from .timeline import Timeline
 
 MOST_OUTCOMES = 1_000_000
@@ -73,3 +75,49 @@ def invalid_among(rows: Iterable[tuple[Instant | None, RowDetail]], timeline: Ti
     past = [(at, row) for at, row, _ in found if at is not None and at <= timeline.now]
     ran = {event for event, run in zip(past, runs_of_rows(timeline, past), strict=True) if run}
     return [one for one in found if (one.at, one.row) not in ran]
+
+
+def status_of_row(
+    timeline: Timeline, row: Replacing, is_off: Callable[[str], bool] = lambda _: False
+) -> list[Status]:
+    """What has come of a row that skips or moves: one status for each occurrence that it names.
+
+    `is_off` tells of a rule's id whether its row is switched off, for a caller who has read the table.
+    """
+    replacements, statuses = timeline.schedule.replacements, []
+    named = list(replacements.occurrences(row).values())
+    # A row for all tenants is not wrong because a newer one makes an exception.
+    named = [one for one in named if replacements.of(one) is row] or named
+    for one, status, outcome, _, run in timeline.verdicts(map(replacements.apply, named)):
+        assert one.replaced
+        if replacements.of(one) is not row:
+            status = Status("invalid", reasons.NEWER_ROW)
+        elif run or (outcome and not _was_replaced(one, outcome)):
+            what = "run" if status.state in (*RAN, "covered") else f"been {status.state}"
+            status = Status("invalid", reasons.REPLACES_TOO_LATE.of(what=what))
+        statuses.append(status)
+    when = zoned_time(row.written, row.events.zone)
+    narrowed = " with that rule_id or conf" if row.row.rule_id or row.row.row.conf else ""
+    if not statuses and (recorded := _outcomes_by(timeline, row)):
+        return [outcome.status for outcome in recorded]
+    if not statuses and row.rule_id and (_has_lost_its_rule(timeline, row) or is_off(row.rule_id)):
+        return [Status("disabled", reasons.RULE_IS_OFF.of(rule_id=row.rule_id))]
+    return statuses or [Status("invalid", reasons.REPLACES_NOTHING.of(narrowed=narrowed, at=when))]
+
+
+def _has_lost_its_rule(timeline: Timeline, row: Replacing) -> bool:
+    """As far as a scheduler has seen it while the rule was on."""
+    series = timeline.schedule.series
+    return row.name in timeline.edits.named and not any(one.confs_of_row(str(row.rule_id)) for one in series)
+
+
+def _outcomes_by(timeline: Timeline, row: Replacing) -> list[Outcome]:
+    """For a row whose rule has since been edited or deleted."""
+    found = timeline.record.outcomes(timeline.edits.named.get(row.name, ()))
+    return [one for one in found if one.is_moved or one.reason.is_a(reasons.SKIPPED_BY_ROW)]
+
+
+def _was_replaced(occurrence: Occurrence, outcome: Outcome) -> bool:
+    if occurrence.moved_from is None:
+        return outcome.state == "excluded"
+    return outcome.is_moved and outcome.at == occurrence.at

@@ -16,7 +16,7 @@ from ..planning.occurrences import Occurrence, RuleVersion
 from ..planning.replacements import ROW_REACH
 from ..planning.schedule import Schedule
 from ..rules.conf import id_order, series_key
-from ..time.instants import DAY, LATEST, Instant
+from ..time.instants import DAY, LATEST, Instant, Span
 from .edits import LOOSEN_AFTER, Edits, GoneRule, Owed
 from .keys import keys_of
 from .outcome import OutcomeStore, Progress
@@ -229,8 +229,7 @@ class RuleEdit:
         last = self._at + (
             GONE_KEPT if any(one.part.displaces for one in before.series_of(rule.conf)) else ROW_REACH
         )
-        moments = islice(before.series_due(rule.conf, first, last), MOST_MOMENTS)
-        own = (one for together in moments for one in together if one.version == rule.version)
+        own = occurrences_of_version(before, rule, Span(first, last))
         own = (one for one in own if self._edits.first_seen_after(one) is None)
         size = 1
         while batch := list(islice(own, size)):
@@ -256,3 +255,8 @@ def _same_occurrence(after: Schedule, rule: RuleVersion, owed: Owed) -> Iterator
     for series in after.series_of(rule.conf) if rule.row_id else ():
         nearby = series.written_between(owed.written - ROW_REACH, owed.written + ROW_REACH)
         yield from (one for one in islice(nearby, 64) if one.key == owed.key and one.placement.due)
+
+
+def occurrences_of_version(schedule: Schedule, rule: RuleVersion, due: Span) -> Iterator[Occurrence]:
+    moments = islice(schedule.series_due(rule.conf, *due), MOST_MOMENTS)
+    return (one for together in moments for one in together if one.version == rule.version)

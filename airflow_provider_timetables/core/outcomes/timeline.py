@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, groupby, islice
 from typing import Literal, NamedTuple
 
 from .. import reasons
-from ..frozen import digest
 from ..planning.occurrences import Occurrence
 from ..planning.part import Part
-from ..planning.replacements import PERIOD_REACH, ROW_REACH, Replacing
 from ..planning.schedule import Bounds, Schedule
 from ..reasons import Reason
-from ..rules.conf import NO_CONF, UNKNOWN_CONF, params_problem, series_key
+from ..rules.conf import NO_CONF, UNKNOWN_CONF, params_problem
 from ..time.english import zoned_time
 from ..time.instants import DAY, EARLIEST, HOUR, LATEST, Instant, Span
 from ..time.moments import BACKWARD
 from .edits import Edits
-from .keys import keys_of, outcome_for
+from .keys import outcome_for
 from .lateness import Lateness
-from .outcome import RAN, Outcome, OutcomeStore, PastRun, Progress, State, Status
+from .matching import Matching
+from .outcome import Outcome, OutcomeStore, PastRun, Progress, State, Status
 from .runs import NewRun, Runs
-from .waits import Wait, Waits
+from .waits import Awaited, Wait, Waits
 
 _BATCH = 500
 _ALWAYS = Span(EARLIEST, LATEST)
@@ -63,8 +62,7 @@ class Timeline:
     waits: Waits = field(default_factory=Waits)
 
     def __post_init__(self) -> None:
-        self._written_span = self.record.written_span()
-        self._outcomes: dict[str, Outcome] = {}
+        self._matching = Matching(self.schedule, self.record, self.progress, self.edits)
         self.runs = Runs(self.schedule, self.bounds, self.record, self.progress, self.last_dates, self.waits)
         facts = self.record, self.progress, self.edits, self.waits, self.schedule.options
         self.lateness = Lateness(*facts, self.halted, self.now, self.waited)
@@ -73,18 +71,11 @@ class Timeline:
         """Reads the record in batches. Those of an iterator start small, as it may be left early."""
         remaining, size = iter(occurrences), 2 if isinstance(occurrences, Iterator) else _BATCH
         while batch := list(islice(remaining, size)):
-            yield from list(map(self._verdict, self._load(batch)))
+            loaded = self._matching.load(batch)
+            outcomes = list(map(self._matching.outcome_of, loaded))
+            self.runs.load([one for one, outcome in zip(loaded, outcomes, strict=True) if not outcome])
+            yield from list(map(self._verdict, loaded, outcomes))
             size = min(size * 4, _BATCH)
-
-    def outcome_of(self, occurrence: Occurrence) -> Outcome | None:
-        """Whether the occurrence has had its outcome, and which. Nothing else decides that."""
-        found = [outcome for key in keys_of(occurrence) if (outcome := self._outcomes.get(key))]
-        found = [outcome for outcome in found if not self._is_another_rules(occurrence, outcome)]
-        if not found and occurrence.conf == UNKNOWN_CONF and occurrence.at != self.progress.next_at:
-            # Rows that are far from the present have only their moments to go by. That will not do for the
-            # moment that the scheduler is at, where some rows may have had their runs and others not.
-            return self._outcomes.get(str(occurrence.written))
-        return next((outcome for outcome in found if outcome.state != "missed"), found[0] if found else None)
 
     def recording(self, occurrence: Occurrence, status: Status, run: PastRun | None) -> Outcome:
         """The outcome of a verdict whose step is "record". Runs that are planned later take note of it."""
@@ -166,36 +157,6 @@ class Timeline:
             elif status.state == "invalid" and occurrence.version and (in_vain := in_vain + 1) > _BATCH:
                 return
 
-    def status_of_row(self, row: Replacing) -> list[Status]:
-        """What has come of a row that skips or moves: one status for each occurrence that it names."""
-        replacements, statuses = self.schedule.replacements, []
-        named = list(replacements.occurrences(row).values())
-        # A row for all tenants is not wrong because a newer one makes an exception.
-        named = [one for one in named if replacements.of(one) is row] or named
-        for one, status, outcome, _, run in self.verdicts(map(replacements.apply, named)):
-            assert one.replaced
-            if replacements.of(one) is not row:
-                status = Status("invalid", reasons.NEWER_ROW)
-            elif run or (outcome and not _was_replaced(one, outcome)):
-                what = "run" if status.state in (*RAN, "covered") else f"been {status.state}"
-                status = Status("invalid", reasons.REPLACES_TOO_LATE.of(what=what))
-            statuses.append(status)
-        when = zoned_time(row.written, row.events.zone)
-        narrowed = " with that rule_id or conf" if row.row.rule_id or row.row.row.conf else ""
-        if not statuses and (recorded := self._outcomes_by(row)):
-            return [outcome.status for outcome in recorded]
-        if not statuses and row.rule_id and row.name in self.edits.named and not self._has_rule(row.rule_id):
-            return [Status("disabled", reasons.RULE_IS_OFF.of(rule_id=row.rule_id))]
-        return statuses or [Status("invalid", reasons.REPLACES_NOTHING.of(narrowed=narrowed, at=when))]
-
-    def _has_rule(self, rule_id: str) -> bool:
-        return any(series.confs_of_row(rule_id) for series in self.schedule.series)
-
-    def _outcomes_by(self, row: Replacing) -> list[Outcome]:
-        """For a row whose rule has since been edited or deleted."""
-        found = self.record.outcomes(self.edits.named.get(row.name, ()))
-        return [one for one in found if one.is_moved or one.reason.is_a(reasons.SKIPPED_BY_ROW)]
-
     def missed_runs(self, first: Instant, last: Instant) -> list[NewRun]:
         """The runs that would make up for what was missed in that stretch, oldest first."""
         verdicts = self.verdicts(self.schedule.falling_due(first, min(last, self.now)))
@@ -251,10 +212,10 @@ class Timeline:
             yield from self.schedule.falling_due(first, min(first + HOUR + 2 * apart, final))
             first += HOUR + 2 * apart + 1
 
-    def _verdict(self, occurrence: Occurrence) -> Verdict:
-        if outcome := self.outcome_of(occurrence):
-            status = self._as_recorded(occurrence, outcome)
-            is_new = status.state == "covered" and self._is_renumbered(occurrence, outcome)
+    def _verdict(self, occurrence: Occurrence, outcome: Outcome | None) -> Verdict:
+        if outcome:
+            status = self._matching.status(occurrence, outcome)
+            is_new = status.state == "covered" and self._matching.is_renumbered(occurrence, outcome)
             return Verdict(occurrence, status, outcome, "record" if is_new else "none")
         if problem := self._problem(occurrence):
             return Verdict(occurrence, Status("invalid", reasons.INVALID_CONF.of(problem=problem)))
@@ -265,32 +226,10 @@ class Timeline:
         due = None if state == "excluded" else occurrence.at
         return Verdict(occurrence, Status(state, reason.after(moved), due), step=step)
 
-    def _is_renumbered(self, event: Occurrence, outcome: Outcome) -> bool:
-        """Such an event gets an outcome under its new id too, or an edit of its conf would run it again."""
-        if event.version or not event.row or event.row.id is None or event.key in self._outcomes:
-            return False
-        return all(event.series.key(one.name) != outcome.key for one in event.series.identify(event.written))
-
     def _problem(self, occurrence: Occurrence) -> str | None:
         if occurrence.row is None and occurrence.part.source is None:
             return None
         return (occurrence.row and occurrence.row.problem) or params_problem(occurrence.conf, self.params)
-
-    def _as_recorded(self, occurrence: Occurrence, outcome: Outcome) -> Status:
-        if outcome.state not in RAN:
-            return outcome.status
-        row_id = occurrence.row_id
-        # Equal rows without an id are known by their number.
-        is_extra = occurrence.row and not occurrence.version and outcome.key not in keys_of(occurrence)
-        is_renumbered = occurrence.version and outcome.key == occurrence.key
-        if is_extra or (
-            None not in (row_id, outcome.row_id) and row_id != outcome.row_id and not is_renumbered
-        ):
-            return outcome.status._replace(state="covered", reason=reasons.RUN_MADE_WITHOUT_IT)
-        if outcome.written != occurrence.written:
-            when = zoned_time(outcome.at, occurrence.part.zone)
-            return outcome.status._replace(state="covered", reason=reasons.RAN_BEFORE_MOVE.of(at=when))
-        return outcome.status
 
     def _by_existing_run(self, occurrence: Occurrence) -> Verdict | None:
         if run := self.runs.older_than_the_record(occurrence):
@@ -363,14 +302,20 @@ class Timeline:
             return reasons.BEHIND_ITS_SERIES.of(at=when, cause=ahead.awaited.reason)
         return None
 
+    def spread(self, occurrence: Occurrence) -> Awaited | None:
+        """While its series' own delay holds it back."""
+        at = occurrence.at + self.schedule.options.delay(occurrence.series_id)
+        if at <= max(self.now, occurrence.at):
+            return None
+        return Awaited(reasons.SPREAD.of(at=zoned_time(at, occurrence.part.zone)), at)
+
     def _waiting(self, occurrence: Occurrence) -> tuple[State, Reason]:
         if self.halted:
             return "paused", self.halted
-        if (at := occurrence.at + self.schedule.options.delay(occurrence.series_id)) > self.now:
-            is_spread = at > occurrence.at
-            return "planned", reasons.SPREAD.of(
-                at=zoned_time(at, occurrence.part.zone)
-            ) if is_spread else reasons.NONE
+        if spread := self.spread(occurrence):
+            return "planned", spread.reason
+        if occurrence.at > self.now:
+            return "planned", reasons.NONE
         if occurrence.conf == UNKNOWN_CONF:
             return "planned", reasons.NO_CONF_YET
         if self.progress.lacks_assets:
@@ -395,64 +340,3 @@ class Timeline:
         clock = Instant(self.now - self.waited - self.schedule.options.delay(occurrence.series_id))
         until = min(clock, self.schedule.last_due(latest, occurrence.conf))
         return self.schedule.is_overtaken(occurrence, until)
-
-    def _may_be_on_record(self, occurrence: Occurrence) -> bool:
-        """Spares most of the queries for a year's calendar."""
-        if self._written_span is None:
-            return False
-        reach = 0 if occurrence.version is None else PERIOD_REACH if occurrence.series.became else ROW_REACH
-        return self._written_span.start - reach <= occurrence.written <= self._written_span.end + reach
-
-    def _load(self, batch: Sequence[Occurrence]) -> Sequence[Occurrence]:
-        """Gives the batch with the keys that its outcomes have, or are to have."""
-        asked = list(filter(self._may_be_on_record, batch))
-        self._outcomes = {}
-        if unknown := [one.written for one in asked if one.conf == UNKNOWN_CONF]:
-            nearby = self.record.outcomes_between(min(unknown), max(unknown), 100 * _BATCH)
-            self._outcomes = {str(outcome.written): outcome for outcome in nearby}
-        while asked:
-            found = list(self.record.outcomes({key for one in asked for key in keys_of(one)}))
-            self._outcomes |= {one.alias: one for one in found if one.alias} | {one.key: one for one in found}
-            spare = {one.key: digest(one.key) for one in asked if self._has_anothers_key(one)}
-            batch = [one._replace(key=spare[one.key]) if one.key in spare else one for one in batch]
-            asked = [one for one in batch if one.key in spare.values()]
-        self.runs.load([one for one in batch if not self.outcome_of(one)])
-        return batch
-
-    def _is_another_rules(self, occurrence: Occurrence, outcome: Outcome) -> bool:
-        """Two rules of one time and conf may be shifted, skipped or moved apart."""
-        if not occurrence.version or outcome.key in (occurrence.key, occurrence.alias):
-            return False
-        scope, written = occurrence.series.scope, occurrence.written
-        peers = (one for one in self.schedule.series_of(occurrence.conf) if one.scope == scope)
-        names = (
-            one.key(own.name) for one in peers if written in one.written for own in one.identify(written)
-        )
-        return outcome.key in names
-
-    def _has_anothers_key(self, event: Occurrence) -> bool:
-        """After a reload, an event may have the id under which another of the same time has its outcome."""
-        outcome = self._outcomes.get(event.key)
-        if event.version or not event.alias or not outcome or outcome.alias in (None, event.alias):
-            return False
-        if event.written in self.edits.renumbered_events.get(series_key(event.conf), ()):
-            return True
-        series = self.schedule.by_series_key.get(outcome.series)
-        others = [
-            one
-            for one in (() if series is None else self.schedule.series_of(series))
-            if one.conf != event.conf
-        ]
-        peers = (one for one in others if one.scope == event.series.scope and event.written in one.written)
-        keys = {one.key(row.name) for one in peers for row in one.identify(event.written)}
-        # One that shared the run under its own id has taken nobody's place.
-        shared = (
-            one for one in self.record.outcomes(keys) if one.state in RAN and one.alias == outcome.alias
-        )
-        return bool(keys and keys - {one.key for one in shared})
-
-
-def _was_replaced(occurrence: Occurrence, outcome: Outcome) -> bool:
-    if occurrence.moved_from is None:
-        return outcome.state == "excluded"
-    return outcome.is_moved and outcome.at == occurrence.at

@@ -160,3 +160,15 @@ def _validator(schema: str) -> Validator:
     from jsonschema import FormatChecker, validators
 
     return validators.validator_for(parsed := json.loads(schema))(parsed, format_checker=FormatChecker())
+
+
+def differ(old: object, new: object) -> bool:
+    """For values in JSON, where 1 is not true."""
+    return json.dumps(old, sort_keys=True) != json.dumps(new, sort_keys=True)
+
+
+def differing_keys(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
+    """All that may be shown of a change to a conf."""
+    return sorted(
+        key for key in {*old, *new} if key not in old or key not in new or differ(old[key], new[key])
+    )

@@ -13,6 +13,7 @@ from ...core.rules.listed import EventRows
 from ...core.time.instants import DAY, EARLIEST, LATEST, MINUTE, SECOND, Instant, Span
 from ...reports.rules import with_only
 from ...reports.status_table import StatusRow, deployment, is_inside, source_key
+from ...sources.table import QUERY_NAME
 from .backlog import ALL_ROWS, BacklogStep
 from .dags import RecordedDag, RunTable, StatusInputs, bare_name
 from .read_events import ReadEvents, events_of
@@ -174,7 +175,7 @@ class EventStatus:
 
 def is_claimed(source: RunTable, claims: Iterable[Claim], inputs: StatusInputs) -> bool:
     """Whether another deployment reads that table's rows."""
-    me, names = deployment(), {source.name, bare_name(source), "a query"}
+    me, names = deployment(), {source.name, bare_name(source), QUERY_NAME}
     own = (claim for claim in claims if claim.deployment and claim.event_table in names)
     return any(claim.deployment != me or (not inputs.known and claim.state not in RAN) for claim in own)
 

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ...core import reasons
-from ...core.outcomes.of_rows import runs_of_rows
+from ...core.outcomes.of_rows import runs_of_rows, status_of_row
 from ...core.outcomes.outcome import UNFINISHED, Outcome, PastRun, Status
 from ...core.outcomes.timeline import Timeline
 from ...core.planning.occurrences import AllSeries, Occurrence
@@ -25,7 +25,7 @@ from ...sources.table import RawRow, detail_of
 from ...timetables.snapshots.snapshot import Snapshot
 from .backlog import BacklogStep
 from .dags import RunTable
-from .rows import UNKNOWN, StatusRows
+from .rows import OF_UNKNOWN_DAG, StatusRows
 
 
 class TrackedEvent(NamedTuple):
@@ -44,7 +44,7 @@ class TrackedEvent(NamedTuple):
 def events_of(source: RunTable, records: Iterable[RawRow]) -> list[TrackedEvent]:
     """A row with no `id` is known by its time, and equal rows by their number. A rule has no time."""
     events, seen = [], Counter[str]()
-    rows = ((*(row_status(one) if "run_at" in one else (None, UNKNOWN)), one) for one in records)
+    rows = ((*(row_status(one) if "run_at" in one else (None, OF_UNKNOWN_DAG)), one) for one in records)
     for stamp, status, record in sorted(
         rows, key=lambda row: (row[1].state, str(row[1].reason)) if row[1] else ()
     ):
@@ -107,7 +107,7 @@ class ReadEvents:
     ) -> Iterator[StatusRow]:
         """One for each different fate among the occurrences that it names."""
         named = timeline.schedule.replacements.occurrences(replacing).values()
-        statuses = dict.fromkeys(timeline.status_of_row(replacing))
+        statuses = dict.fromkeys(status_of_row(timeline, replacing))
         self._named_confs |= {one.conf for one in named}
         dues = [at, *(one.at for one in named), *(status.due for status in statuses)]
         self.replaced[at] = self.replaced.get(at, set()) | {due for due in dues if due is not None}

@@ -13,7 +13,7 @@ from ...sources.table import TableSource
 OVERDUE_REVIEW = 10 * SECOND
 # Covers a transaction that commits late, and hosts whose clocks differ.
 RUN_OVERLAP = 2 * MINUTE
-UNKNOWN = Status("unknown_dag", reasons.UNKNOWN_DAG)
+OF_UNKNOWN_DAG = Status("unknown_dag", reasons.UNKNOWN_DAG)
 
 
 class StatusRows:
@@ -39,7 +39,7 @@ class StatusRows:
         return self._row(self.key(source, identity, number), self._me, source, row_id, at, status)
 
     def unknown(self, source: TableSource, identity: str, row_id: object, at: Instant | None) -> StatusRow:
-        return self._row(self._key(None, source, identity, 0), None, source, row_id, at, UNKNOWN)
+        return self._row(self._key(None, source, identity, 0), None, source, row_id, at, OF_UNKNOWN_DAG)
 
     def _key(self, deployment: str | None, source: TableSource, identity: str, number: int) -> str:
         # Under `a | b`, one DAG may read the rows of several dag_id= from one table.

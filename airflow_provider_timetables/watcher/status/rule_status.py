@@ -38,7 +38,7 @@ from .dags import StatusInputs
 from .rows import OVERDUE_REVIEW, RUN_OVERLAP, StatusRows
 from .store import StatusStore
 
-RECENT = 3
+RECENT_RUNS = 3
 """How many of a rule's past occurrences have a status row."""
 # Enough to share the queries of the record, and few enough that rules do not search each other's parts.
 RULES_PER_LOOK = 100
@@ -143,14 +143,14 @@ class RuleStatus:
         past, scopes, changed, confs = record.outcomes, rule_scopes(schedule), set(), set()
         since = self._looked_at
         for outcome in (
-            past.latest_of_rows(RECENT) if since is None else past.changed_since(since - RUN_OVERLAP)
+            past.latest_of_rows(RECENT_RUNS) if since is None else past.changed_since(since - RUN_OVERLAP)
         ):
             if outcome.row_id is None:
                 confs.add(conf_series(outcome.conf_key))
             elif source := source_of(outcome, scopes):
                 known = self._recent.get(owner := (source, outcome.row_id), {})
                 latest = sorted((known | {outcome.key: outcome}).values(), key=lambda one: (one.at, one.key))
-                self._recent[owner] = {one.key: one for one in latest[-RECENT:]}
+                self._recent[owner] = {one.key: one for one in latest[-RECENT_RUNS:]}
                 if self._recent[owner] != known:
                     changed.add(owner)
         for rule in self._rules if changed or confs else ():
@@ -195,7 +195,7 @@ class RuleStatus:
             }
             past |= {key: (one.at, one.written, one.status) for key, one in self._recent_of(rule).items()}
             shown: dict[str, tuple[Instant | None, Status]] = {
-                key: past[key][1:] for key in sorted(past, key=lambda key: (past[key][0], key))[-RECENT:]
+                key: past[key][1:] for key in sorted(past, key=lambda key: (past[key][0], key))[-RECENT_RUNS:]
             }
             shown |= {
                 one.key: (one.written, status) for one, status, _, step, _ in found[rule] if step == "wait"
@@ -225,13 +225,13 @@ class RuleStatus:
         first = min(
             (timeline.edits.since.get(one.version, clock) for one in schedule.versions()), default=clock
         )
-        if len(recent) == RECENT:
+        if len(recent) == RECENT_RUNS:
             first = max(first, timeline.progress.decided_until + 1)
         # The scheduler goes on past a run that waits.
         waits = timeline.waits.of_series([self._options.series_key(rule.row.conf)])
         first = min([first, *(one.at for one in waits)])
         earlier = merge([part.planned for part in schedule.parts]).backwards(first, clock)
-        found = list(deque(others(next(islice(earlier, RECENT - 1, None), first), clock), RECENT))
+        found = list(deque(others(next(islice(earlier, RECENT_RUNS - 1, None), first), clock), RECENT_RUNS))
         older = {one.at for one in waits if one.kind != "backfill"} - {one.at for one in found}
         found += [one for at in sorted(older) for one in others(at, at)]
         dues = schedule.moments.between(max(clock + 1, timeline.bounds.earliest or EARLIEST), LATEST)

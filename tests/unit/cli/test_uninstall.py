@@ -22,6 +22,7 @@ from airflow_provider_timetables.compat import AIRFLOW, metadata
 from airflow_provider_timetables.policy import dag_policy
 from airflow_provider_timetables.record import schema
 from tests.support.commands import command
+from tests.support.metadata_edits import change_metadata
 from tests.support.planning import make_dag
 
 STORED = SerializedDagModel.__table__
@@ -58,11 +59,11 @@ class MetadataDb:
         if AIRFLOW >= (3, 0):
             dag = serialized_objects.LazyDeserializedDAG.from_dag(dag)
         else:
-            metadata.change(STORED.delete().where(STORED.c.dag_id == dag_id))
+            change_metadata(STORED.delete().where(STORED.c.dag_id == dag_id))
         row, version_id = SerializedDagModel(dag), uuid4()
         if VERSIONS is not None:
             number = len(self.versions()) + 1
-            metadata.change(VERSIONS.insert().values(id=version_id, dag_id=dag_id, version_number=number))
+            change_metadata(VERSIONS.insert().values(id=version_id, dag_id=dag_id, version_number=number))
         self.insert(
             SerializedDagModel,
             dag_id=dag_id,
@@ -222,7 +223,7 @@ def test_a_dag_with_an_import_error_is_in_use_until_its_file_is_gone(airflow):
     )
     airflow.insert(ParseImportError, filename="a.py" if AIRFLOW >= (3, 0) else "/dags/a.py")
     assert "nothing was changed: broken." in command("uninstall", "--yes").err
-    metadata.change(ParseImportError.__table__.delete())
+    change_metadata(ParseImportError.__table__.delete())
     assert command("uninstall", "--yes").code == 0
 
 
@@ -257,7 +258,7 @@ def test_it_checks_again_after_the_question(airflow, monkeypatch, change):
         if change == "Airflow starts":
             airflow.add_job("SchedulerJob", seconds_ago=0)
         else:
-            metadata.change(DagModel.__table__.delete())
+            change_metadata(DagModel.__table__.delete())
             airflow.add_dag("gone", active=True)
 
     monkeypatch.setattr(Terminal, "confirm", confirm)
@@ -268,6 +269,6 @@ def test_it_checks_again_after_the_question(airflow, monkeypatch, change):
 def test_a_version_from_a_later_release_is_rewritten_too(airflow):
     [row] = airflow.versions()
     row.data["dag"]["timetable"]["__var"] = {"format": 99}
-    metadata.change(STORED.update().values(data=row.data))
+    change_metadata(STORED.update().values(data=row.data))
     assert command("uninstall", "--yes").code == 0
     assert OURS not in json.dumps(airflow.contents())

@@ -121,6 +121,12 @@ def test_a_replaced_conf_is_neither_shown_nor_lost(db, temp_dir):
     assert exported() == before
 
 
+def test_a_conf_that_goes_from_1_to_true_differs_in_that_key(db):
+    edit("add", *AT_EIGHT, "--conf", '{"full": 1, "plant": 2}')
+    result = edit("add", *AT_EIGHT, "--conf", '{"full": true, "plant": 2}', "--replace-conf", "-o", "json")
+    assert result.rows[0]["was"] == {"conf": "hidden; differs in full"}
+
+
 def test_a_conf_that_cannot_be_saved_is_not_replaced(sqlite, temp_dir):
     sqlite.init().add_event("demo", "2027-04-05 08:00", conf="[1]")
     temp_dir.rmdir()

@@ -20,6 +20,7 @@ from airflow_provider_timetables.core.time.stamps import parse_stamp
 from airflow_provider_timetables.patches import first_use, internals, refusing, scheduler
 from airflow_provider_timetables.record import dags, schema
 from airflow_provider_timetables.record.ports import rows_name
+from airflow_provider_timetables.record.reading import read_record
 from airflow_provider_timetables.record.tracking import Fresh
 from airflow_provider_timetables.scheduler.asset_holds import AssetHolds
 from tests.support.planning import encode_timetable, parsed, utc
@@ -104,7 +105,7 @@ def test_a_row_that_only_the_watcher_has_seen_holds_until_15_seconds_after_its_r
     assets.deploy("demo", blackout := Blackout.from_table("schedules"))
 
     def hand_over(*ends):
-        record = dags.read_record(airflow.stored["demo"], now := airflow.clock.now())
+        record = read_record(airflow.stored["demo"], now := airflow.clock.now())
         rows = pack_windows([tuple(map(parse_stamp, ends))] if ends else [])
         record.follow({blackout.spec.source: Fresh(now, rows)}, now)
         with airflow.store.lock("demo", for_runs=False) as dag:

@@ -46,8 +46,10 @@ def test_scheduling_goes_on_from_a_released_record(demo, dump):
     demo.airflow.clock.move_to("2027-03-03 12:00")
     demo.deploy(timetable())
     with closing(sqlite3.connect(demo.airflow.engine.url.database)) as metadata:
-        metadata.executescript("DROP TABLE timetable_record_version; DROP TABLE timetable_uptime;")
-        metadata.executescript(dump.read_text())
+        newer = [
+            name for name in schema.dags.metadata.tables if f"CREATE TABLE {name} (" not in dump.read_text()
+        ]
+        metadata.executescript("".join(f"DROP TABLE {name};" for name in newer) + dump.read_text())
     schema._existing.clear()
     schema.create()
 

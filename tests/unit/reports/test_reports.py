@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from airflow.models.baseoperator import BaseOperator
 from sqlalchemy.exc import OperationalError
 
 from airflow_provider_timetables import (
@@ -18,14 +19,15 @@ from airflow_provider_timetables import (
 )
 from airflow_provider_timetables.compat import metadata
 from airflow_provider_timetables.core.reasons import Reason
+from airflow_provider_timetables.errors import TimetablesError
+from airflow_provider_timetables.policy import dag_policy
 from airflow_provider_timetables.reports import findings as wordings
 from tests.support import dag_source
 from tests.support.commands import command
 from tests.support.paper_airflow import PaperAirflow, clock_at
-from tests.support.planning import utc
+from tests.support.planning import make_dag, utc
 
 NOW = "2027-04-05 12:00"  # A Monday.
-FAILED_READ = "AirflowClusterPolicyError: Cannot read table 'gone'"
 
 
 @pytest.fixture
@@ -43,6 +45,19 @@ def tables(sqlite):
 
 def events(**options):
     return EventsFromTableTimetable("schedules", **options)
+
+
+def refused(timetable, *arguments, **options):
+    """Stores the import error as Airflow does for a cluster policy: without a traceback."""
+
+    def harm(airflow, _):
+        dag = make_dag(timetable(*arguments, **options))
+        BaseOperator(task_id="load", dag=dag, depends_on_past=True)
+        with pytest.raises(TimetablesError) as raised:
+            dag_policy(dag)
+        airflow.add_import_error("a.py", f"AirflowClusterPolicyError: {raised.value}")
+
+    return harm
 
 
 def rows(*arguments):
@@ -286,7 +301,8 @@ def test_check_passes_when_all_is_well_and_warns_of_a_schedule_that_ends(airflow
             "source_stale",
             "The rows that Airflow has",
         ),
-        (lambda airflow, _: airflow.add_import_error("a.py", FAILED_READ), "import_error", "Import error"),
+        (refused(EventsFromTableTimetable, "schedules", table="gone"), "import_error", "'gone'"),
+        (refused(CronTimetable.from_table, "schedules", key="tenant"), "import_error", "depends_on_past"),
     ],
 )
 def test_check_fails_on_each_kind_of_problem(airflow, tables, harm, finding, words):
@@ -344,6 +360,6 @@ def test_so_does_a_metadata_database_that_is_down(monkeypatch):
     def refuse():
         raise OperationalError("SELECT", {}, Exception("password=hunter2"))
 
-    monkeypatch.setattr(metadata, "parse_times", refuse)
+    monkeypatch.setattr(metadata, "last_parsed", refuse)
     result = command("check")
     assert (result.code, "airflow db check" in result.err, "hunter2" in result.err) == (1, True, False)

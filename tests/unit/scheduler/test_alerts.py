@@ -6,10 +6,11 @@ import pytest
 from airflow.models.dagrun import DagRun
 
 from airflow_provider_timetables import CronTimetable, EventsFromTableTimetable, Upstream
-from airflow_provider_timetables.compat import metadata, new_runs
+from airflow_provider_timetables.compat import new_runs
 from airflow_provider_timetables.errors import InvalidValue
 from airflow_provider_timetables.scheduler.alerts import DagAlerts
 from tests.support.commands import command
+from tests.support.metadata_edits import change_metadata
 from tests.support.planning import parsed, utc
 
 TEN_MINUTES = timedelta(minutes=10)
@@ -127,7 +128,7 @@ def test_a_run_that_started_late_or_is_still_queued(demo, alerts, started, expec
 
 
 def start_runs(at):
-    metadata.change(DagRun.__table__.update().values(state="running", start_date=utc(at)))
+    change_metadata(DagRun.__table__.update().values(state="running", start_date=utc(at)))
 
 
 def test_alerts_wait_for_a_dag_that_cannot_run_and_check_says_so(demo, alerts):

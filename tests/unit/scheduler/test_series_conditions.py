@@ -9,6 +9,7 @@ from airflow_provider_timetables import CronTimetable, EventsFromTableTimetable,
 from airflow_provider_timetables.compat import metadata
 from airflow_provider_timetables.errors import InvalidValue
 from airflow_provider_timetables.reports.dag import DagReport
+from tests.support.metadata_edits import change_metadata
 from tests.support.planning import parsed
 
 
@@ -24,7 +25,7 @@ def end(demo, customer, state="success", among=("queued",)):
     ):
         if conf["customer"] == customer:
             chosen = DagRun.__table__.update().where(DagRun.run_id == run_id, DagRun.state.in_(among))
-            metadata.change(chosen.values(state=state))
+            change_metadata(chosen.values(state=state))
 
 
 def run_while_acme_hangs(demo, *hours):

@@ -10,13 +10,14 @@ from airflow.timetables.trigger import CronTriggerTimetable
 
 from airflow_provider_timetables import BusinessCalendar, CronTimetable, EventsFromTableTimetable, Upstream
 from airflow_provider_timetables.compat import metadata
+from tests.support.metadata_edits import change_metadata
 
 LEDGER = Upstream("ledger")
 
 
 def set_state(dag_id, state, among="queued"):
     chosen = DagRun.__table__.update().where(DagRun.dag_id == dag_id, DagRun.state == among)
-    metadata.change(chosen.values(state=state))
+    change_metadata(chosen.values(state=state))
 
 
 def runs(demo, dag_id="demo"):

@@ -45,11 +45,11 @@ def test_no_row_inside_the_window_is_lost(empty_db):
         table, seen = source(f"plan{number}"), 0
         with closing(Database("schedules", 10)) as database:
             relation = OpenTable(table, database)
-            whole = table.select(relation, None).shared
+            whole = relation.read(None).shared
             for start in (-49, -24, -1, 0, 23):
                 first = from_datetime(MIDDLE) + start * HOUR
                 window = first, first + 12 * HOUR
-                rows = table.select(relation, None, window).shared
+                rows = relation.read(None, window).shared
                 stamps = [stamp_of(record) for record in relation.records(None, window)]
                 assert len(stamps) < len(values), kind
                 for zone, at in zip(ZONES, (0, 23 * HOUR), strict=True):

@@ -28,6 +28,7 @@ from airflow_provider_timetables.sources.sql.client import writing
 from airflow_provider_timetables.timetables import binding
 from airflow_provider_timetables.watcher import loop, poller
 from airflow_provider_timetables.watcher.watched import WatchedDag
+from tests.support.metadata_edits import change_metadata
 from tests.support.paper_airflow import PaperAirflow, clock_at
 from tests.support.waiting import wait_until
 
@@ -417,7 +418,7 @@ def test_a_bundle_that_passes_to_another_team_loses_the_first_ones_connections(
 
 def test_a_watcher_is_no_job_of_airflows_and_ends_those_of_the_first_release(airflow, watcher):
     for kind in ("TimetablesWatcherJob", "SchedulerJob"):
-        metadata.change(sa.insert(Job.__table__).values(job_type=kind, state="running", hostname="old-pod"))
+        change_metadata(sa.insert(Job.__table__).values(job_type=kind, state="running", hostname="old-pod"))
     with pytest.raises(SystemExit):
         watcher.run(Mock(side_effect=[None, SystemExit]))
     assert metadata.fetch(sa.select(Job.state).order_by(Job.id)) == [("success",), ("running",)]

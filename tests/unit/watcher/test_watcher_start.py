@@ -11,13 +11,14 @@ from airflow.jobs.job import Job, run_job
 from sqlalchemy.orm import Session
 
 from airflow_provider_timetables import BusinessCalendar, CronTimetable, EventsFromTableTimetable
-from airflow_provider_timetables.compat import AIRFLOW, metadata, teams
+from airflow_provider_timetables.compat import AIRFLOW, teams
 from airflow_provider_timetables.errors import SourceUnavailable
 from airflow_provider_timetables.patches import internals, jobs
 from airflow_provider_timetables.patches.first_use import FirstUse
 from airflow_provider_timetables.record import schema
 from airflow_provider_timetables.sources import variables
 from airflow_provider_timetables.watcher import supervisor
+from tests.support.metadata_edits import change_metadata
 from tests.support.paper_airflow import PaperAirflow, clock_at
 
 
@@ -99,7 +100,7 @@ def test_a_scheduler_takes_over_before_airflow_creates_a_first_run_of_ours(airfl
     name = "plain" if on_record else "old"
     airflow.deploy(name, CronTimetable("@daily"))
     if not on_record:
-        metadata.change(schema.dags.delete())
+        change_metadata(schema.dags.delete())
     assert create_runs(name)
 
 

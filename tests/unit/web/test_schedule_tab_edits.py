@@ -321,7 +321,7 @@ def test_a_fault_keeps_the_conf_out_of_the_log(tab, monkeypatch, caplog):
 def test_an_edit_stands_and_says_so_if_the_audit_log_refuses_it(tab, events, monkeypatch):
     deploy(tab)
     shown = tab.post(ADD)
-    monkeypatch.setattr("airflow.models.log.Log", None)
+    monkeypatch.setattr("airflow_provider_timetables.record.audit.Log", None)
 
     done = tab.post(ADD | {"confirms": shown["fingerprint"]})
 
