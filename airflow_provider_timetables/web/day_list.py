@@ -48,22 +48,22 @@ _time = attrgetter("at")
 
 
 class DayItem(NamedTuple):
-    """One moment, or several in a row with the same status."""
+    """One moment, or several in a row with the same status. Only one has the fields with a default."""
 
     time: str
-    utc: str
-    moved_to: str
     moments: int
     status: Status
     labels: Sequence[str]
     rule_ids: Sequence[object]
+    key: str | None
     state: str
-    due: Instant | None
-    """The time that a reader in another zone wants to know."""
-    in_airflow: bool
     next_step: str
+    utc: str = ""
+    moved_to: str = ""
+    due: Instant | None = None
+    """The time that a reader in another zone wants to know."""
+    in_airflow: bool = False
     offers: Sequence[Offer] = ()
-    key: str | None = None
 
 
 class DayList(NamedTuple):
@@ -143,53 +143,34 @@ def _other_runs(dag: DagReport, found: Explanation) -> Iterator[ReportEntry]:
 
 def _item(dag: DagReport, day: Day, group: list[ReportEntry], offers: Offers | None) -> DayItem:
     first, state = group[0], shown_state(dag, group[0])
-    at, status, time = first.at, first.status, _when(dag, day, first.at)
+    at, status = first.at, first.status
     if state == EARLIER:
         deployed = zoned_time(dag.record.progress.deployed_at, dag.zone)
         status = status._replace(reason=reasons.BEFORE_DEPLOYMENT.of(at=deployed))
-    step = _NEXT_STEPS.get(state, "")
-    if status.state == "missed":
-        since, until = (
-            to_local(one.status.due or one.at, dag.zone).isoformat() for one in (first, group[-1])
-        )
-        step = (
-            f"To start it now: `airflow-timetables run-missed {dag.dag_id} --since {since} --until {until}`"
-        )
-        step = step if first.key is None else f"{step[:-1]} --key={shlex.quote(first.key)}`"
+    step = _to_start(dag, group) if status.state == "missed" else _NEXT_STEPS.get(state, "")
+    item = DayItem(
+        _when(dag, day, at), len(group), status, first.labels, first.rule_ids, first.key, state, step
+    )
     if len(group) > 1:
-        time += f" to {_when(dag, day, group[-1].at)}"
-        return DayItem(
-            time,
-            "",
-            "",
-            len(group),
-            status,
-            first.labels,
-            first.rule_ids,
-            state,
-            None,
-            False,
-            step,
-            key=first.key,
-        )
-    due = at if status.due is None else status.due
-    moved_to, utc = ("", in_utc(at, dag.zone)) if due == at else (_when(dag, day, due), "")
-    own = offers.for_entry(first) if offers else []
-    has_link = first.in_airflow or (state == "covered" and bool(status.run_id))
-    return DayItem(
-        time,
-        utc,
-        moved_to,
-        1,
-        status,
-        first.labels,
-        first.rule_ids,
-        state,
-        due,
-        has_link,
-        "" if own and status.state == "missed" else step,
-        own,
-        first.key,
+        return item._replace(time=f"{item.time} to {_when(dag, day, group[-1].at)}")
+    due, own = at if status.due is None else status.due, offers.for_entry(first) if offers else []
+    return item._replace(
+        next_step="" if own and status.state == "missed" else step,
+        utc=in_utc(at, dag.zone) if due == at else "",
+        moved_to="" if due == at else _when(dag, day, due),
+        due=due,
+        in_airflow=first.in_airflow or (state == "covered" and bool(status.run_id)),
+        offers=own,
+    )
+
+
+def _to_start(dag: DagReport, missed: list[ReportEntry]) -> str:
+    since, until = (
+        to_local(one.status.due or one.at, dag.zone).isoformat() for one in (missed[0], missed[-1])
+    )
+    key = "" if missed[0].key is None else f" --key={shlex.quote(missed[0].key)}"
+    return (
+        f"To start it now: `airflow-timetables run-missed {dag.dag_id} --since {since} --until {until}{key}`"
     )
 
 

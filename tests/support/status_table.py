@@ -1,11 +1,13 @@
 """The stand-in for Airflow with a status writer, which takes one round at a time."""
 
+from contextlib import contextmanager
+
 from airflow_provider_timetables import EventsFromTableTimetable
 from airflow_provider_timetables.record import dags
-from airflow_provider_timetables.watcher.status import writer
+from airflow_provider_timetables.watcher.status import scans, writer
 from airflow_provider_timetables.watcher.status.dags import LoadedDags
 from airflow_provider_timetables.watcher.status.writer import StatusWriter
-from tests.support.paper_airflow import PaperAirflow
+from tests.support.paper_airflow import PaperAirflow, clock_at
 
 
 class Deployment(PaperAirflow):
@@ -48,6 +50,16 @@ class Deployment(PaperAirflow):
             one.close()
         ours = [record for record in caplog.get_records("call") if record.name == writer.log.name]
         assert [record.message for record in ours if record.levelname != "INFO"] == []
+
+
+@contextmanager
+def deployed_at(now, tmp_path, monkeypatch, caplog):
+    with clock_at(now) as clock:
+        for module in (writer, scans):
+            monkeypatch.setattr(module, "time", clock)
+        made = Deployment("prod", tmp_path, monkeypatch, clock)
+        yield made
+        made.close(caplog)
 
 
 def column(db, names="state", where="1 = 1"):

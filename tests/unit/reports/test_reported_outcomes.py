@@ -23,11 +23,9 @@ from airflow_provider_timetables.core.rules.listed import EventRows
 from airflow_provider_timetables.core.time.instants import Span
 from airflow_provider_timetables.record import schema as record
 from airflow_provider_timetables.record.tracking import Fresh
-from airflow_provider_timetables.watcher.status import scans, writer
 from tests.support.commands import command
-from tests.support.paper_airflow import clock_at
 from tests.support.planning import instant
-from tests.support.status_table import Deployment, column
+from tests.support.status_table import column, deployed_at
 
 NOW = "2027-04-05 07:00"  # A Monday.
 LYON, PARIS = '{"plant": "Lyon"}', '{"plant": "Paris"}'
@@ -41,12 +39,8 @@ def tables(sqlite):
 
 @pytest.fixture
 def airflow(tables, tmp_path, monkeypatch, caplog):
-    with clock_at(NOW) as clock:
-        for module in (writer, scans):
-            monkeypatch.setattr(module, "time", clock)
-        made = Deployment("prod", tmp_path, monkeypatch, clock)
+    with deployed_at(NOW, tmp_path, monkeypatch, caplog) as made:
         yield made
-        made.close(caplog)
 
 
 @pytest.fixture

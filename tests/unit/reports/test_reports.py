@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from airflow.models.baseoperator import BaseOperator
+from airflow.providers.common.compat.sdk import BaseOperator
 from sqlalchemy.exc import OperationalError
 
 from airflow_provider_timetables import (

@@ -15,12 +15,10 @@ from airflow_provider_timetables.errors import SourceError
 from airflow_provider_timetables.patches import variables
 from airflow_provider_timetables.tasks import current
 from airflow_provider_timetables.testing import fake_occurrence, fake_tables, next_runs
-from airflow_provider_timetables.watcher.status import scans, writer
 from tests.support.commands import command
-from tests.support.paper_airflow import clock_at
 from tests.support.paper_schedule import PaperSchedule
 from tests.support.planning import make_dag, utc
-from tests.support.status_table import Deployment, column
+from tests.support.status_table import column, deployed_at
 from tests.support.templates import render
 
 FEBRUARY = "--from", "2027-02-01", "--to", "2027-02-03"
@@ -31,12 +29,8 @@ def demo(sqlite, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("AIRFLOW__TIMETABLES__CACHE_TTL", "0")
     monkeypatch.setattr(current, "get_variable", partial(variables.get_variable, None, None))
     assert command("init", "--conn-id", "schedules", "--history").code == 0
-    with clock_at("2027-03-01") as clock:
-        for module in (writer, scans):
-            monkeypatch.setattr(module, "time", clock)
-        airflow = Deployment("prod", tmp_path, monkeypatch, clock)
+    with deployed_at("2027-03-01", tmp_path, monkeypatch, caplog) as airflow:
         yield PaperSchedule(airflow, sqlite)
-        airflow.close(caplog)
 
 
 def events(**options):

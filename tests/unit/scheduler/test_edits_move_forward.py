@@ -172,7 +172,7 @@ def test_an_edit_has_no_other_rule_looked_at(demo, monkeypatch):
     reload(demo.deploy(rules() | events()), *(("* * * * *", {"tenant": n}) for n in range(12)))
     demo.run_until("2027-03-01 00:02:10")
     looked_at, finding = set(), Timeline._verdict
-    monkeypatch.setattr(Timeline, "_verdict", lambda own, one: looked_at.add(one.at) or finding(own, one))
+    monkeypatch.setattr(Timeline, "_verdict", lambda *given: looked_at.add(given[1].at) or finding(*given))
     demo.execute("UPDATE timetable_rules SET cron = '*/5 * * * *' WHERE id = 1")
     demo.run_until("2027-03-01 00:02:20")
     assert looked_at

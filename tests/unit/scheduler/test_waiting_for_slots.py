@@ -70,7 +70,7 @@ def test_a_turn_looks_at_no_more_when_more_runs_wait(paper_schedule, sqlite, mon
     demo, looked_at, finding = paper_schedule(sqlite.init()), [], Timeline._verdict
     tenants(demo, 2000, "30 0 * * *", slots=16)
     demo.run_until("2027-03-01 00:31", ending=None)
-    monkeypatch.setattr(Timeline, "_verdict", lambda own, one: looked_at.append(one) or finding(own, one))
+    monkeypatch.setattr(Timeline, "_verdict", lambda *given: looked_at.append(given[1]) or finding(*given))
     demo.airflow.end_runs()
     demo.airflow.turn()
     assert len(demo.airflow.runs("demo")) == 32

@@ -9,9 +9,8 @@ from airflow_provider_timetables import BusinessCalendar, EventsFromTableTimetab
 from airflow_provider_timetables.core import reasons
 from airflow_provider_timetables.watcher.status import backlog, buckets, dag_status, scans, writer
 from airflow_provider_timetables.watcher.status.store import StatusStore
-from tests.support.paper_airflow import clock_at
 from tests.support.planning import utc
-from tests.support.status_table import Deployment, column
+from tests.support.status_table import column, deployed_at
 from tests.support.waiting import wait_until
 
 NOW = utc("2027-04-05 12:00")
@@ -23,12 +22,8 @@ def airflow(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(buckets, "MOST_ROWS", 4)
     monkeypatch.setattr(backlog, "STEP_ROWS", 8)
     monkeypatch.setattr(backlog, "MOST_URGENT_ROWS", 12)
-    with clock_at("2027-04-05 12:00") as clock:
-        for module in (writer, scans):
-            monkeypatch.setattr(module, "time", clock)
-        made = Deployment("prod", tmp_path, monkeypatch, clock)
+    with deployed_at("2027-04-05 12:00", tmp_path, monkeypatch, caplog) as made:
         yield made
-        made.close(caplog)
 
 
 @pytest.fixture(params=["postgres", "mariadb"])

@@ -6,21 +6,16 @@ import pytest
 from airflow.providers.common.compat.sdk import Param
 
 from airflow_provider_timetables import CronTimetable, EventsFromTableTimetable, MultiTimeTimetable
-from airflow_provider_timetables.watcher.status import rule_status, scans, writer
-from tests.support.paper_airflow import clock_at
+from airflow_provider_timetables.watcher.status import rule_status
 from tests.support.paper_schedule import PaperSchedule
-from tests.support.status_table import Deployment, column
+from tests.support.status_table import column, deployed_at
 
 
 @pytest.fixture
 def airflow(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("AIRFLOW__TIMETABLES__CACHE_TTL", "0")
-    with clock_at("2027-03-01") as clock:
-        for module in (writer, scans):
-            monkeypatch.setattr(module, "time", clock)
-        made = Deployment("prod", tmp_path, monkeypatch, clock)
+    with deployed_at("2027-03-01", tmp_path, monkeypatch, caplog) as made:
         yield made
-        made.close(caplog)
 
 
 @pytest.fixture
