@@ -10,11 +10,12 @@ from contextlib import contextmanager
 from ..core.time.english import counted
 from ..core.time.zones import parse_zone
 from ..editing import named_rows, storage
-from ..editing.editable import BlackoutsTable, EditableTable, EventsTable, HolidaysTable, TimesTable
+from ..editing.editable import EditableTable
 from ..editing.files import schedule_files
 from ..editing.named_rows import Apply, NameRows, Owners, TablesByKind, WritesByKind
 from ..editing.pipeline import commit, preview
 from ..editing.rules import RulesOfAnyDag
+from ..editing.standard_tables import BlackoutsTable, EventsTable, HolidaysTable, TimesTable
 from ..editing.storage import RowWrite
 from ..sources.sql.client import writing
 from .command import ExitCode

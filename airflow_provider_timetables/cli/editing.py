@@ -19,7 +19,7 @@ from ..core.time.instants import MINUTE, SECOND
 from ..core.time.stamps import parse_local_time
 from ..core.time.zones import parse_zone
 from ..editing import table_edits
-from ..editing.editable import EditableTable, EventsTable, HolidaysTable, TableRow
+from ..editing.editable import EditableTable, TableRow
 from ..editing.export import ColumnBatch
 from ..editing.files.any_format import read_file
 from ..editing.files.options import FileOptions
@@ -27,6 +27,7 @@ from ..editing.files.spreadsheet import as_csv
 from ..editing.pipeline import commit, preview
 from ..editing.planning import conf_text
 from ..editing.rules import OPTIONS, RulesTable
+from ..editing.standard_tables import EventsTable, HolidaysTable
 from ..editing.storage import RowWrite
 from ..errors import TimetablesError
 from ..sources.sql.client import writing

@@ -24,11 +24,11 @@ from ..core.sequences import batched
 from ..core.time.instants import Instant, from_datetime, to_datetime
 from . import AIRFLOW, teams
 from .dags import inner_timetable, our_payload
+from .datetimes import maybe_instant, to_bounds
 from .protocols import SerializedDag
 from .sessions import Fetch as Fetch
 from .sessions import autocommit, fetch, fetch_in
 from .sessions import transaction as transaction
-from .times import maybe_instant, to_bounds
 
 LOGICAL_DATE = DagRun.logical_date if AIRFLOW >= (3, 0) else DagRun.execution_date
 ACTIVE = sa.not_(DagModel.is_stale) if AIRFLOW >= (3, 0) else DagModel.is_active

@@ -23,8 +23,8 @@ from ..core.outcomes.runs import NewRun
 from ..core.planning.schedule import Run
 from ..core.time.instants import to_datetime
 from . import AIRFLOW
+from .datetimes import storable, to_data_interval, to_pendulum
 from .metadata import StoredDag
-from .times import storable, to_data_interval, to_pendulum
 
 _KEY_CHARACTERS = 100
 _DAGS = DagModel.__table__

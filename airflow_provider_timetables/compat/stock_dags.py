@@ -18,9 +18,9 @@ from ..core.outcomes.upstreams import StockRun
 from ..core.planning.schedule import Bounds
 from ..core.time.instants import EARLIEST, Instant, Span, from_datetime, from_timedelta, to_datetime
 from . import AIRFLOW
+from .datetimes import to_pendulum
 from .metadata import deserialized, each_stored, one_of
 from .sessions import autocommit, fetch
-from .times import to_pendulum
 
 # Airflow 2 has no `run_after`, and starts a scheduled run at the end of its interval.
 _DUE = DagRun.run_after if AIRFLOW >= (3, 0) else DagRun.data_interval_end

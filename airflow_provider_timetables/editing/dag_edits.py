@@ -28,9 +28,10 @@ from ..sources.sql.client import writing
 from ..sources.table import RawRow, TableSource
 from ..timetables.rule_table import RuleTable
 from . import storage
-from .editable import EditableTable, EventsTable, TableRow
+from .editable import EditableTable, TableRow
 from .inputs import Value
 from .pipeline import ChangedMeanwhile, Edit, Effect, Plan
+from .standard_tables import EventsTable
 from .storage import RowTexts, RowWrite
 
 Kind = TypeVar("Kind", bound=TableSource)

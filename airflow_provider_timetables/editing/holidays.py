@@ -18,9 +18,9 @@ from ..errors import InvalidValue, SourceError
 from ..record.following import USUAL_MOVE
 from ..reports.batch import of_a_period
 from ..reports.dag import DagReport
-from ..sources.client import TableClient
 from ..sources.sql import schema
 from ..sources.table import RawRow, TableSource, label_of
+from ..sources.table_client import TableClient
 from .dag_edits import (
     DagEdit,
     OwnTable,
@@ -30,9 +30,10 @@ from .dag_edits import (
     reads_plainly,
     require_answers,
 )
-from .editable import HolidaysTable, TableRow
+from .editable import TableRow
 from .inputs import Value
 from .pipeline import ChangedMeanwhile, Plan
+from .standard_tables import HolidaysTable
 from .storage import RowWrite
 
 # Of each DAG: before the day, on it, and after it.

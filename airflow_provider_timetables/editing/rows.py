@@ -33,9 +33,9 @@ from .dag_edits import (
     twin_of,
     writes_to,
 )
-from .editable import BlackoutsTable
 from .inputs import Value
 from .pipeline import ChangedMeanwhile, Plan
+from .standard_tables import BlackoutsTable
 from .storage import RowWrite
 
 _MOST_OCCURRENCES = 50

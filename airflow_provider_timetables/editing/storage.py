@@ -19,8 +19,9 @@ from ..core.time.instants import DAY, EARLIEST, LATEST
 from ..core.time.stamps import as_text, is_unset
 from ..errors import InvalidValue, SourceError
 from ..sources.sql.history import edits_by
-from .editable import REPLACING, EditableTable, EventsTable, HolidaysTable, TableRow
+from .editable import REPLACING, EditableTable, TableRow
 from .inputs import READERS, SILENT, Feedback, Value
+from .standard_tables import EventsTable, HolidaysTable
 
 BATCH_ROWS = 2_000
 SINCE_SCHEMA_3 = ("name", "weeks")

@@ -15,10 +15,11 @@ from ..core.time.instants import DAY, EARLIEST, LATEST
 from ..core.time.stamps import as_text
 from ..errors import InvalidValue
 from . import storage
-from .editable import REPLACING, EditableTable, EventsTable, HolidaysTable, TableRow
+from .editable import REPLACING, EditableTable, TableRow
 from .inputs import READERS, Feedback, Problems
 from .pipeline import ChangedMeanwhile, Edit, Plan
 from .planning import conf_text, writes_for
+from .standard_tables import EventsTable, HolidaysTable
 from .storage import RowWrite
 
 Writes = Sequence[RowWrite]

@@ -17,9 +17,9 @@ from sqlalchemy.orm import Session
 from ..clock import now
 from ..compat import callers, metadata
 from ..compat.dags import inner_timetable
+from ..compat.datetimes import to_data_interval, to_pendulum
 from ..compat.protocols import Dag, SerializedDag
 from ..compat.sessions import without_values
-from ..compat.times import to_data_interval, to_pendulum
 from ..core.outcomes.runs import NewRun
 from ..core.planning.schedule import Bounds
 from ..core.rules.conf import UNKNOWN_CONF, series_key
@@ -27,8 +27,8 @@ from ..core.time.instants import DAY, EARLIEST, Instant, Span, from_datetime, to
 from ..errors import SourceError, TimetablesError
 from ..record import outcomes, runs, schema, series
 from ..record.reading import read_record
-from ..sources.client import TableClient
 from ..sources.events import EventTable
+from ..sources.table_client import TableClient
 from ..timetables.base import BaseTimetable
 from . import internals
 

@@ -15,8 +15,8 @@ from sqlalchemy.engine import Row
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.expression import ColumnElement, CompoundSelect, Select
 
+from ..compat.datetimes import maybe_instant
 from ..compat.metadata import AUTOMATED, LOGICAL_DATE, Fetch
-from ..compat.times import maybe_instant
 from ..compat.xcoms import value_in_run
 from ..core import reasons
 from ..core.outcomes.outcome import RAN, UNFINISHED, ActiveRun, Outcome, PastRun, State, past_run

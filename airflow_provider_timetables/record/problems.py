@@ -12,8 +12,8 @@ from sqlalchemy.orm import Session
 from sqlalchemy.sql.expression import ColumnElement
 
 from ..compat import new_runs
+from ..compat.datetimes import maybe_instant
 from ..compat.sessions import Fetch, fetch_in
-from ..compat.times import maybe_instant
 from ..core.outcomes.outcome import State
 from ..core.outcomes.overdue import RunTimes
 from ..core.outcomes.problems import REPORTED_FOR, Problem

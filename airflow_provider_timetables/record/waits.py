@@ -13,8 +13,8 @@ from sqlalchemy.engine import Row
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.expression import Select
 
+from ..compat.datetimes import maybe_instant
 from ..compat.metadata import LOGICAL_DATE, Fetch, has_a_file
-from ..compat.times import maybe_instant
 from ..core.outcomes.waits import Awaited, Wait, Waits
 from ..core.reasons import Reason
 from ..core.time.instants import SECOND, Instant, to_datetime

@@ -25,12 +25,12 @@ from ..errors import InvalidValue
 from ..record import problems as stored_problems
 from ..record import schema
 from ..record.dag_record import hindrance
-from ..sources.client import TableClient
 from ..sources.events import replacement_of, row_status
 from ..sources.open_table import OpenTable
 from ..sources.source import Source
 from ..sources.sql.database import Database
 from ..sources.table import TableSource, detail_of
+from ..sources.table_client import TableClient
 from ..timetables.snapshots.snapshot import Snapshot
 from . import findings
 from .dag import DagReport

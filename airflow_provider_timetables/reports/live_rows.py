@@ -10,12 +10,12 @@ from ..compat.metadata import StoredDag
 from ..core.frozen import Rows
 from ..core.time.instants import Span
 from ..errors import SourceError, SourceUnavailable, SourceUnreachable
-from ..sources.client import TableClient, read_whole
 from ..sources.open_table import OpenTable, by_owner
 from ..sources.source import Fetched
 from ..sources.sql.client import Result
 from ..sources.sql.database import Database
 from ..sources.table import RawRow, TableSource
+from ..sources.table_client import TableClient, read_whole
 
 Admits = Callable[[TableSource, TableClient], bool]
 """Whether a table may be asked. It may set the client's limits first."""

@@ -91,7 +91,7 @@ class LargeTable:
 
     def read(self, place: str, team: str | None) -> tuple[dict[str, Fetched], float] | None:
         """The rows of this DAG and some others, and when they were read. None if it must read alone."""
-        from .client import TableClient, read_whole
+        from .table_client import TableClient, read_whole
 
         summary, source = self._summary, self._source
         if summary.place != place or len(summary.asked_at) < LEAST_DAGS:

@@ -52,7 +52,7 @@ class Reading(NamedTuple):
 
 def table_access(source: TableSource, team: str | None) -> Access:
     # Imported late, so that a parse with a warm cache loads no SQL machinery.
-    from .client import TableClient
+    from .table_client import TableClient
 
     return TableClient(source.conn_id, team).access(source)
 

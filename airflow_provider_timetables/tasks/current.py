@@ -135,7 +135,7 @@ def rows_read_now(occurrences: list[Occurrence], dag_run: TaskDagRun) -> list[Ev
 
 def read_schedule(dag: Dag, around: Span, edits: Edits | None = None) -> Schedule:
     """As the sources have it now, with the events that could be due in that stretch. Each must answer."""
-    from ..sources.client import TableClient
+    from ..sources.table_client import TableClient
 
     definition, owner = definition_of(dag), Owner.of(dag)
     rows = {

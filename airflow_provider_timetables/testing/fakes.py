@@ -22,7 +22,6 @@ from ..errors import InvalidValue, SourceError
 from ..reports.rules import RuleSource
 from ..sources import reader
 from ..sources import variables as variable_sources
-from ..sources.client import TableClient
 from ..sources.events import EventTable, replacement_of, row_status
 from ..sources.meaning import is_enabled, is_in_force
 from ..sources.source import Access, Fetched
@@ -30,6 +29,7 @@ from ..sources.sql import database as sql_database
 from ..sources.sql import schema
 from ..sources.sql.relation import quoted
 from ..sources.table import RawRow, TableSource, detail_of
+from ..sources.table_client import TableClient
 from .database import FakeDatabase, Row, checked_rows
 
 Test = TypeVar("Test", bound=Callable[..., object])

@@ -10,8 +10,8 @@ from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, T
 
 from ..clock import now
 from ..compat.dags import OUR_PACKAGE, dags_using, in_task
+from ..compat.datetimes import storable, to_bounds, to_data_interval, to_run_info, to_span
 from ..compat.protocols import Dag
-from ..compat.times import storable, to_bounds, to_data_interval, to_run_info, to_span
 from ..core.cached import cached_property
 from ..core.planning.schedule import Schedule
 from ..core.time.instants import Instant, Span, from_datetime

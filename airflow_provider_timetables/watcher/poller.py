@@ -14,10 +14,10 @@ from .. import metrics
 from ..clock import now
 from ..core.time.instants import MINUTE, Instant, Span
 from ..errors import SourceError
-from ..sources.client import TableClient
 from ..sources.open_table import OpenTable
 from ..sources.source import Fetched, Source
 from ..sources.table import TableSource
+from ..sources.table_client import TableClient
 
 log = logging.getLogger(__name__)
 

@@ -22,9 +22,9 @@ from ..reports.health import (
     source_reports,
 )
 from ..reports.unread_tables import unread_tables
-from ..sources.client import TableClient
 from ..sources.source import Source
 from ..sources.table import TableSource
+from ..sources.table_client import TableClient
 from .cells import Cell, Grids, grids_around
 from .day_list import DayList, NextRunItem, day_list, next_runs
 from .inserts import insert_for

@@ -6,8 +6,8 @@ from collections import defaultdict
 from threading import BoundedSemaphore
 from typing import Literal
 
-from ..sources.client import TableClient
 from ..sources.table import TableSource
+from ..sources.table_client import TableClient
 
 Read = Literal["none", "free", "all"]
 """Which tables to ask. "free" leaves out the warehouses that are not watched."""

@@ -14,8 +14,9 @@ from ...core.time.instants import to_date
 from ...errors import InvalidValue
 from ...sources.columns import find, plain
 from ...sources.meaning import flag, is_enabled, is_in_force, is_worked
-from ..editable import EditableTable, HolidaysTable
+from ..editable import EditableTable
 from ..inputs import Feedback, InputRow, Problems, read_stamp
+from ..standard_tables import HolidaysTable
 from .options import FileOptions
 from .unread import are_flags, check_columns
 

@@ -16,8 +16,9 @@ from icalendar.cal import Component
 from ...core.time.english import counted, listing
 from ...errors import InvalidValue
 from ...sources.columns import plain
-from ..editable import EditableTable, HolidaysTable
+from ..editable import EditableTable
 from ..inputs import Feedback, InputRow, Problems, check_count
+from ..standard_tables import HolidaysTable
 from .options import FileOptions, undecided
 from .recurrence import FileEvent, as_datetime, first_start, lines_of, occurrences, values_of
 from .unread import check_words

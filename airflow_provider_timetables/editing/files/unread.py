@@ -16,8 +16,9 @@ from ...core.time.values import parse_flag
 from ...core.time.zones import zone_name
 from ...errors import InvalidValue
 from ...sources.columns import effect, plain, words_of
-from ..editable import EditableTable, HolidaysTable
+from ..editable import EditableTable
 from ..inputs import Feedback, Problems, read_stamp
+from ..standard_tables import HolidaysTable
 from . import vocabulary
 from .date_columns import follows_from
 from .options import FileOptions, undecided

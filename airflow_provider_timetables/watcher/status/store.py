@@ -24,7 +24,6 @@ from ...reports.status_table import (
     source_key,
     status_columns,
 )
-from ...sources.client import TableClient
 from ...sources.open_table import OpenTable
 from ...sources.sql.client import Result
 from ...sources.sql.database import Database
@@ -32,6 +31,7 @@ from ...sources.sql.deadline import NoAnswer
 from ...sources.sql.dialects.base import Dialect, Parameters
 from ...sources.sql.relation import Checksums, Relation
 from ...sources.table import RawRow, TableSource
+from ...sources.table_client import TableClient
 from .backlog import ALL_ROWS, BacklogStep
 from .buckets import Buckets, Changes, literal, time_of
 

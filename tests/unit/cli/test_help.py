@@ -6,8 +6,8 @@ from argparse import ArgumentParser
 import pytest
 
 from airflow_provider_timetables.cli.declarations import COMMANDS, descriptions
-from airflow_provider_timetables.editing.editable import EventsTable, HolidaysTable
 from airflow_provider_timetables.editing.rules import RulesTable
+from airflow_provider_timetables.editing.standard_tables import EventsTable, HolidaysTable
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)

@@ -11,7 +11,7 @@ import pytest
 
 from airflow_provider_timetables import CronTimetable, EventsFromTableTimetable
 from airflow_provider_timetables.editing import storage
-from airflow_provider_timetables.editing.editable import EventsTable
+from airflow_provider_timetables.editing.standard_tables import EventsTable
 from airflow_provider_timetables.sources.sql import migrations
 from airflow_provider_timetables.sources.sql.client import writing
 from airflow_provider_timetables.sources.sql.schema import EDITED, SCHEMA_VERSION

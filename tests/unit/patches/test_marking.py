@@ -13,7 +13,7 @@ from airflow_provider_timetables import EventsFromTableTimetable
 from airflow_provider_timetables.compat import metadata
 from airflow_provider_timetables.patches import internals
 from airflow_provider_timetables.policy import dag_policy
-from airflow_provider_timetables.sources.client import TableClient
+from airflow_provider_timetables.sources.table_client import TableClient
 from tests.support.planning import make_dag
 
 

@@ -8,7 +8,7 @@ from airflow.providers.common.compat.sdk import Param
 from airflow_provider_timetables import Blackout, CronTimetable, EventsFromTableTimetable
 from airflow_provider_timetables.core.outcomes.timeline import Timeline
 from airflow_provider_timetables.reports import live_schedule, overview
-from airflow_provider_timetables.sources import client
+from airflow_provider_timetables.sources import table_client
 from airflow_provider_timetables.sources.sql.database import Database
 from tests.support.commands import command
 from tests.support.planning import short, utc
@@ -77,7 +77,7 @@ def test_only_events_near_the_present_are_read_and_their_edits_count_at_once(pap
     demo = paper_schedule(db).deploy(EventsFromTableTimetable("schedules"))
     demo.airflow.deploy("second", EventsFromTableTimetable("schedules", dag_id="demo"))
     db.execute("DELETE FROM timetable_events WHERE run_at = %s", db.moment("2027-03-01 01:00"))
-    whole_reads, connections = calls(client, "read_whole"), calls(Database, "_connect")
+    whole_reads, connections = calls(table_client, "read_whole"), calls(Database, "_connect")
     assert summary()["next_utc"] == "2027-03-01T02:00:00+00:00"
     assert (len(whole_reads), len(connections)) == (0, 1)
     db.add_event("demo", "2027-03-01 00:30")

@@ -7,8 +7,8 @@ import pytest
 
 from airflow_provider_timetables import EventsFromTableTimetable
 from airflow_provider_timetables.errors import SourceError, SourceUnavailable
-from airflow_provider_timetables.sources.client import TableClient
 from airflow_provider_timetables.sources.events import EventTable
+from airflow_provider_timetables.sources.table_client import TableClient
 from tests.support.backend import require_local_postgres
 from tests.support.certificates import self_signed
 from tests.support.commands import command

@@ -11,8 +11,8 @@ if not find_spec("sqlglot") or not find_spec("oracledb"):
 
 from airflow_provider_timetables import BusinessCalendar, CronTimetable, EventsFromTableTimetable
 from airflow_provider_timetables.errors import SourceError, SourceUnavailable
-from airflow_provider_timetables.sources.client import TableClient
 from airflow_provider_timetables.sources.table import detail_of
+from airflow_provider_timetables.sources.table_client import TableClient
 from tests.support import other_databases
 from tests.support.backend import unavailable
 from tests.support.commands import command

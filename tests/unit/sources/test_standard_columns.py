@@ -12,8 +12,8 @@ from airflow_provider_timetables import (
     EventsFromTableTimetable,
     MultiTimeTimetable,
 )
-from airflow_provider_timetables.sources.client import TableClient
 from airflow_provider_timetables.sources.events import row_status
+from airflow_provider_timetables.sources.table_client import TableClient
 from tests.support.commands import command
 from tests.support.paper_airflow import PaperAirflow, clock_at
 from tests.support.planning import parsed, run_times
