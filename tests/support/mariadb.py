@@ -99,6 +99,8 @@ class LocalMariaDb:
         self.database = database = MariaDb(free_port())
         self._directory = folder = Path(tempfile.mkdtemp(prefix="timetables-mariadb-"))
         common = ["--no-defaults", f"--datadir={folder / 'data'}", f"--user={getpass.getuser()}", *STORAGE]
+        # A server that starts deletes the temporary tables in this folder, whichever server they belong to.
+        common.append(f"--tmpdir={folder}")
         account = folder / "account.sql"
         account.write_text(
             f"GRANT ALL ON *.* TO {database.user}@'{database.host}' "

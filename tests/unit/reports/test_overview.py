@@ -77,7 +77,7 @@ def test_only_events_near_the_present_are_read_and_their_edits_count_at_once(pap
     demo = paper_schedule(db).deploy(EventsFromTableTimetable("schedules"))
     demo.airflow.deploy("second", EventsFromTableTimetable("schedules", dag_id="demo"))
     db.execute("DELETE FROM timetable_events WHERE run_at = %s", db.moment("2027-03-01 01:00"))
-    whole_reads, connections = calls(table_client, "read_whole"), calls(Database, "_connect")
+    whole_reads, connections = calls(table_client, "_read"), calls(Database, "_connect")
     assert summary()["next_utc"] == "2027-03-01T02:00:00+00:00"
     assert (len(whole_reads), len(connections)) == (0, 1)
     db.add_event("demo", "2027-03-01 00:30")

@@ -4,8 +4,7 @@ import pytest
 
 from airflow_provider_timetables import EventsFromTableTimetable
 from airflow_provider_timetables.errors import SourceUnavailable
-from airflow_provider_timetables.sources import large_table, table
-from airflow_provider_timetables.sources.open_table import OpenTable
+from airflow_provider_timetables.sources import large_table, table, table_client
 from airflow_provider_timetables.sources.reader import Reader
 from airflow_provider_timetables.sources.sql.database import Database
 from tests.support.paper_airflow import clock_at
@@ -70,11 +69,11 @@ def test_a_row_that_is_there_only_during_a_read_does_not_stay(db, parse_all, mon
         db.add_event("d0", "2027-04-07 08:00")
         return whole(*args)
 
-    whole = OpenTable.whole
+    whole = table_client.read_whole
     for _ in range(3):
         parse_all()
     with monkeypatch.context() as meanwhile:
-        meanwhile.setattr(OpenTable, "whole", read_with_one_more)
+        meanwhile.setattr(table_client, "read_whole", read_with_one_more)
         parse_all()
     db.execute("DELETE FROM timetable_events WHERE label IS NULL")
     parse_all(compare=["d0"], order=DAGS[::-1])

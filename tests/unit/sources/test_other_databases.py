@@ -106,7 +106,9 @@ def test_a_percent_sign_in_a_query_stays_one(other, columns):
 
 @on(ALL)
 def test_a_missing_table_is_no_outage(other):
-    with pytest.raises(SourceError, match=r"'nowhere'.*may SELECT from it\.$") as raised:
+    with pytest.raises(
+        SourceError, match=r"'nowhere'.*may SELECT from it\. \(airflow-provider-timetables\)$"
+    ) as raised:
         stored(events("nowhere"))
     assert not isinstance(raised.value, SourceUnavailable)
 

@@ -92,7 +92,7 @@ def test_a_window_is_found_through_an_index(request, monkeypatch, kind, series, 
     monkeypatch.setattr(Database, "batches", lambda self, statement: statements.append(statement) or [])
     with closing(Database("schedules", 10)) as database:
         first = from_datetime(MIDDLE)
-        table.select(OpenTable(table, database), dag_ids, (first, first + HOUR))
+        OpenTable(table, database).read(dag_ids, (first, first + HOUR))
         query = statements[0].compile(dialect=database._compiler, compile_kwargs={"render_postcompile": True})
         cursor = database._raw.cursor()
         values = [query.params[name] for name in query.positiontup] if query.positional else query.params
