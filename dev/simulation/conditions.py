@@ -54,14 +54,15 @@ class Conditions:
         last = max((self._written[run.run_id] for run in earlier), default=None)
         return [run for run in earlier if self._written[run.run_id] == last]
 
-    def may_be_held(self, one: Member, first: float, last: float) -> bool:
-        """At any time in that stretch."""
+    def may_be_held(self, one: Member, first: float, last: float, shared: int = 0) -> bool:
+        """At any time in that stretch. `shared` is the last written time in its run, as that was then."""
         dag, log = self._dag, self._log
         if not dag.has_conditions:
             return False
         if dag.key == "later" or first < one.at + log.delays[one.conf]:
             return True
-        if self.upstream_ready_at(one, dag.start - 40 * dag.pace if dag.needs_all else None) > first:
+        last_shared = one._replace(written=max(one.written, shared))
+        if self.upstream_ready_at(last_shared, dag.start - 40 * dag.pace if dag.needs_all else None) > first:
             return True
         others = [run for run in self.others(one) if run.created_at <= last]
         if dag.overlap != "allow" and any(run.ends_at > first for run in others):

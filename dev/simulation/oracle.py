@@ -102,7 +102,8 @@ class _Oracle:
                 later = [found.get(key) for n in self.numbers for found in self.readings(n)[:1]]
                 if any(found and (found.is_replaced or found.written != one.written) for found in later):
                     continue
-                if self._is_unclear([found for found in later if found]):
+                # A counted day may exist only while a removed holiday still counts.
+                if not any(later) or self._is_unclear([found for found in later if found]):
                     continue
                 at = next(found.usual for found in later if found)
                 then = [self.readings(n)[0].get(key) for n in self._in_force(at, HOLD + REACTION)]
@@ -221,7 +222,7 @@ class _Oracle:
                     until < one.decided_at
                     and busy < self.dag.slots
                     and not self._overlap(at, until, TROUBLE, START)
-                    and not self.conditions.may_be_held(one, at, until)
+                    and not self.conditions.may_be_held(one, at, until, self._shared_with(one, at))
                 ):
                     yield one, f"a slot was free at {at}"
 
@@ -494,6 +495,13 @@ class _Oracle:
             return self._has_run_before(one)
         length = 0 if self.dag.interval == "exact" else self.dag.interval
         return max(one.usual, one.written if one.is_replaced else 0) >= self.dag.start_date + length
+
+    def _shared_with(self, one: Member, at: float) -> int:
+        """The last written time in its run, as the rows were then. An edit may have parted them since."""
+        then = chain.from_iterable(self.readings(n)[0].values() for n in self._in_force(at, HOLD))
+        return max(
+            (found.written for found in then if (found.conf, found.due) == (one.conf, one.at)), default=0
+        )
 
     def _has_run_before(self, one: Occurrence) -> bool:
         """Whether an earlier time of its series lies in the DAG's dates, to open its interval."""

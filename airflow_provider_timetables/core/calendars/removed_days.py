@@ -65,8 +65,17 @@ class RemovedDays(Rows, dict=True):
 
 
 def with_days_off(current: Days, removed: Days) -> Days:
-    working = pack(day for day in Packed(current.working) if not removed.is_worked(day))
-    return replace(current, working=working, removed=removed.plus(current.removed or Days()))
+    working: list[Day] = list(Packed(current.working))
+    taken_out = replace(removed, working=pack(day for day in working if removed.is_worked(day)))
+    kept = pack(day for day in working if not removed.is_worked(day))
+    return replace(current, working=kept, removed=taken_out.plus(current.removed or Days()))
+
+
+def as_read(days: Days) -> Days:
+    """As its source has it: before any `with_days_off`."""
+    if days.removed is None:
+        return days
+    return replace(days, working=pack([*Packed(days.working), *Packed(days.removed.working)]), removed=None)
 
 
 def with_ended_holidays(rows: SourceRows, zone: tzinfo) -> SourceRows:

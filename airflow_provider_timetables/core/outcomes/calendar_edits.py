@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from datetime import tzinfo
+from itertools import groupby, islice
 
 from msgspec.structs import replace
 
@@ -11,6 +12,7 @@ from ..calendars.days import Days, pack_days
 from ..calendars.removed_days import KEPT_DAYS
 from ..calendars.windows import BlackoutRows, Listed, pack_windows
 from ..frozen import SourceRows
+from ..planning.occurrences import RuleVersion
 from ..planning.part import Part
 from ..planning.schedule import Schedule
 from ..rules.conf import series_key
@@ -20,7 +22,7 @@ from ..time.stamps import Stamp
 from ..time.zones import day_span, local_day
 from .edits import LOOSEN_AFTER, Edits, Removal, Restriction
 from .outcome import Progress
-from .rule_edits import occurrences_of_version
+from .rule_edits import MOST_MOMENTS, occurrences_of_version
 
 BLACKOUTS_KEPT = 40 * DAY
 MOST_REMOVALS = 200
@@ -74,15 +76,28 @@ def moved_into_the_past(before: Schedule, after: Schedule, past: Span, reach: in
 def with_written_since(edits: Edits, before: Schedule, moved: Mapping[str, Instant]) -> Edits:
     """A new rule has no past, but what it owed stays owed when a holiday moves that into its past."""
     found = {version: first for version, first in edits.written_since.items() if version in edits.since}
+    never_owed = {version: spans for version, spans in edits.never_owed.items() if version in found}
     for one in before.versions() if moved else ():
         since = edits.since.get(one.version, EARLIEST)
         if one.version not in found and moved.get(series_key(one.conf), LATEST) < since:
             own = occurrences_of_version(before, one, Span(since, LATEST))
             first = next((due.written for due in own if due.placement.due and not due.replaced), LATEST)
-            # It may have been deferred past others that the holiday excluded, and those were never owed.
-            past = occurrences_of_version(before, one, Span(first, since)) if first < since else ()
-            found[one.version] = max([first, *(due.written + 1 for due in past if not due.placement.due)])
-    return replace(edits, written_since=found)
+            found[one.version] = first
+            if first < since and (spans := _excluded(before, one, Span(first, since))):
+                never_owed[one.version] = spans
+    return replace(edits, written_since=found, never_owed=never_owed)
+
+
+def _excluded(schedule: Schedule, rule: RuleVersion, written: Span) -> list[Span]:
+    """The stretches of that time in which all of the rule's occurrences are excluded."""
+    found = []
+    for series in schedule.series_of(rule.conf):
+        nearby = islice(series.written_between(*written), MOST_MOMENTS)
+        own = (one for one in nearby if one.version == rule.version)
+        for is_excluded, group in groupby(own, key=lambda one: one.placement.due is None):
+            times = [one.written for one in group]
+            found += [Span(times[0], times[-1])] if is_excluded else []
+    return found
 
 
 def _first_moved(old: Part, new: Part, past: Span, reach: int) -> Instant | None:

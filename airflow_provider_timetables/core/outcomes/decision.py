@@ -227,7 +227,10 @@ class _Decider:
                 passed.add(wait.series)
 
     def _start_backfill(self, key: str, found: Sequence[Occurrence]) -> Awaited | None:
-        if not (members := self._open(list(self.timeline.verdicts(found)), "backfill")):
+        verdicts = list(self.timeline.verdicts(found))
+        # The queue has passed them, so one that has been excluded or covered since gets its outcome here.
+        self._record_and_hold([one for one in verdicts if one.step == "record"])
+        if not (members := self._open(verdicts, "backfill")):
             self.timeline.waits.drop(key)
             return None
         if awaited := self.conditions.awaited(members, spreads=False):

@@ -65,6 +65,8 @@ class Edits(Frozen):
     """When each version of a recurring time began to count."""
     written_since: dict[str, Instant] = field(default_factory=dict)
     """For a version whose runs a holiday has moved to before that: the first written time that it owes."""
+    never_owed: dict[str, list[Span]] = field(default_factory=dict)
+    """The written times after that which were excluded already when the version began."""
     first_ids: dict[str, dict[str, str]] = field(default_factory=dict)
     """See `FirstIds`."""
     gone: tuple[GoneRule, ...] = ()
@@ -103,7 +105,9 @@ class Edits(Frozen):
         since = self.since.get(version := occurrence.version or "")
         if since is None or max(occurrence.at, occurrence.moved_from or since - 1) >= since:
             return None
-        return None if occurrence.written >= self.written_since.get(version, LATEST) else since
+        written, gaps = occurrence.written, self.never_owed.get(version, ())
+        is_owed = written >= self.written_since.get(version, LATEST)
+        return None if is_owed and not any(first <= written <= last for first, last in gaps) else since
 
     def loosens_at(self, now: Instant) -> Instant | None:
         """When the next removal begins to count."""

@@ -108,7 +108,7 @@ class Runs:
         if occurrence.replaced:
             return None
         end = wanted.span.end
-        for later in self.later_runs(occurrence, end):
+        for later in () if self._is_backfilled_window(occurrence) else self.later_runs(occurrence, end):
             if later.span.start < end <= later.span.end:
                 return later, reasons.IN_A_LATER_RUN
         # A manual run cannot stand in for one that has a conf.
@@ -119,6 +119,11 @@ class Runs:
         ):
             return manual, reasons.IN_A_MANUAL_RUN
         return None
+
+    def _is_backfilled_window(self, occurrence: Occurrence) -> bool:
+        """Someone has asked for its own interval, which a later one of that length only overlaps."""
+        wait = self._waits.own(occurrence)
+        return wait is not None and wait.kind == "backfill" and isinstance(self.schedule.intervals, Trailing)
 
     def is_in_an_earlier_run(self, occurrence: Occurrence) -> bool:
         """As after a change of schedule, where a run that is older than the record has a longer interval."""

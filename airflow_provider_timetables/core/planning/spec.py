@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from .. import reasons
 from ..calendars.blackouts import BlackoutTimes, OutsideBlackouts
 from ..calendars.counted_days import COUNTED_DAYS, CountedDays
-from ..calendars.removed_days import REMOVED, StillExcluded, gone_by, with_ended_holidays
+from ..calendars.days import Days
+from ..calendars.removed_days import REMOVED, StillExcluded, as_read, gone_by, with_ended_holidays
 from ..calendars.rolls import LocalDays, OnWorkdays, Rolled
 from ..calendars.shifts import BusinessShift, days_affected, offset_stages
 from ..calendars.specs import CalendarSpec, JointSpec, WeekSpec
@@ -163,8 +164,8 @@ class PartSpec(Frozen):
         if rule.business_days_from:
             rows = self._with_counted_days(rows)
             # A holiday moves all later runs. Like any edit of a rule, that must leave the past alone.
-            own = [rows.get(key) for key in self.calendar.own_sources()] if self.calendar else []
-            version = digest([version, self.calendar, own])[:6]
+            own = [rows_of(rows, key, Days) for key in self.calendar.own_sources()] if self.calendar else []
+            version = digest([version, self.calendar, [days and as_read(days) for days in own]])[:6]
 
         def build(conf: Conf) -> list[PartSeries]:
             if (series := rule.series(rows, zone, conf)) is None:

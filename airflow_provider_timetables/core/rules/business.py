@@ -8,6 +8,7 @@ from functools import partial
 
 from ..calendars.days import Days, MarketDays
 from ..calendars.periods import LAST_PERIOD_DAY, MonthYears, PeriodStarts, WeekYears, week_around
+from ..calendars.removed_days import as_read
 from ..calendars.specs import CalendarSpec, PublishedSpec
 from ..calendars.workdays import LONGEST_CLOSURE_DAYS, Workdays
 from ..frozen import Plain, SourceRows, digest, rows_of
@@ -125,7 +126,7 @@ class BusinessRule(Rule, tag="business"):
     def versions(self, rows: SourceRows) -> Collection[str]:
         # A holiday only moves an nth day. On other rules a new working day adds times.
         own = [rows_of(rows, key, Days) for key in self.days.own_sources()]
-        days = None if self.nth else [self.days, [found.working for found in own if found]]
+        days = None if self.nth else [self.days, [as_read(found).working for found in own if found]]
         return [digest([self.times, self.nth, self.of, self.years, days])]
 
     def periods(self, workdays: Workdays) -> Callable[[Day], Sequence[Day]]:

@@ -133,6 +133,45 @@ SCENARIOS = {
         defers=True,
         freezes=True,
     ),
+    "a rule that counts business days is added after a holiday was deleted": scenario(
+        1812871657,
+        DAY,
+        [],
+        [
+            *[rule("c", (30,), (9,), "Asia/Kolkata", "skip"), ("add_holiday", 1), ("wait_for_run", 30)],
+            *[("stop", "scheduler 0", 3 * DAY), ("wait", DAY), ("delete_holiday", 0), ("wait_for_run", 1)],
+            rule("b", (0,), (2,), roll="following"),
+        ],
+        grace=HOUR,
+        rhythm="business days",
+    ),
+    "a deleted holiday shifts a new rule's first run back across a weekend": scenario(
+        1812987457,
+        DAY,
+        [rule("", (30,), (0,), roll="skip", shift=1), ("add_holiday", 0)],
+        [("delete_holiday", 0), ("wait_for_run", -11)],
+        grace=3 * HOUR,
+    ),
+    "an event's interval takes in the times that a backfill waits for": scenario(
+        1824843277,
+        DAY,
+        [rule("a2", (0,), (9,), roll="skip", shift=1)],
+        [
+            *[("wait_for_run", -11), ("stop", "scheduler 0", 3 * DAY), ("wait", 153221)],
+            *[("backfill", None, 2 * DAY), ("add_event", "a2", -30, False)],
+        ],
+        interval=2 * DAY,
+        overlap="wait",
+    ),
+    "a deleted holiday parts a run that waits for the upstream of its later time": scenario(
+        1813034077,
+        DAY,
+        [rule("a2", (0,), (15,), roll="preceding"), ("add_holiday", 2)],
+        [("wait", 166831), ("delete_holiday", 46), ("wait_for_run", 1)],
+        grace=3 * HOUR,
+        upstream="ours",
+        fails_every=3,
+    ),
 }
 
 

@@ -9,10 +9,12 @@ import sqlalchemy as sa
 from airflow.models.dagrun import DagRun
 
 from airflow_provider_timetables import CronTimetable, EventsFromTableTimetable, Upstream, current_occurrence
+from airflow_provider_timetables.calendars.blackout import Blackout
 from airflow_provider_timetables.compat import AIRFLOW, metadata
 from airflow_provider_timetables.editing import backfill
 from airflow_provider_timetables.errors import SourceError
 from airflow_provider_timetables.patches import variables
+from airflow_provider_timetables.record import schema
 from airflow_provider_timetables.tasks import current
 from airflow_provider_timetables.testing import fake_occurrence, fake_tables, next_runs
 from tests.support.commands import command
@@ -119,6 +121,24 @@ def test_a_backfill_can_be_declined_and_cancelled(demo):
     assert len(rows("backfill", "demo", "--cancel", "--key", "acme", "--yes")) == 3
     demo.run_until("2027-03-01 01:00")
     assert [conf for _, conf in demo.airflow.runs("demo")] == [{"customer": "bolt"}] * 3
+
+
+def test_a_backfill_runs_a_missed_window_that_a_later_one_overlaps(demo):
+    demo.deploy(CronTimetable("0 6 * * *", interval=timedelta(days=7))).airflow.turn()
+    demo.airflow.clock.move_to("2027-03-02 05:00")
+    assert demo.run_until("2027-03-02 07:00") == ["03-02 06:00"]
+    assert len(rows("backfill", "demo", "--from", "2027-03-01", "--to", "2027-03-01", "--yes")) == 1
+    assert demo.run_until("2027-03-02 08:00") == ["03-02 06:00", "03-02 07:00"]
+    assert ("02-22 06:00", "03-01 06:00") in [dates[1:] for dates in demo.dates()]
+
+
+def test_what_is_excluded_while_its_backfill_waits_gets_that_outcome(demo):
+    demo.deploy(CronTimetable("0 6 * * *", blackouts=Blackout.from_table("schedules"))).airflow.turn()
+    assert len(rows("backfill", "demo", *FEBRUARY, "--yes")) == 3
+    demo.add("blackouts", starts_at="2027-02-02 00:00", ends_at="2027-02-03 00:00")
+    demo.run_until("2027-03-01 01:00")
+    assert [at for at, _ in demo.airflow.runs("demo")] == ["2027-02-01 06:00", "2027-02-03 06:00"]
+    assert metadata.fetch(sa.select(schema.outcomes.c.state)).count(("excluded",)) == 1
 
 
 def test_a_backfill_says_why_it_does_nothing(demo, monkeypatch):

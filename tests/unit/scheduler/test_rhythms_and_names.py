@@ -29,6 +29,20 @@ def test_a_holiday_in_the_past_makes_no_past_day_a_missed_one(every_third):
     assert "missed" not in dict(every_third.states("2027-03-01", "2027-03-16"))
 
 
+def test_a_rule_has_no_past_though_a_holiday_was_deleted_before_it_came(demo):
+    demo.add("holidays", day="2027-03-02")
+    calendar = BusinessCalendar.from_table("schedules", until="forever")
+    demo.deploy(CronTimetable.from_table("schedules", calendar=calendar, grace=2 * 86400))
+    demo.run_until("2027-03-03")
+    demo.execute("DELETE FROM timetable_holidays")
+    demo.run_until("2027-03-05 12:00")
+    demo.add("rules", cron="0 9 * * *", **EVERY_THIRD)
+    demo.run_until("2027-03-05 13:00")
+    assert {state for state, _ in demo.states("2027-03-01", "2027-03-06")} == {"excluded"}
+    demo.deploy(CronTimetable.from_table("schedules", calendar=calendar, grace=3 * 86400))
+    assert demo.run_until("2027-03-11") == ["03-10 09:00"]
+
+
 def test_an_unreadable_holiday_holds_the_runs_that_it_could_move(every_third):
     every_third.add("holidays", day="2019-02-30")
     assert every_third.run_until("2027-03-02") == ["03-01 09:00"]
