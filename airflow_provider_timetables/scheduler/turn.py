@@ -90,7 +90,7 @@ class DagTurn:
             if self._took_too_long:
                 return "locked"
             raise
-        self._queue.stored(decision.progress)
+        self._queue.stored(decision.progress, record.waits)
         self.kept.committed(record)
         self.decision, self.changed_waits, self._took_too_long = decision, (), False
         self._report(decision)
@@ -146,7 +146,7 @@ class DagTurn:
         calendars = [rows.calendars for rows in snapshot.rows.values() if isinstance(rows, RuleRows)]
         basis = record.tracking.for_all_series, snapshot.params, calendars
         floor = max(record.progress.cleaned_until + 1, self.stored.bounds.earliest or EARLIEST)
-        self._queue.follow(snapshot.schedule, basis, record.progress, floor)
+        self._queue.follow(snapshot.schedule, basis, record.progress, record.waits, floor)
         if len(self._last_dates) > _DATES_KEPT:
             self._last_dates.clear()
 

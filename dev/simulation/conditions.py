@@ -61,8 +61,9 @@ class Conditions:
             return False
         if dag.key == "later" or first < one.at + log.delays[one.conf]:
             return True
-        last_shared = one._replace(written=max(one.written, shared))
-        if self.upstream_ready_at(last_shared, dag.start - 40 * dag.pace if dag.needs_all else None) > first:
+        since = dag.start - 40 * dag.pace if dag.needs_all else None
+        either = one, one._replace(written=max(one.written, shared))
+        if any(self.upstream_ready_at(member, since) > first for member in either):
             return True
         others = [run for run in self.others(one) if run.created_at <= last]
         if dag.overlap != "allow" and any(run.ends_at > first for run in others):

@@ -361,7 +361,7 @@ class _Oracle:
             if (
                 previous
                 and is_first
-                and all(run.succeeds_at > at for run in previous)
+                and any(run.succeeds_at > at for run in previous)
                 and self.dag.key != "later"
             ):
                 yield one, "follows", previous

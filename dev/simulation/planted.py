@@ -122,6 +122,13 @@ FAULTS = (
         seed=6,
     ),
     Fault(
+        "A scheduler stays ahead of a wait that another has released",
+        "core.outcomes.queue:SeriesQueue.follow",
+        "if is_released and",
+        "if False and",
+        seed=13218,
+    ),
+    Fault(
         "A run that a holiday moves into the past is not looked for",
         "core.outcomes.calendar_edits:_first_moved",
         "if start <= at",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from .. import reasons
 from ..cached import cached_property
@@ -17,6 +18,7 @@ from .upstreams import LOOK_AGAIN, Need, UpstreamRuns, need_of
 from .waits import Awaited
 
 _LONGEST_PAUSE = 12 * HOUR
+_MOST_OF_ONE_TIME = 1000
 
 FindUpstream = Callable[[str], UpstreamRuns | Reason]
 """Gives the DAG of that id, or why no run can wait for it."""
@@ -77,8 +79,13 @@ class Conditions:
             return None
         if started := self._started.get(one.series.keys[0]):
             return self._new_run(reasons.PREVIOUS_RUN, started)
-        record = self._timeline.record
-        for run in record.last_outcomes(one.series.keys, Span(EARLIEST, one.written), 1, only_runs=True):
+        last = partial(self._timeline.record.last_outcomes, one.series.keys, only_runs=True)
+        found = last(Span(EARLIEST, one.written), 2)
+        # With a `key`, a series may have several runs for one time, each with its own conf.
+        is_shared = len(found) == 2 and found[0].written == found[1].written
+        for run in (
+            last(Span(found[0].written, found[0].written), _MOST_OF_ONE_TIME) if is_shared else found[:1]
+        ):
             # Nobody can clear a run that has been deleted.
             if run.state not in ("success", "skipped") and not run.cleaned:
                 return self._existing_run(reasons.PREVIOUS_RUN, run.run_id, run.state)

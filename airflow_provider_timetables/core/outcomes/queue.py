@@ -18,6 +18,7 @@ from ..rules.conf import SeriesId, series_key
 from ..time.instants import EARLIEST, LATEST, Instant
 from .outcome import Progress
 from .runs import row_order
+from .waits import Wait, Waits
 
 _NOT_SOUGHT = -1, ""
 
@@ -54,11 +55,15 @@ class SeriesQueue:
         self._due_series: set[SeriesId] = set()
         self._reopened: set[SeriesId] = set()
         self._undo: dict[SeriesId, tuple[Place | None, Held | None]] = {}
+        self._passed: list[Wait] = []
+        """What still waited after the last turn. The queue has gone on past those."""
 
     def __len__(self) -> int:
         return len(self._places)
 
-    def follow(self, schedule: Schedule, basis: object, progress: Progress, floor: Instant) -> None:
+    def follow(
+        self, schedule: Schedule, basis: object, progress: Progress, waits: Waits, floor: Instant
+    ) -> None:
         """Begins a turn. `basis` changes with all that bears on every series, and `floor` bounds them all."""
         self._floor, first = floor, progress.decided_until + 1
         if basis != self._basis or progress.decided_until < self._decided_until:
@@ -75,6 +80,11 @@ class SeriesQueue:
             found = schedule.by_series_key.get(key)
             if found is not None and not (found in self.held and self.held[found].occurrence.at <= at):
                 self.reopen(found, at)
+        # Another scheduler may have released one, and its progress names only what lies behind `first`.
+        for wait in self._passed:
+            is_released = wait.key not in waits.by_key or not waits.by_key[wait.key].awaited
+            if is_released and (found := schedule.by_series_key.get(wait.series)) is not None:
+                self.reopen(found, max(wait.at, first))
         self._undo = {}
 
     def roll_back(self) -> None:
@@ -150,9 +160,10 @@ class SeriesQueue:
         progress = replace(progress, decided_until=decided, reopened={}, next_at=next_at)
         return progress.reopening({series_key(series): at for series, at in behind.items()})
 
-    def stored(self, progress: Progress) -> None:
+    def stored(self, progress: Progress, waits: Waits) -> None:
         """Ends a turn."""
         self._decided_until, self._undo, self.edited = progress.decided_until, {}, set()
+        self._passed = [one for one in waits if one.awaited and one.kind != "backfill"]
         places = self._places
         self._reopened = {
             series

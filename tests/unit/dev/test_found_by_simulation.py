@@ -172,6 +172,33 @@ SCENARIOS = {
         upstream="ours",
         fails_every=3,
     ),
+    "one scheduler passes a waiting series, and another releases it in a backlog": scenario(
+        1806038917,
+        DAY,
+        [rule("a2", (30,), (9, 18), "UTC", "skip"), rule("c", (0,), (9, 18), "Europe/Paris", "skip", 1)],
+        [
+            *[("wait", 148289), ("lock_outcomes", 3 * DAY), ("wait", 78476)],
+            *[rule("a2", (30,), (15,), roll="skip"), ("wait", 141309)],
+        ],
+        grace=HOUR,
+        catchup=True,
+        start_date=1806038917,
+        slots=1,
+        schedulers=2,
+        overlap="wait",
+        spread=DAY // 2,
+        freezes=True,
+        holds_assets=True,
+    ),
+    "the second of a series' two runs for one time fails": scenario(
+        1821880777,
+        60,
+        [rule("a2", tuple(range(0, 60, 2)))],
+        [rule("a", None), ("wait_for_run", -6), ("wait", 70)],
+        key="always",
+        depends_on_past=True,
+        fails_every=2,
+    ),
 }
 
 
